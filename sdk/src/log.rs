@@ -1,0 +1,18 @@
+//! The host's log. People in the namespace see reasons, not these lines.
+
+use crate::bindings::offramp::policy::log::Level;
+
+/// Detail for the policy's author.
+pub fn debug(message: &str) {
+    crate::imports::log(Level::Debug, message);
+}
+
+/// Something happened.
+pub fn info(message: &str) {
+    crate::imports::log(Level::Info, message);
+}
+
+/// Something looks wrong.
+pub fn warn(message: &str) {
+    crate::imports::log(Level::Warn, message);
+}

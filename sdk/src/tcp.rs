@@ -1,0 +1,86 @@
+//! Byte streams to the policy's pods, with framed reads. The port must be in `allow.ports`.
+//!
+//! ```
+//! # use offramp_sdk::{tcp, testing};
+//! # use std::time::Duration;
+//! # let _world = testing::World::new().tcp(|_| Ok(testing::replies([b"PO".to_vec(), b"NG\r\n".to_vec()]))).enter();
+//! # let pod = testing::pod("db-0");
+//! let mut stream = tcp::connect(&pod.port(4712), Duration::from_secs(5))?;
+//! stream.write(b"PING\n")?;
+//! assert_eq!(stream.read_line(100)?, b"PONG");
+//! # Ok::<(), offramp_sdk::Error>(())
+//! ```
+
+use std::time::Duration;
+
+use crate::net::Endpoint;
+use crate::{IoError, IoErrorKind, imports};
+
+const CHUNK: u32 = 64 * 1024;
+
+/// An open stream. It closes when it is dropped.
+pub struct Connection {
+    stream: imports::Stream,
+    buffer: Vec<u8>,
+    consumed: usize,
+}
+
+/// Opens a stream. `timeout` bounds the opening, and each later read or write.
+pub fn connect(endpoint: &Endpoint, timeout: Duration) -> Result<Connection, IoError> {
+    let stream = imports::connect(endpoint, Some(crate::time::millis(timeout)))?;
+    Ok(Connection { stream, buffer: Vec::new(), consumed: 0 })
+}
+
+impl Connection {
+    /// Sends all of these bytes.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<(), IoError> {
+        self.stream.write(bytes)
+    }
+
+    /// Reads exactly this many bytes. Check a length that came from the peer before asking for it.
+    pub fn read_exact(&mut self, length: usize) -> Result<Vec<u8>, IoError> {
+        while self.unread().len() < length {
+            self.fill()?;
+        }
+        Ok(self.take(length))
+    }
+
+    /// Reads a line of at most `limit` bytes, and drops its `\n` or `\r\n`.
+    pub fn read_line(&mut self, limit: usize) -> Result<Vec<u8>, IoError> {
+        let with_ending = limit.saturating_add(2);
+        loop {
+            if let Some(end) = self.unread().iter().take(with_ending).position(|&byte| byte == b'\n') {
+                let mut line = self.take(end + 1);
+                line.pop();
+                line.pop_if(|byte| *byte == b'\r');
+                if line.len() <= limit {
+                    return Ok(line);
+                }
+            } else if self.unread().len() < with_ending {
+                self.fill()?;
+                continue;
+            }
+            return Err(IoError::new(IoErrorKind::TooLarge, format!("a line is over {limit} bytes")));
+        }
+    }
+
+    fn unread(&self) -> &[u8] {
+        &self.buffer[self.consumed..]
+    }
+
+    fn take(&mut self, length: usize) -> Vec<u8> {
+        let bytes = self.unread()[..length].to_vec();
+        self.consumed += length;
+        bytes
+    }
+
+    fn fill(&mut self) -> Result<(), IoError> {
+        let chunk = self.stream.read(CHUNK)?;
+        if chunk.is_empty() {
+            return Err(IoError::new(IoErrorKind::Failed, "the peer closed the connection before its reply ended"));
+        }
+        self.buffer.drain(..std::mem::take(&mut self.consumed));
+        self.buffer.extend(chunk);
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! A stand-in for the host's imports.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::exec::{Command, Output};
+use crate::http::{Request, Response};
+use crate::net::Endpoint;
+use crate::{IoError, IoErrorKind};
+
+/// As long as the host gives a call by default.
+const CALL_TIME: u64 = 60_000;
+
+type Handler<In, Out> = Option<Rc<RefCell<dyn FnMut(&In) -> Result<Out, IoError>>>>;
+
+/// The far end of a TCP connection.
+pub trait Stream {
+    /// Takes what the policy sent.
+    fn write(&mut self, bytes: &[u8]) -> Result<(), IoError>;
+    /// Gives at most `max` bytes, or none to close.
+    fn read(&mut self, max: u32) -> Result<Vec<u8>, IoError>;
+}
+
+/// A stream that gives these chunks, whatever it is sent, and then closes.
+pub fn replies(chunks: impl IntoIterator<Item = Vec<u8>>) -> Box<dyn Stream> {
+    struct Replies(VecDeque<Vec<u8>>);
+
+    impl Stream for Replies {
+        fn write(&mut self, _: &[u8]) -> Result<(), IoError> {
+            Ok(())
+        }
+
+        fn read(&mut self, max: u32) -> Result<Vec<u8>, IoError> {
+            let mut chunk = self.0.pop_front().unwrap_or_default();
+            if chunk.len() > max as usize {
+                self.0.push_front(chunk.split_off(max as usize));
+            }
+            Ok(chunk)
+        }
+    }
+
+    Box::new(Replies(chunks.into_iter().collect()))
+}
+
+/// What a policy's imports meet in a test. Whatever it has not been given is denied.
+#[derive(Default)]
+pub struct World {
+    elapsed: u64,
+    http: Handler<Request, Response>,
+    tcp: Handler<Endpoint, Box<dyn Stream>>,
+    exec: Handler<Command, Output>,
+    secrets: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
+    objects: BTreeMap<String, BTreeMap<String, String>>,
+    log: Vec<String>,
+}
+
+thread_local! {
+    static WORLD: RefCell<World> = RefCell::default();
+}
+
+impl World {
+    /// An empty world in the namespace `default`, at [`super::START`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Answers HTTP requests.
+    pub fn http(self, handler: impl FnMut(&Request) -> Result<Response, IoError> + 'static) -> Self {
+        Self { http: Some(Rc::new(RefCell::new(handler))), ..self }
+    }
+
+    /// Accepts TCP connections.
+    pub fn tcp(self, handler: impl FnMut(&Endpoint) -> Result<Box<dyn Stream>, IoError> + 'static) -> Self {
+        Self { tcp: Some(Rc::new(RefCell::new(handler))), ..self }
+    }
+
+    /// Runs commands.
+    pub fn exec(self, handler: impl FnMut(&Command) -> Result<Output, IoError> + 'static) -> Self {
+        Self { exec: Some(Rc::new(RefCell::new(handler))), ..self }
+    }
+
+    /// Adds one value of a Secret.
+    pub fn secret(mut self, name: &str, key: &str, value: impl Into<Vec<u8>>) -> Self {
+        self.secrets.entry(name.into()).or_default().insert(key.into(), value.into());
+        self
+    }
+
+    /// Adds an object as JSON. Other names of its kind are then "not found", not denied.
+    pub fn object(mut self, kind: &str, name: &str, json: impl ToString) -> Self {
+        self.objects.entry(kind.into()).or_default().insert(name.into(), json.to_string());
+        self
+    }
+
+    /// Serves this thread's calls until the result is dropped.
+    #[must_use = "the world ends when this is dropped"]
+    pub fn enter(self) -> Entered {
+        WORLD.set(self);
+        let entered = Entered(PhantomData);
+        entered.advance(Duration::ZERO);
+        entered
+    }
+}
+
+/// A [`World`] that is serving this thread.
+pub struct Entered(PhantomData<*const ()>);
+
+impl Entered {
+    /// Moves the clock on, and gives the next call its full time.
+    pub fn advance(&self, time: Duration) {
+        WORLD.with_borrow_mut(|world| world.elapsed += crate::time::millis(time));
+        crate::call::begin("default".into(), imports::now() + CALL_TIME);
+    }
+
+    /// What the policy has logged.
+    pub fn log(&self) -> Vec<String> {
+        WORLD.with_borrow(|world| world.log.clone())
+    }
+}
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        WORLD.take();
+    }
+}
+
+pub(crate) mod imports {
+    use super::*;
+    use crate::bindings::offramp::policy::{io::SecretKey, log::Level};
+
+    pub(crate) type Stream = Box<dyn super::Stream>;
+
+    fn denied(what: &str) -> IoError {
+        IoError::new(IoErrorKind::Denied, format!("the test's World has no {what}"))
+    }
+
+    fn handle<In, Out>(what: &str, input: &In, pick: fn(&World) -> &Handler<In, Out>) -> Result<Out, IoError> {
+        let handler = WORLD.with_borrow(|world| pick(world).clone()).ok_or_else(|| denied(what))?;
+        handler.borrow_mut()(input)
+    }
+
+    pub(crate) fn now() -> u64 {
+        super::super::START + WORLD.with_borrow(|world| world.elapsed)
+    }
+
+    pub(crate) fn log(_: Level, message: &str) {
+        WORLD.with_borrow_mut(|world| world.log.push(message.into()));
+    }
+
+    pub(crate) fn connect(endpoint: &Endpoint, _: Option<u64>) -> Result<Stream, IoError> {
+        handle("tcp handler", endpoint, |world| &world.tcp)
+    }
+
+    pub(crate) fn http(request: &Request) -> Result<Response, IoError> {
+        handle("http handler", request, |world| &world.http)
+    }
+
+    pub(crate) fn exec(command: &Command) -> Result<Output, IoError> {
+        handle("exec handler", command, |world| &world.exec)
+    }
+
+    pub(crate) fn secret(key: &SecretKey) -> Result<Option<Vec<u8>>, IoError> {
+        WORLD.with_borrow(|world| {
+            let secret = world.secrets.get(&key.name).ok_or_else(|| denied(&format!("Secret {}", key.name)))?;
+            Ok(secret.get(&key.key).cloned())
+        })
+    }
+
+    pub(crate) fn object(kind: &str, name: &str) -> Result<Option<String>, IoError> {
+        WORLD.with_borrow(|world| Ok(world.objects.get(kind).ok_or_else(|| denied(kind))?.get(name).cloned()))
+    }
+
+    pub(crate) fn objects(kind: &str, selector: &str) -> Result<Vec<String>, IoError> {
+        let mut found: Vec<String> = WORLD.with_borrow(|world| {
+            world.objects.get(kind).map(|all| all.values().cloned().collect()).ok_or_else(|| denied(kind))
+        })?;
+        for term in selector.split(',').map(str::trim).filter(|term| !term.is_empty()) {
+            let (key, value) = term.split_once('=').ok_or_else(|| denied("selectors but key=value and key!=value"))?;
+            let (key, equal) = key.strip_suffix('!').map_or((key, true), |key| (key, false));
+            found.retain(|json| {
+                let object: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
+                (object["metadata"]["labels"][key] == value.trim_start_matches('=')) == equal
+            });
+        }
+        Ok(found)
+    }
+}

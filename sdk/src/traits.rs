@@ -1,0 +1,66 @@
+//! One trait for each question.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Choice, Conclusion, Departure, Diagnosis, Disposal, Outcome, Pod, Result, Verdict, Workload};
+
+/// A policy, read from the `settings` of `policy.yaml` before every call.
+///
+/// Add `#[serde(deny_unknown_fields)]`, so that a misspelt setting is an error.
+pub trait Policy: DeserializeOwned {
+    /// Checks what the types cannot. It runs on load, where no pod can be reached.
+    fn validate(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// "Can this pod be removed?"
+///
+/// Any call may be repeated, even after a "go".
+pub trait Removal: Policy {
+    /// What lasts between the calls of one departure: at most 4 KiB as JSON, readable by the
+    /// namespace. It is stored after every call, failed ones included. A later version of the
+    /// policy may be handed it, so give new fields a `#[serde(default)]`.
+    type State: Default + Serialize + DeserializeOwned;
+
+    /// Readies the app for the pod's departure.
+    fn prepare(&self, departure: &Departure, state: &mut Self::State) -> Result<Verdict>;
+
+    /// Finishes or undoes the departure. No other pod takes its place in the budget until the
+    /// answer is [`Conclusion::Done`].
+    fn finish(&self, departure: &Departure, outcome: &Outcome, state: &mut Self::State) -> Result<Conclusion> {
+        let _ = (departure, outcome, state);
+        Ok(Conclusion::Done)
+    }
+}
+
+/// "What would a removal wait for?" Only GET and HEAD requests reach the app.
+pub trait Preview: Policy {
+    /// Says what [`Removal::prepare`] would answer, as far as looking can tell.
+    fn preview(&self, departure: &Departure) -> Result<Verdict>;
+}
+
+/// "Which of these outdated pods next?"
+pub trait Order: Policy {
+    /// Chooses one of `candidates`, which are healthy and come highest ordinal first.
+    fn next(&self, workload: &Workload, candidates: &[String]) -> Result<Choice>;
+}
+
+/// "Is this pod finished with?"
+pub trait Cleanup: Policy {
+    /// Judges one pod.
+    fn review(&self, pod: &Pod) -> Result<Disposal>;
+}
+
+/// "Which pod is really broken?" A pod that cannot be reached is not thereby broken.
+pub trait Repair: Policy {
+    /// Is this pod itself broken? Asked for every pod.
+    fn check_pod(&self, workload: &Workload, pod: &Pod) -> Result<Diagnosis>;
+
+    /// Is the set sound? Asked only when every pod's own check says that it is healthy.
+    fn check_set(&self, workload: &Workload) -> Result<Diagnosis> {
+        let _ = workload;
+        Ok(Diagnosis::Healthy)
+    }
+}
