@@ -1,0 +1,129 @@
+//! Management operations, which HTTP and `jboss-cli.sh` share.
+
+use serde_json::{Map, Value, json};
+
+use super::{Listener, Server, Transaction};
+
+const TRANSACTIONS: &str = "/subsystem=transactions";
+const LOG_STORE: &str = "/subsystem=transactions/log-store=log-store";
+
+/// One operation, with its address as the CLI writes it.
+pub(super) struct Operation {
+    address: String,
+    name: String,
+    parameters: Map<String, Value>,
+}
+
+impl Operation {
+    pub(super) fn from_json(body: &[u8]) -> Option<Self> {
+        let parameters: Map<String, Value> = serde_json::from_slice(body).ok()?;
+        let mut address = String::new();
+        for step in parameters.get("address")?.as_array()? {
+            let (kind, name) = step.as_object()?.iter().next()?;
+            address += &format!("/{kind}={}", name.as_str()?);
+        }
+        Some(Self { address, name: parameters.get("operation")?.as_str()?.into(), parameters })
+    }
+
+    /// Reads `/management/subsystem/transactions?operation=attribute&name=…`.
+    pub(super) fn from_url(url: &str) -> Option<Self> {
+        let (path, name) = url.strip_prefix("/management")?.split_once("?operation=attribute&name=")?;
+        let steps: Vec<&str> = path.split('/').filter(|step| !step.is_empty()).collect();
+        let address = steps.chunks(2).map(|pair| format!("/{}", pair.join("="))).collect();
+        Some(Self {
+            address,
+            name: "read-attribute".into(),
+            parameters: Map::from_iter([("name".into(), name.into())]),
+        })
+    }
+
+    /// Reads `/subsystem=transactions:read-attribute(name=…)`.
+    pub(super) fn from_cli(command: &str) -> Option<Self> {
+        let (address, call) = command.split_once(':')?;
+        let (name, list) = call.trim_end_matches(')').split_once('(').unwrap_or((call, ""));
+        let parameters = (list.split(',').filter_map(|pair| pair.split_once('=')))
+            .map(|(key, value)| (key.into(), value.parse().map_or_else(|_| value.into(), Value::Bool)))
+            .collect();
+        Some(Self { address: address.into(), name: name.into(), parameters })
+    }
+
+    /// How the call log shows it.
+    pub(super) fn label(&self) -> String {
+        format!("{} {}", self.name, self.text("name")).trim_end().into()
+    }
+
+    fn text(&self, key: &str) -> &str {
+        self.parameters.get(key).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    fn flag(&self, key: &str) -> bool {
+        self.parameters.get(key).is_some_and(|value| *value == true)
+    }
+}
+
+impl Server {
+    /// Runs an operation, and gives the reply in its envelope.
+    pub(super) fn operate(&mut self, operation: &Operation) -> Value {
+        match self.result(operation) {
+            Ok(Value::Null) => json!({"outcome": "success"}),
+            Ok(result) => json!({"outcome": "success", "result": result}),
+            Err(failure) => json!({"outcome": "failed", "failure-description": failure, "rolled-back": true}),
+        }
+    }
+
+    fn result(&mut self, operation: &Operation) -> Result<Value, String> {
+        let Operation { address, name, .. } = operation;
+        if let Some((_, failure)) = self.failing.as_ref().filter(|(label, _)| *label == operation.label()) {
+            return Err(failure.clone());
+        }
+        if address.starts_with(TRANSACTIONS) && !self.transactions_subsystem {
+            return Err(format!("WFLYCTL0030: No resource definition is registered for address {address}"));
+        }
+        match (address.as_str(), name.as_str(), operation.text("child-type")) {
+            ("" | TRANSACTIONS, "read-attribute", _) => self.attribute(address, operation.text("name")),
+            ("", "read-children-names", "subsystem") if self.transactions_subsystem => {
+                Ok(json!(["logging", "transactions", "undertow"]))
+            }
+            ("", "read-children-names", "subsystem") => Ok(json!(["logging", "undertow"])),
+            (LOG_STORE, "probe", _) => {
+                self.probed = self.log.clone();
+                Ok(Value::Null)
+            }
+            (LOG_STORE, "read-children-resources", "transactions") => {
+                let detailed = operation.flag("recursive") && operation.flag("include-runtime");
+                Ok(self.probed.iter().map(|record| (record.id.clone(), describe(record, detailed))).collect())
+            }
+            ("" | TRANSACTIONS | LOG_STORE, ..) => Err(format!("WFLYCTL0031: No operation named '{name}' exists")),
+            _ => Err(format!("WFLYCTL0216: Management resource '{address}' not found")),
+        }
+    }
+
+    fn attribute(&self, address: &str, name: &str) -> Result<Value, String> {
+        Ok(match (address, name) {
+            ("", "server-state") => json!(self.state),
+            ("", "suspend-state") => json!(if self.suspended { "SUSPENDED" } else { "RUNNING" }),
+            (TRANSACTIONS, "number-of-inflight-transactions") => json!(self.live),
+            (TRANSACTIONS, "recovery-listener") if self.listener_is_expression => json!({"EXPRESSION_VALUE": "${on}"}),
+            (TRANSACTIONS, "recovery-listener") => json!(self.listener != Listener::Off),
+            _ => return Err(format!("WFLYCTL0201: Unknown attribute '{name}'")),
+        })
+    }
+}
+
+fn describe(record: &Transaction, detailed: bool) -> Value {
+    let participant = detailed.then(|| {
+        json!({
+            "status": record.status,
+            "jndi-name": "java:/OrdersDS",
+            "type": "/StateManager/AbstractRecord/XAResourceRecord",
+            "jmx-name": null,
+        })
+    });
+    json!({
+        "id": record.id,
+        "age-in-seconds": "42",
+        "jmx-name": null,
+        "type": "StateManager/BasicAction/TwoPhaseCoordinator/AtomicAction",
+        "participants": {"java:/OrdersDS": participant},
+    })
+}
