@@ -1,0 +1,156 @@
+//! Drains any app that has an HTTP endpoint for it.
+
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use offramp_sdk::http::{self, Response};
+use offramp_sdk::{
+    Cause, Conclusion, Container, ContainerState, Departure, IoErrorKind, Outcome, Phase, Pod, Preview, Removal,
+    Result, Verdict, Wait,
+};
+use serde::{Deserialize, Serialize};
+
+use settings::{Action, HttpDrain};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// The run that accepted `prepare`. A later one has forgotten it.
+    prepared: Option<Run>,
+}
+
+/// Changes whenever a container of the pod restarts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Run {
+    restarts: u64,
+    // The kubelet can lose its restart counts when the node reboots.
+    latest_start: Option<u64>,
+}
+
+impl Run {
+    fn of(pod: &Pod) -> Self {
+        let start = |container: &Container| match container.state {
+            ContainerState::Running(since) => since,
+            _ => None,
+        };
+        Self {
+            restarts: pod.containers.iter().map(|container| u64::from(container.restarts)).sum(),
+            latest_start: pod.containers.iter().filter_map(start).max(),
+        }
+    }
+}
+
+impl Removal for HttpDrain {
+    type State = State;
+
+    fn prepare(&self, departure: &Departure, state: &mut State) -> Result<Verdict> {
+        if let Some(reason) = nothing_to_drain(departure) {
+            return Ok(Verdict::go(reason));
+        }
+        let run = Some(Run::of(&departure.pod));
+        if let Some(prepare) = self.prepare.as_ref().filter(|_| state.prepared != run) {
+            if let Some(wait) = self.act(&departure.pod, departure.cause, prepare)? {
+                return Ok(wait.into());
+            }
+            state.prepared = run;
+        }
+        Ok(self.probe(departure)?.unwrap_or_else(|| Verdict::go("the app accepted the request to drain")))
+    }
+
+    fn finish(&self, departure: &Departure, outcome: &Outcome, _: &mut State) -> Result<Conclusion> {
+        let (Some(restore), Some(pod)) = (&self.restore, departure.successor(outcome)) else {
+            return Ok(Conclusion::Done);
+        };
+        if departure.never_ran && *outcome == Outcome::CalledOff {
+            return Ok(Conclusion::Done);
+        }
+        // Waiting for such a pod would hold up its next departure, which ends in a restore of its own.
+        let workload = &departure.workload;
+        let leaves_again = !workload.keeps(pod) || (workload.outdated.contains(&pod.name) && is_stopped(pod));
+        match self.act(pod, departure.cause, restore) {
+            _ if leaves_again => Ok(Conclusion::Done),
+            answer => Ok(answer?.map_or(Conclusion::Done, Conclusion::from)),
+        }
+    }
+}
+
+impl Preview for HttpDrain {
+    fn preview(&self, departure: &Departure) -> Result<Verdict> {
+        if let Some(reason) = nothing_to_drain(departure) {
+            return Ok(Verdict::go(reason));
+        }
+        Ok(match (self.probe(departure)?, &self.prepare) {
+            (None, _) => Verdict::go("it would go once the app accepted the request to drain, which was not sent"),
+            (Some(Verdict::Wait(wait)), Some(Action { method, path })) => {
+                Wait { reason: format!("{} ({method} {path} was not sent)", wait.reason), ..wait }.into()
+            }
+            (Some(verdict), _) => verdict,
+        })
+    }
+}
+
+impl HttpDrain {
+    /// Sends `prepare` or `restore`. `None` means that the app accepted it.
+    fn act(&self, pod: &Pod, cause: Cause, action: &Action) -> Result<Option<Wait>> {
+        self.call(pod, cause, &action.method, &action.path, Response::is_success)
+    }
+
+    /// What `ready` says, if it is set.
+    fn probe(&self, departure: &Departure) -> Result<Option<Verdict>> {
+        let Some(ready) = &self.ready else { return Ok(None) };
+        let wait = self.call(&departure.pod, departure.cause, "GET", &ready.path, |reply| reply.status == 200)?;
+        Ok(Some(wait.map_or_else(|| Verdict::go(format!("GET {} answered 200", ready.path)), Verdict::from)))
+    }
+
+    fn call(
+        &self,
+        pod: &Pod,
+        cause: Cause,
+        method: &str,
+        path: &str,
+        accepted: fn(&Response) -> bool,
+    ) -> Result<Option<Wait>> {
+        let endpoint = pod.port(self.port).tls(self.tls.as_ref());
+        let mut request = http::request(method, endpoint, path).header("Offramp-Cause", cause.name());
+        if let Some(credentials) = &self.credentials {
+            let pair = format!("{}:{}", credentials.username()?, credentials.password()?);
+            request = request.header("Authorization", format!("Basic {}", BASE64_STANDARD.encode(pair)));
+        }
+        let reason = match request.send() {
+            Ok(response) if accepted(&response) => return Ok(None),
+            Ok(response) => format!("{method} {path} answered {}", response.summary()),
+            // The policy is at fault, not the app, and waiting will not mend it.
+            Err(error) if error.kind == IoErrorKind::Denied => return Err(error.into()),
+            Err(error) => format!("{method} {path} got no answer: {error}"),
+        };
+        Ok(Some(Wait::new(reason).retry_after(RETRY)))
+    }
+}
+
+fn nothing_to_drain(departure: &Departure) -> Option<&'static str> {
+    if departure.never_ran {
+        return Some("it never ran, so it has nothing to drain");
+    }
+    // After a scale-down nothing would pick up the work that a stopped pod left on its volume.
+    (departure.cause != Cause::ScaleDown && is_stopped(&departure.pod))
+        .then_some("no container is running, so it has nothing to drain")
+}
+
+/// Whether it is known that no container runs. One that the kubelet has not reported on may.
+fn is_stopped(pod: &Pod) -> bool {
+    let stopped = |container: &Container| match container.state {
+        ContainerState::Waiting(_) | ContainerState::Terminated(_) => true,
+        ContainerState::Unknown => pod.phase == Phase::Pending && pod.node.is_none(),
+        ContainerState::Running(_) => false,
+    };
+    matches!(pod.phase, Phase::Succeeded | Phase::Failed)
+        || (!pod.containers.is_empty() && pod.containers.iter().all(stopped))
+}
+
+offramp_sdk::export!(HttpDrain: Removal, Preview);

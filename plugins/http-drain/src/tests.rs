@@ -1,0 +1,194 @@
+use offramp_sdk::testing::{self, Entered};
+use offramp_standins::drain::{Drain, Server};
+use offramp_standins::{App, Shared, Start};
+
+use super::*;
+
+const POD: &str = "web-2";
+const FULL: &str = r#"{"port":8080,"prepare":{"method":"POST","path":"/drain"},"ready":{"path":"/drained"},
+    "restore":{"method":"DELETE","path":"/drain"}}"#;
+
+struct Bed {
+    app: Shared<Drain>,
+    policy: HttpDrain,
+    departure: Departure,
+    state: State,
+    _world: Entered,
+}
+
+impl Bed {
+    fn new(settings: &str, cause: Cause) -> Self {
+        let (app, set) = (Shared::new(Drain::new()), testing::stateful_set("web", 3));
+        app.start_all(&set);
+        let world = app.world().secret("login", "username", "ops").secret("login", "password", "hunter2\n");
+        let (policy, departure) = (testing::policy(settings).unwrap(), testing::departure(cause, POD, set));
+        Self { app, policy, departure, state: State::default(), _world: world.enter() }
+    }
+
+    fn prepare(&mut self) -> Verdict {
+        self.policy.prepare(&self.departure, &mut self.state).unwrap()
+    }
+
+    fn goes(&mut self) -> bool {
+        matches!(self.prepare(), Verdict::Go(_))
+    }
+
+    fn finish(&self, outcome: Outcome) -> Conclusion {
+        self.policy.finish(&self.departure, &outcome, &mut State::default()).unwrap()
+    }
+
+    fn changes(&self) -> Vec<String> {
+        self.app.lock().changes(POD)
+    }
+
+    fn crash(&mut self) {
+        self.app.lock().pod(POD).deaf = true;
+        self.departure.pod.containers[0].state = ContainerState::Waiting("CrashLoopBackOff".into());
+    }
+}
+
+#[test]
+fn a_pod_is_drained_once_and_waits_for_its_jobs() {
+    let mut bed = Bed::new(FULL, Cause::ScaleDown);
+    bed.app.lock().pod(POD).pending = 3;
+    assert_eq!(bed.prepare(), Wait::new("GET /drained answered 503 3 jobs left").retry_after(RETRY).into());
+    bed.app.lock().pod(POD).pending = 0;
+    assert!(bed.goes() && bed.goes());
+    assert_eq!(bed.changes(), ["POST /drain scale-down"]);
+}
+
+#[test]
+fn a_restarted_container_is_drained_again() {
+    let restarts: [fn(&mut Container); 2] =
+        [|it| it.restarts += 1, |it| it.state = ContainerState::Running(Some(testing::START))];
+    for restart in restarts {
+        let mut bed = Bed::new(FULL, Cause::Eviction);
+        assert!(bed.goes());
+        bed.app.lock().started(Start { pod: POD, ip: "", empty_volume: false });
+        restart(&mut bed.departure.pod.containers[0]);
+        assert!(bed.goes());
+        assert_eq!(bed.changes(), ["POST /drain eviction"; 2]);
+    }
+}
+
+#[test]
+fn a_failing_hanging_or_deaf_pod_is_held_until_it_answers() {
+    let faults: [fn(&mut Server); 4] =
+        [|it| it.fail_with = Some(500), |it| it.fail_with = Some(302), |it| it.hang = true, |it| it.deaf = true];
+    for settings in [FULL, r#"{"port":8080,"prepare":{"path":"/drain"}}"#] {
+        for fault in faults {
+            let mut bed = Bed::new(settings, Cause::Rollout);
+            fault(bed.app.lock().pod(POD));
+            assert!(matches!(bed.prepare(), Verdict::Wait(Wait { retry_after: Some(1000), .. })));
+            *bed.app.lock().pod(POD) = Server::default();
+            assert!(bed.goes());
+        }
+    }
+}
+
+#[test]
+fn only_200_from_ready_lets_a_pod_go() {
+    let mut bed = Bed::new(r#"{"port":8080,"ready":{"path":"/drained"}}"#, Cause::Rollout);
+    bed.app.lock().pod(POD).fail_with = Some(202);
+    assert!(!bed.goes());
+    bed.app.lock().pod(POD).fail_with = Some(200);
+    assert!(bed.goes());
+}
+
+#[test]
+fn a_stopped_pod_may_restart_but_not_scale_down() {
+    for cause in [Cause::Rollout, Cause::Eviction, Cause::Deletion, Cause::Repair, Cause::Shutdown, Cause::ScaleDown] {
+        let mut bed = Bed::new(FULL, cause);
+        bed.crash();
+        assert_eq!(bed.goes(), cause != Cause::ScaleDown, "{cause:?}");
+    }
+}
+
+#[test]
+fn a_container_with_no_status_may_be_running_unless_the_pod_has_no_node() {
+    let mut bed = Bed::new(FULL, Cause::Rollout);
+    bed.crash();
+    bed.departure.pod.containers[0].state = ContainerState::Unknown;
+    bed.departure.pod.phase = Phase::Pending;
+    assert!(!bed.goes());
+    bed.departure.pod.node = None;
+    assert!(bed.goes());
+}
+
+#[test]
+fn a_pod_that_never_ran_goes_and_needs_no_undo() {
+    let mut bed = Bed::new(FULL, Cause::ScaleDown);
+    bed.crash();
+    bed.departure.never_ran = true;
+    assert!(bed.goes());
+    bed.departure.workload.replicas = Some(3);
+    assert_eq!(bed.finish(Outcome::CalledOff), Conclusion::Done);
+}
+
+#[test]
+fn restore_needs_no_state_and_is_repeated_until_accepted() {
+    for outcome in [Outcome::CalledOff, Outcome::Replaced(testing::pod(POD))] {
+        let mut bed = Bed::new(FULL, Cause::Rollout);
+        assert!(bed.goes());
+        bed.app.lock().pod(POD).fail_with = Some(503);
+        assert!(matches!(bed.finish(outcome.clone()), Conclusion::Wait(_)));
+        bed.app.lock().pod(POD).fail_with = None;
+        assert_eq!(bed.finish(outcome), Conclusion::Done);
+        assert!(!bed.app.lock().pod(POD).draining);
+    }
+}
+
+#[test]
+fn a_pod_that_has_gone_is_not_restored() {
+    let bed = Bed::new(FULL, Cause::ScaleDown);
+    assert_eq!([bed.finish(Outcome::Left), bed.finish(Outcome::Lost)], [Conclusion::Done, Conclusion::Done]);
+    assert!(bed.app.lock().calls.is_empty());
+}
+
+#[test]
+fn a_broken_replacement_does_not_hold_up_its_own_next_departure() {
+    let mut bed = Bed::new(FULL, Cause::Rollout);
+    bed.crash();
+    let replaced = Outcome::Replaced(bed.departure.pod.clone());
+    assert!(matches!(bed.finish(replaced.clone()), Conclusion::Wait(_)));
+    bed.departure.workload.outdated.push(POD.into());
+    assert_eq!(bed.finish(replaced.clone()), Conclusion::Done);
+    bed.departure.workload.outdated.clear();
+    bed.departure.workload.replicas = Some(2);
+    assert_eq!(bed.finish(replaced), Conclusion::Done);
+}
+
+#[test]
+fn a_preview_only_looks() {
+    let bed = Bed::new(FULL, Cause::ScaleDown);
+    bed.app.lock().pod(POD).pending = 3;
+    let Ok(Verdict::Wait(wait)) = bed.policy.preview(&bed.departure) else { panic!("it should wait") };
+    assert_eq!(wait.reason, "GET /drained answered 503 3 jobs left (POST /drain was not sent)");
+    assert!(bed.changes().is_empty());
+}
+
+#[test]
+fn credentials_are_sent_as_basic() {
+    let with_login = FULL.replacen('{', r#"{"credentials":{"secret":"login"},"#, 1);
+    for (settings, goes) in [(FULL, false), (&with_login, true)] {
+        let mut bed = Bed::new(settings, Cause::Rollout);
+        bed.app.lock().credentials = Some(("ops".into(), "hunter2".into()));
+        assert_eq!(bed.goes(), goes);
+    }
+}
+
+#[test]
+fn bad_settings_are_named() {
+    for (settings, complaint) in [
+        (r#"{"port":80}"#, "give `prepare`, `ready` or both"),
+        (r#"{"port":0,"ready":{"path":"/"}}"#, "port:"),
+        (r#"{"port":80,"ready":{"path":"drained"}}"#, "ready.path:"),
+        (r#"{"port":80,"prepare":{"method":"post","path":"/"}}"#, "prepare.method:"),
+        (r#"{"port":80,"ready":{"path":"/"},"restore":{"path":"/a b"}}"#, "restore.path:"),
+        (r#"{"port":80,"ready":{"path":"/","method":"PUT"}}"#, "unknown field `method`"),
+        (r#"{"port":80,"ready":{"path":"/"},"tls":{}}"#, "tls:"),
+    ] {
+        let error = testing::policy::<HttpDrain>(settings).unwrap_err().to_string();
+        assert!(error.contains(complaint), "{settings}: {error}");
+    }
+}
