@@ -1,0 +1,9 @@
+# Goes in the compliance operator's namespace, usually openshift-compliance.
+module: bundled:scan-cleanup
+selector:
+  matchExpressions:
+    - {key: workload, operator: In, values: [scanner, aggregator]}
+    - {key: compliance.openshift.io/scan-name, operator: Exists}
+settings: {}
+allow:
+  reads: [compliancescans.compliance.openshift.io]
