@@ -44,6 +44,10 @@ pub struct Server {
     pub state: String,
     /// A suspended server runs no recovery.
     pub suspended: bool,
+    /// It calls itself running, but runs no recovery, and a probe succeeds without reading the log.
+    pub admin_only: bool,
+    /// The JVM's `start-time`. Change it to restart the JVM within its container.
+    pub jvm_started_at: u64,
     pub transactions_subsystem: bool,
     pub listener: Listener,
     /// Whether `recovery-listener` reads as an expression, not a boolean.
@@ -70,6 +74,8 @@ impl Default for Server {
         Self {
             state: "running".into(),
             suspended: false,
+            admin_only: false,
+            jvm_started_at: 0,
             transactions_subsystem: true,
             listener: Listener::On,
             listener_is_expression: false,
@@ -105,7 +111,7 @@ impl Server {
 
     /// Runs one recovery scan. There is no clock, so a test calls this for periodic recovery.
     pub fn recover(&mut self) {
-        if self.scans_fail || self.suspended {
+        if self.scans_fail || self.suspended || self.admin_only {
             return;
         }
         self.log.retain(|record| !record.recoverable || record.status.starts_with("HEURISTIC"));
@@ -228,6 +234,7 @@ impl App for WildFly {
             server.ejb_records.clear();
         }
         server.running = true;
+        server.jvm_started_at += 1;
         server.live = 0;
         server.noticed_orphans = 0;
         server.probed.clear();
@@ -241,9 +248,11 @@ impl App for WildFly {
     }
 
     fn ports(&self, pod: &str) -> Vec<Port> {
-        match self.servers.get(pod).filter(|server| server.running).map(|server| server.listener) {
+        match self.servers.get(pod).filter(|server| server.running) {
             None => Vec::new(),
-            Some(Listener::Off | Listener::Refusing) => vec![Port::Http(MANAGEMENT_PORT)],
+            Some(Server { listener: Listener::Off | Listener::Refusing, .. } | Server { admin_only: true, .. }) => {
+                vec![Port::Http(MANAGEMENT_PORT)]
+            }
             Some(_) => vec![Port::Http(MANAGEMENT_PORT), Port::Tcp(RECOVERY_PORT)],
         }
     }

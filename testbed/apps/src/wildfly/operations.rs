@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Listener, Server, Transaction};
 
+const JVM: &str = "/core-service=platform-mbean/type=runtime";
 const TRANSACTIONS: &str = "/subsystem=transactions";
 const LOG_STORE: &str = "/subsystem=transactions/log-store=log-store";
 
@@ -80,13 +81,13 @@ impl Server {
             return Err(format!("WFLYCTL0030: No resource definition is registered for address {address}"));
         }
         match (address.as_str(), name.as_str(), operation.text("child-type")) {
-            ("" | TRANSACTIONS, "read-attribute", _) => self.attribute(address, operation.text("name")),
+            ("" | JVM | TRANSACTIONS, "read-attribute", _) => self.attribute(address, operation.text("name")),
             ("", "read-children-names", "subsystem") if self.transactions_subsystem => {
                 Ok(json!(["logging", "transactions", "undertow"]))
             }
             ("", "read-children-names", "subsystem") => Ok(json!(["logging", "undertow"])),
             (LOG_STORE, "probe", _) => {
-                self.probed = self.log.clone();
+                self.probed = if self.admin_only { Vec::new() } else { self.log.clone() };
                 Ok(Value::Null)
             }
             (LOG_STORE, "read-children-resources", "transactions") => {
@@ -101,6 +102,8 @@ impl Server {
     fn attribute(&self, address: &str, name: &str) -> Result<Value, String> {
         Ok(match (address, name) {
             ("", "server-state") => json!(self.state),
+            ("", "running-mode") => json!(if self.admin_only { "ADMIN_ONLY" } else { "NORMAL" }),
+            (JVM, "start-time") => json!(self.jvm_started_at),
             ("", "suspend-state") => json!(if self.suspended { "SUSPENDED" } else { "RUNNING" }),
             (TRANSACTIONS, "number-of-inflight-transactions") => json!(self.live),
             (TRANSACTIONS, "recovery-listener") if self.listener_is_expression => json!({"EXPRESSION_VALUE": "${on}"}),
