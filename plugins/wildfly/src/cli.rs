@@ -1,0 +1,32 @@
+//! Management through `jboss-cli.sh`, which needs no password inside the pod.
+
+use offramp_sdk::{Context, Error, Pod};
+use serde_json::Value;
+
+use crate::operation::{Failure, Operation};
+use crate::settings::WildFly;
+use crate::{cli_output, shell};
+
+const SCRIPT: &str = r#"exec "${JBOSS_HOME:?is not set, so give exec.jbossHome}/bin/jboss-cli.sh" "$@""#;
+
+/// Runs operations in order. They share one process, since starting it can take 15 s.
+pub fn run(settings: &WildFly, pod: &Pod, operations: &[Operation]) -> Result<Vec<Value>, Failure> {
+    let commands: Vec<String> = operations.iter().map(Operation::to_string).collect();
+    let commands = format!("--commands={}", commands.join(","));
+    let controller = settings.management_port.map(|port| format!("--controller=localhost:{port}"));
+    let mut arguments = vec!["--output-json", "-c", &commands];
+    arguments.extend(controller.as_deref());
+    let output = shell::run(settings, pod, SCRIPT, &arguments).context("cannot run jboss-cli.sh")?;
+
+    // A failed operation exits non-zero, but its reply says more than the exit code does.
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let replies = (cli_output::objects(&stdout).into_iter())
+        .filter_map(|object| serde_json::from_str::<Value>(object).ok())
+        .filter(|reply| reply.get("outcome").is_some());
+    let results: Vec<Value> =
+        operations.iter().zip(replies).map(|(operation, reply)| operation.result(reply)).collect::<Result<_, _>>()?;
+    if output.exit_code != 0 || results.len() < operations.len() {
+        return Err(Error::new(format_args!("jboss-cli.sh did not answer ({})", shell::complaint(&output))).into());
+    }
+    Ok(results)
+}

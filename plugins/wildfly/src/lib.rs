@@ -1,0 +1,73 @@
+//! Holds a WildFly pod that would abandon its transaction log until its transactions are recovered.
+//!
+//! It only reads, probes and asks for scans, so a departure leaves nothing to undo.
+
+mod challenge;
+mod cli;
+mod cli_output;
+mod digest;
+mod ejb;
+mod listener;
+mod management;
+mod operation;
+mod preview;
+mod recovery;
+mod settings;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod text;
+mod transaction_log;
+mod web;
+
+use offramp_sdk::{Cause, ClaimFate, ContainerState, Departure, Phase, Pod, Preview, Removal, Result, Verdict};
+
+use crate::settings::WildFly;
+
+impl Removal for WildFly {
+    type State = recovery::State;
+
+    fn prepare(&self, departure: &Departure, state: &mut Self::State) -> Result<Verdict> {
+        match exemption(self, departure)? {
+            Some(reason) => Ok(Verdict::go(reason)),
+            None => recovery::advance(self, &departure.pod, state),
+        }
+    }
+}
+
+impl Preview for WildFly {
+    fn preview(&self, departure: &Departure) -> Result<Verdict> {
+        match exemption(self, departure)? {
+            Some(reason) => Ok(Verdict::go(reason)),
+            None => preview::forecast(self, &departure.pod),
+        }
+    }
+}
+
+/// Why this departure needs no recovery, if it needs none.
+fn exemption(settings: &WildFly, departure: &Departure) -> Result<Option<&'static str>> {
+    // Only a StatefulSet is sure to replace a deleted pod.
+    let returns = departure.pod.ordinal.is_some() || departure.cause != Cause::Deletion;
+    Ok(match departure.cause {
+        _ if departure.never_ran => Some("this ordinal never ran, so it has no transactions"),
+        Cause::ScaleDown => None,
+        _ if returns && departure.claims == ClaimFate::Kept => {
+            Some("the volume is kept, so the server recovers its transactions when it next starts")
+        }
+        // Holding it would keep a corrected template from a crash-looping pod, and recover nothing.
+        _ if is_stopped(settings, &departure.pod)? => {
+            Some("the server is not running, so nothing could be recovered; any transactions in its log are abandoned")
+        }
+        _ => None,
+    })
+}
+
+/// Whether the server is known not to run. A container that the kubelet has not reported on may.
+fn is_stopped(settings: &WildFly, pod: &Pod) -> Result<bool> {
+    Ok(match settings.containers(pod)?.first().map(|container| &container.state) {
+        Some(ContainerState::Waiting(_) | ContainerState::Terminated(_)) => true,
+        _ => pod.node.is_none() || matches!(pod.phase, Phase::Succeeded | Phase::Failed),
+    })
+}
+
+offramp_sdk::export!(WildFly: Removal, Preview);

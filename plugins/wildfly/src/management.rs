@@ -1,0 +1,109 @@
+//! What the plugin asks a server, over either transport.
+
+use offramp_sdk::{Error, Pod, Result};
+use serde_json::Value;
+
+use crate::operation::{
+    Failure, LISTENER, LIVE, Operation, PROBE, READ_LOG, RUNNING_MODE, SERVER_STATE, START_TIME, SUBSYSTEMS,
+    SUSPEND_STATE,
+};
+use crate::settings::{Transport, WildFly};
+use crate::transaction_log::{self, Log};
+use crate::{cli, web};
+
+pub enum Status {
+    /// In no state to recover anything, for this reason.
+    Down(String),
+    NoTransactionsSubsystem,
+    Up(Server),
+}
+
+/// A server that is running normally.
+pub struct Server {
+    pub jvm_started_at: u64,
+    pub live: u64,
+    /// False only if the server says so. An expression might be either, so the port is tried.
+    pub may_listen: bool,
+    /// On some versions this stops recovery.
+    pub suspended: bool,
+}
+
+pub enum Probe {
+    Log(Log),
+    /// The server changed meanwhile, in this way, so what it showed proves nothing.
+    Void(&'static str),
+}
+
+pub struct Management<'a> {
+    pub settings: &'a WildFly,
+    pub pod: &'a Pod,
+}
+
+impl Management<'_> {
+    pub fn status(&self) -> Result<Status> {
+        match self.run([SERVER_STATE, RUNNING_MODE, SUSPEND_STATE, START_TIME, LISTENER, LIVE]) {
+            Ok([state, mode, suspension, start, listener, live]) => match down(&state, &mode)? {
+                Some(down) => Ok(down),
+                None => Ok(Status::Up(Server {
+                    jvm_started_at: START_TIME.number(&start)?,
+                    live: LIVE.number(&live)?,
+                    may_listen: listener != false,
+                    suspended: suspension.as_str().ok_or_else(|| SUSPEND_STATE.unexpected(&suspension))? != "RUNNING",
+                })),
+            },
+            Err(Failure::Rejected(message)) => self.explain(message),
+            Err(Failure::Unavailable) => Ok(Status::Down(Error::from(Failure::Unavailable).to_string())),
+            Err(Failure::Other(error)) => Err(error),
+        }
+    }
+
+    /// A failed read does not prove that the subsystem is missing. Only a running server's list
+    /// does, and not while a reload is due: a removed subsystem runs on until then.
+    fn explain(&self, rejection: String) -> Result<Status> {
+        let [state, mode, subsystems] = self.run([SERVER_STATE, RUNNING_MODE, SUBSYSTEMS])?;
+        let other = |name: &Value| name.as_str().is_some_and(|name| name != "transactions");
+        let missing = state == "running"
+            && subsystems.as_array().is_some_and(|names| !names.is_empty() && names.iter().all(other));
+        down(&state, &mode)?.or(missing.then_some(Status::NoTransactionsSubsystem)).ok_or_else(|| Error::new(rejection))
+    }
+
+    /// The log as it is now. Without the probe the view would be stale or empty, and look clean.
+    pub fn probe(&self, server: &Server) -> Result<Probe> {
+        let [_, view, live, mode, start] = self.run([PROBE, READ_LOG, LIVE, RUNNING_MODE, START_TIME])?;
+        if mode != "NORMAL" || START_TIME.number(&start)? != server.jvm_started_at {
+            return Ok(Probe::Void("the server restarted while its log was read"));
+        }
+        if LIVE.number(&live)? > 0 {
+            return Ok(Probe::Void("a transaction began while the log was read"));
+        }
+        transaction_log::parse(&view).map(Probe::Log).ok_or_else(|| READ_LOG.unexpected(&view))
+    }
+
+    fn run<const N: usize>(&self, operations: [Operation; N]) -> Result<[Value; N], Failure> {
+        let Self { settings, pod } = *self;
+        let results = match settings.transport {
+            Transport::Cli => cli::run(settings, pod, &operations)?,
+            Transport::Http => {
+                operations.iter().map(|&operation| web::post(settings, pod, operation)).collect::<Result<_, _>>()?
+            }
+        };
+        results.try_into().map_err(|_| Error::new("the server did not answer every operation").into())
+    }
+}
+
+fn down(state: &Value, mode: &Value) -> Result<Option<Status>> {
+    match state.as_str() {
+        // A change that awaits a reload stops neither transactions nor recovery.
+        Some("running" | "reload-required" | "restart-required") => {}
+        Some(state @ ("starting" | "stopping")) => return Ok(Some(Status::Down(format!("the server is {state}")))),
+        _ => return Err(SERVER_STATE.unexpected(state)),
+    }
+    match mode.as_str() {
+        Some("NORMAL") => Ok(None),
+        // There a probe succeeds without reading the log, which then looks empty.
+        Some("ADMIN_ONLY") => Ok(Some(Status::Down(
+            "the server is in admin-only mode, where nothing is recovered; reload it in normal mode".into(),
+        ))),
+        _ => Err(RUNNING_MODE.unexpected(mode)),
+    }
+}

@@ -1,0 +1,98 @@
+//! The policy's settings.
+
+use std::time::Duration;
+
+use offramp_sdk::net::Tls;
+use offramp_sdk::secrets::Credentials;
+use offramp_sdk::{Container, Pod, Policy, Result, Span, bail};
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct WildFly {
+    pub transport: Transport,
+    pub management_port: Option<u16>,
+    pub credentials: Option<Credentials>,
+    pub tls: Option<Tls>,
+    pub recovery_port: u16,
+    /// The server's `periodicRecoveryPeriod`.
+    pub recovery_period: Span,
+    /// The pause before each scan. The first pause outlasts any scan that began while transactions
+    /// were live, which a request would merely join. The second lets an orphaned branch reach the
+    /// age (`orphanSafetyInterval`) below which no scan rolls it back.
+    pub scan_interval: Span,
+    pub container: Option<String>,
+    pub exec: Option<Exec>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Transport {
+    Http,
+    Cli,
+}
+
+/// Paths in the server's container.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Exec {
+    pub jboss_home: Option<String>,
+    pub data_dir: Option<String>,
+}
+
+impl Default for WildFly {
+    fn default() -> Self {
+        Self {
+            transport: Transport::Http,
+            management_port: None,
+            credentials: None,
+            tls: None,
+            recovery_port: 4712,
+            recovery_period: Span::from_secs(120),
+            scan_interval: Span::from_secs(20),
+            container: None,
+            exec: None,
+        }
+    }
+}
+
+impl Policy for WildFly {
+    fn validate(&self) -> Result<()> {
+        if self.management_port == Some(0) || self.recovery_port == 0 {
+            bail!("managementPort and recoveryPort must be from 1 to 65535");
+        }
+        if self.recovery_period.0.is_zero() {
+            bail!("recoveryPeriod must not be zero; give the server's periodicRecoveryPeriod, such as 120s");
+        }
+        if self.transport == Transport::Cli && self.exec.is_none() {
+            bail!("transport: cli runs jboss-cli.sh in the pod; add `exec: {{}}`, and the container to allow.exec");
+        }
+        if self.transport == Transport::Cli && (self.credentials.is_some() || self.tls.is_some()) {
+            bail!("transport: cli authenticates locally in the pod; remove `credentials` and `tls`");
+        }
+        let mut paths = self.exec.iter().flat_map(|exec| [&exec.jboss_home, &exec.data_dir]).flatten();
+        if let Some(path) = paths.find(|path| !path.starts_with('/')) {
+            bail!("exec: `{path}` must be an absolute path");
+        }
+        self.tls.as_ref().map_or(Ok(()), Tls::validate)
+    }
+}
+
+impl WildFly {
+    /// How long two whole periodic scans may take to pass. The period runs from the end of one scan
+    /// to the start of the next, so each cycle also gets time for the scan itself.
+    pub fn two_cycles(&self) -> Duration {
+        self.recovery_period.0.saturating_add(self.scan_interval.0).saturating_mul(2)
+    }
+
+    /// The containers that may hold the server: the one that is named, or else all of them.
+    pub fn containers<'a>(&self, pod: &'a Pod) -> Result<Vec<&'a Container>> {
+        let wanted =
+            |container: &&Container| self.container.as_ref().map_or(!container.init, |name| *name == container.name);
+        let containers: Vec<_> = pod.containers.iter().filter(wanted).collect();
+        if let Some(name) = self.container.as_ref().filter(|_| containers.is_empty()) {
+            bail!("{} has no container {name}; set `container` to the one that runs WildFly", pod.name);
+        }
+        Ok(containers)
+    }
+}

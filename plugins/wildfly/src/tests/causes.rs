@@ -1,0 +1,94 @@
+use offramp_sdk::{ClaimFate, Conclusion, ContainerState, Outcome, Preview};
+use offramp_standins::wildfly::Listener;
+
+use super::*;
+
+#[test]
+fn restarts_and_shutdowns_go_without_a_call_to_the_server() {
+    let mut bench = Bench::new("{}");
+    bench.server(|server| server.add_in_doubt(1));
+    for cause in [Cause::Shutdown, Cause::Rollout, Cause::Eviction, Cause::Deletion, Cause::Repair] {
+        bench.departure.cause = cause;
+        expect(bench.after(0), "go", "the volume is kept");
+        expect(bench.policy.preview(&bench.departure).unwrap(), "go", "the volume is kept");
+    }
+    assert_eq!(bench.app.lock().calls, []);
+}
+
+#[test]
+fn a_restart_that_loses_the_log_is_recovered_first_unless_the_server_has_stopped() {
+    let ways: [fn(&mut Departure); 2] = [
+        |departure| (departure.cause, departure.claims) = (Cause::Rollout, ClaimFate::None),
+        |departure| (departure.cause, departure.pod.ordinal) = (Cause::Deletion, None),
+    ];
+    for loses_the_log in ways {
+        let mut bench = Bench::new("{}");
+        loses_the_log(&mut bench.departure);
+        bench.server(|server| server.add_in_doubt(1));
+        expect(bench.settle(), "wait", "1 in-doubt transaction");
+        bench.departure.pod.containers[0].state = ContainerState::Unknown;
+        expect(bench.settle(), "wait", "1 in-doubt transaction");
+        bench.departure.pod.containers[0].state = ContainerState::Waiting("CrashLoopBackOff".into());
+        expect(bench.after(0), "go", "the server is not running");
+        bench.departure.cause = Cause::ScaleDown;
+        expect(bench.settle(), "wait", "1 in-doubt transaction");
+    }
+}
+
+#[test]
+fn an_ordinal_that_never_ran_goes_but_a_pending_pod_on_a_used_volume_stays() {
+    let mut bench = Bench::new("{}");
+    bench.departure.pod.phase = offramp_sdk::Phase::Pending;
+    expect(bench.settle(), "wait", "the pod is not running");
+    bench.departure.never_ran = true;
+    expect(bench.after(0), "go", "never ran");
+}
+
+#[test]
+fn destroying_the_whole_set_still_recovers_each_pod() {
+    let mut bench = Bench::new("{}");
+    (bench.departure.workload.replicas, bench.departure.claims) = (Some(0), ClaimFate::Deleted);
+    bench.server(|server| server.add_in_doubt(1));
+    expect(bench.settle(), "wait", "1 in-doubt transaction");
+}
+
+#[test]
+fn no_outcome_leaves_anything_to_undo() {
+    let mut bench = Bench::new("{}");
+    bench.settle();
+    let harmless = ["read-", "probe", "PING", "VERBOSE_SCAN"];
+    let calls = std::mem::take(&mut bench.app.lock().calls);
+    assert!(calls.iter().all(|(_, call)| harmless.iter().any(|start| call.starts_with(start))), "{calls:?}");
+    for outcome in [Outcome::CalledOff, Outcome::Left, Outcome::Lost, Outcome::Replaced(testing::pod(POD))] {
+        assert_eq!(bench.policy.finish(&bench.departure, &outcome, &mut bench.state), Ok(Conclusion::Done));
+    }
+    assert_eq!(bench.app.lock().calls, []);
+}
+
+#[test]
+fn a_preview_says_what_it_sees_and_what_it_cannot() {
+    let bench = Bench::new("{}");
+    let preview = || bench.policy.preview(&bench.departure).unwrap();
+    expect(preview(), "wait", "two recovery scans and an empty transaction log, which a preview cannot probe");
+    bench.server(|server| (server.live, server.listener) = (3, Listener::Off));
+    expect(preview(), "wait", "3 live transactions, two periodic recovery cycles (4m 40s");
+    bench.server(|server| server.state = "starting".into());
+    expect(preview(), "wait", "to be running");
+    assert!(bench.app.lock().calls.iter().all(|(_, call)| call.starts_with("read-attribute")));
+}
+
+#[test]
+fn bad_settings_name_the_cause() {
+    for (settings, cause) in [
+        (r#"{"port": 1}"#, "unknown field `port`"),
+        (r#"{"recoveryPort": 0}"#, "from 1 to 65535"),
+        (r#"{"recoveryPeriod": "0s"}"#, "must not be zero"),
+        (r#"{"transport": "cli"}"#, "add `exec: {}`"),
+        (r#"{"transport": "cli", "exec": {}, "credentials": {"secret": "a"}}"#, "remove `credentials`"),
+        (r#"{"exec": {"dataDir": "data"}}"#, "absolute path"),
+        (r#"{"tls": {}}"#, "give either `secret`"),
+    ] {
+        let error = testing::policy::<WildFly>(settings).unwrap_err().to_string();
+        assert!(error.contains(cause), "{settings}: {error}");
+    }
+}
