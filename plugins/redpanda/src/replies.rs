@@ -1,0 +1,77 @@
+//! What the admin API answers. A field that could let a pod go is required, or defaults to "no".
+
+use serde::Deserialize;
+
+pub type NodeId = u32;
+
+#[derive(Debug, Deserialize)]
+pub struct NodeConfig {
+    /// Null until the broker has been given one.
+    pub node_id: Option<NodeId>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Broker {
+    pub node_id: NodeId,
+    #[serde(default)]
+    pub internal_rpc_address: String,
+    membership_status: String,
+    pub is_alive: Option<bool>,
+    #[serde(default)]
+    pub maintenance_status: Maintenance,
+}
+
+impl Broker {
+    pub fn is_active(&self) -> bool {
+        self.membership_status == "active"
+    }
+
+    /// The first label of its DNS name, which is its pod's name in the usual set-ups.
+    pub fn host(&self) -> &str {
+        self.internal_rpc_address.split('.').next().unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Maintenance {
+    /// Maintenance mode is on. It stays true once the drain has ended.
+    pub draining: bool,
+    pub finished: bool,
+    pub errors: bool,
+    pub eligible: u64,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Health {
+    pub is_healthy: bool,
+    #[serde(default)]
+    pub unhealthy_reasons: Vec<String>,
+    #[serde(default)]
+    pub nodes_down: Vec<NodeId>,
+    #[serde(default)]
+    pub under_replicated_count: u64,
+}
+
+impl Health {
+    /// Empty if the cluster has recovered. Some versions are "healthy" while under-replicated.
+    pub fn problems(&self) -> String {
+        let mut problems: Vec<_> = self.nodes_down.iter().map(|id| format!("broker {id} is down")).collect();
+        if self.under_replicated_count > 0 {
+            problems.push(format!("{} partitions are under-replicated", self.under_replicated_count));
+        }
+        if problems.is_empty() && !self.is_healthy {
+            problems.push(format!("it reports [{}]", self.unhealthy_reasons.join(", ")));
+        }
+        problems.join(", ")
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Decommission {
+    pub finished: bool,
+    #[serde(default)]
+    pub replicas_left: u64,
+    #[serde(default)]
+    pub allocation_failures: Vec<String>,
+}

@@ -1,0 +1,47 @@
+//! The `settings` of `policy.yaml`.
+
+use offramp_sdk::net::Tls;
+use offramp_sdk::secrets::Credentials;
+use offramp_sdk::{Container, ContainerState, Phase, Pod, Policy, Result, bail};
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Redpanda {
+    pub port: u16,
+    pub container: String,
+    pub tls: Option<Tls>,
+    pub credentials: Option<Credentials>,
+}
+
+impl Default for Redpanda {
+    fn default() -> Self {
+        Self { port: 9644, container: "redpanda".into(), tls: None, credentials: None }
+    }
+}
+
+impl Policy for Redpanda {
+    fn validate(&self) -> Result<()> {
+        if self.port == 0 {
+            bail!("port: give the port of the admin API, from 1 to 65535");
+        }
+        self.tls.as_ref().map_or(Ok(()), Tls::validate)
+    }
+}
+
+impl Redpanda {
+    /// Whether it is known that the pod's broker is not running. If no container has the broker's
+    /// name, any of them may be the broker.
+    pub fn is_stopped(&self, pod: &Pod) -> bool {
+        let stopped = |container: &Container| match container.state {
+            ContainerState::Waiting(_) | ContainerState::Terminated(_) => true,
+            ContainerState::Unknown => pod.phase == Phase::Pending && pod.node.is_none(),
+            ContainerState::Running(_) => false,
+        };
+        matches!(pod.phase, Phase::Succeeded | Phase::Failed)
+            || match pod.containers.iter().find(|container| container.name == self.container) {
+                Some(broker) => stopped(broker),
+                None => !pod.containers.is_empty() && pod.containers.iter().all(stopped),
+            }
+    }
+}
