@@ -1,0 +1,65 @@
+//! Replaces the Aerospike pod that is really broken, and lets a pod go only from a stable cluster.
+
+mod client;
+mod leaving;
+mod password;
+mod pods;
+mod recovery;
+mod repair;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::time::Duration;
+
+use offramp_sdk::{Conclusion, Departure, Outcome, Preview, Removal, Result, Verdict, Wait};
+use serde::{Deserialize, Serialize};
+
+use client::{Client, Hold};
+use settings::Aerospike;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct State {
+    /// When the peers were first told to forget the pod.
+    forgetting_since: Option<u64>,
+    forgotten: bool,
+}
+
+fn wait(reason: impl Into<String>) -> Wait {
+    Wait::new(reason).retry_after(Duration::from_secs(2))
+}
+
+impl Removal for Aerospike {
+    type State = State;
+
+    fn prepare(&self, departure: &Departure, _: &mut State) -> Result<Verdict> {
+        match self.verdict_from_status(departure) {
+            Some(verdict) => Ok(verdict),
+            None => leaving::prepare(&Client::new(self)?, departure).or_else(Hold::answer),
+        }
+    }
+
+    fn finish(&self, departure: &Departure, outcome: &Outcome, state: &mut State) -> Result<Conclusion> {
+        // `prepare` only reads, so there is nothing to undo.
+        let pod_went = matches!(outcome, Outcome::Left | Outcome::Replaced(_));
+        if !pod_went || departure.never_ran || self.is_stopping_whole_cluster(departure) {
+            return Ok(Conclusion::Done);
+        }
+        // Another owner may bring the name back at any time, and then its seed must stay.
+        let namesake = departure.workload.pod(&departure.pod.name).filter(|pod| pod.uid != departure.pod.uid);
+        let successor = departure.successor(outcome).or(namesake);
+        recovery::finish(&Client::new(self)?, departure, successor, state).or_else(Hold::answer)
+    }
+}
+
+impl Preview for Aerospike {
+    fn preview(&self, departure: &Departure) -> Result<Verdict> {
+        Ok(self.verdict_from_status(departure).unwrap_or_else(|| {
+            Verdict::wait("it would go once the cluster is stable with no migrations, which a preview cannot ask")
+        }))
+    }
+}
+
+offramp_sdk::export!(Aerospike: Repair, Removal, Preview);

@@ -1,0 +1,51 @@
+//! What a pod's status alone can tell.
+
+use std::time::Duration;
+
+use offramp_sdk::{Container, ContainerState, Phase, Pod};
+
+use crate::settings::Aerospike;
+
+const FAILED_WAITS: [&str; 5] =
+    ["CrashLoopBackOff", "ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable"];
+
+/// What has failed, if anything. The phase stays Running while any container lives.
+pub fn failure(pod: &Pod) -> Option<String> {
+    let in_container = pod.containers.iter().find_map(|Container { name, state, .. }| match state {
+        ContainerState::Terminated(end) if end.exit_code != 0 => {
+            Some(format!("its container {name} exited with code {}", end.exit_code))
+        }
+        ContainerState::Waiting(reason) if FAILED_WAITS.contains(&reason.as_str()) => {
+            Some(format!("its container {name} is in {reason}"))
+        }
+        _ => None,
+    });
+    let reason = pod.reason.as_deref().unwrap_or("no reason given");
+    in_container.or_else(|| (pod.phase == Phase::Failed).then(|| format!("the pod has failed: {reason}")))
+}
+
+/// How long since the pod, or any of its containers, last started.
+pub fn uptime(pod: &Pod) -> Duration {
+    let starts = pod.containers.iter().filter_map(|container| match container.state {
+        ContainerState::Running(since) => since,
+        _ => None,
+    });
+    offramp_sdk::since(starts.chain(pod.started_at).fold(pod.created_at, u64::max))
+}
+
+impl Aerospike {
+    /// Whether it is known that the pod's server is not running. If no container has the server's
+    /// name, any of them may be the server.
+    pub fn is_stopped(&self, pod: &Pod) -> bool {
+        let stopped = |container: &Container| match container.state {
+            ContainerState::Waiting(_) | ContainerState::Terminated(_) => true,
+            ContainerState::Unknown => pod.phase == Phase::Pending && pod.node.is_none(),
+            ContainerState::Running(_) => false,
+        };
+        matches!(pod.phase, Phase::Succeeded | Phase::Failed)
+            || match pod.containers.iter().find(|container| container.name == self.container) {
+                Some(server) => stopped(server),
+                None => !pod.containers.is_empty() && pod.containers.iter().all(stopped),
+            }
+    }
+}

@@ -1,0 +1,80 @@
+//! After a pod has gone: have its peers forget it, and wait for the cluster to recover.
+//!
+//! This never waits for a third pod that is silent or split off, which may need a turn of its own.
+//! The next departure is still held until the whole cluster is stable.
+
+use std::time::Duration;
+
+use offramp_sdk::{Conclusion, Departure, Pod, log};
+
+use crate::client::{Client, Hold, Node, Step};
+use crate::leaving::migrating;
+use crate::wire::Answer;
+use crate::{State, pods, wait};
+
+/// How long a ready peer that does not answer is retried. A stale seed costs it only log lines.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn finish(client: &Client, departure: &Departure, successor: Option<&Pod>, state: &mut State) -> Step<Conclusion> {
+    let (policy, workload) = (client.policy, &departure.workload);
+    let is_successor = |pod: &Pod| successor.is_some_and(|successor| successor.name == pod.name);
+    let others = departure.peers().filter(|pod| !is_successor(pod) && !policy.is_stopped(pod));
+    let mut nodes = Vec::new();
+    let mut silence = None;
+    for pod in others {
+        match client.visit(pod) {
+            Ok(node) => nodes.push(node),
+            Err(Hold::Wait(wait)) => silence = silence.or(pod.ready.then_some(wait)),
+            Err(hold) => return Err(hold),
+        }
+    }
+
+    // A replacement of the same name needs its seed.
+    if !is_successor(&departure.pod) && !state.forgotten {
+        let expected = policy.cluster_size(departure.peers().count());
+        if let Some(node) = nodes.iter().find(|node| node.view.size > expected) {
+            let (name, size) = (&node.pod.name, node.view.size);
+            return Ok(wait(format!("{name} still sees {size} nodes, where {expected} are expected")).into());
+        }
+        let seed = policy.seed(workload, &departure.pod.name);
+        nodes.iter().try_for_each(|node| forget(client, node.pod, &seed))?;
+        let since = *state.forgetting_since.get_or_insert_with(offramp_sdk::now);
+        if let Some(wait) = silence.filter(|_| offramp_sdk::since(since) < PATIENCE) {
+            return Ok(wait.into());
+        }
+        state.forgotten = true;
+    }
+
+    if let Some(pod) = successor {
+        let leaves_again = !workload.keeps(pod) || (workload.outdated.contains(&pod.name) && !pod.ready);
+        if leaves_again || pods::failure(pod).is_some() {
+            return Ok(Conclusion::Done);
+        }
+        let node = client.visit(pod)?;
+        let has_joined = main_key(&nodes).is_none_or(|key| key == node.view.key);
+        // One that stays out for longer is for the repair check, which runs only once this is over.
+        if !has_joined && pods::uptime(pod) < policy.split_after.0 {
+            return Ok(wait(format!("{} has not yet joined the cluster", pod.name)).into());
+        }
+        nodes.push(node);
+    }
+    let main = main_key(&nodes);
+    let mut members = nodes.iter().filter(|node| Some(node.view.key) == main);
+    Ok(members.find_map(|node| migrating(node.pod, &node.view)).map_or(Conclusion::Done, Conclusion::from))
+}
+
+/// The key of the largest cluster that any of these nodes is in.
+fn main_key(nodes: &[Node]) -> Option<u64> {
+    nodes.iter().max_by_key(|node| node.view.size).map(|node| node.view.key)
+}
+
+fn forget(client: &Client, peer: &Pod, seed: &str) -> Step<()> {
+    let mut session = client.connect(peer)?;
+    for command in [&format!("tip-clear:host-port-list={seed}"), "services-alumni-reset"] {
+        // A repeat, or a peer that never had this seed, is refused as "not found".
+        if let Answer::Refusal(text) = session.ask(command)? {
+            log::info(&format!("{} answered {command} with {text}", peer.name));
+        }
+    }
+    Ok(())
+}
