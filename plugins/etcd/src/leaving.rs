@@ -1,0 +1,135 @@
+//! Readies a member for a restart or a removal.
+
+use std::time::Duration;
+
+use offramp_sdk::{Container, ContainerState, Departure, Phase, Pod, Result, Verdict, Wait};
+
+use crate::cluster::{Cluster, Identity, Support, Survey, quorum, survey};
+use crate::gateway::{Gateway, Trouble, tolerate};
+use crate::settings::Etcd;
+use crate::wire::Id;
+
+pub const RETRY: Duration = Duration::from_secs(1);
+const CONFIRM: Duration = Duration::from_millis(200);
+
+pub fn wait(reason: impl Into<String>) -> Wait {
+    Wait::new(reason).retry_after(RETRY)
+}
+
+pub fn restart(settings: &Etcd, departure: &Departure) -> Result<Verdict> {
+    let gateway = Gateway::new(settings);
+    if is_down(&gateway, &departure.pod)? {
+        return Ok(Verdict::go("etcd is not running in it, so the quorum loses nothing"));
+    }
+    let cluster = match survey(&gateway, &departure.workload)? {
+        Survey::Quorum(cluster) => cluster,
+        Survey::Unsettled(reason) => return Ok(wait(reason).into()),
+    };
+    let id = match cluster.identify(&departure.pod) {
+        Identity::Outsider => return Ok(Verdict::go("it is not a member")),
+        Identity::Member(member) if member.learner => return Ok(Verdict::go("it is a learner, and has no vote")),
+        Identity::Member(member) => Some(member.id),
+        // It did not answer, so whichever member it is, it is not among the sound ones.
+        Identity::Perhaps(_) => None,
+    };
+    let voters = cluster.voters().count();
+    let support = cluster.support(id);
+    let needed = match voters {
+        ..=2 if settings.allow_downtime => voters.saturating_sub(1),
+        ..=2 => return Ok(too_small(voters)),
+        _ => quorum(voters),
+    };
+    if support.sound.len() < needed {
+        return Ok(short_of_quorum(&support, needed));
+    }
+    if voters <= 2 {
+        return Ok(Verdict::go("allowDowntime is set: etcd will have no quorum until it is back"));
+    }
+    if id.map_or(cluster.report_of(cluster.leader).is_none(), |id| id == cluster.leader) {
+        return hand_over(&gateway, &cluster, &support);
+    }
+    Ok(Verdict::go(format!("it does not lead, and {} of {voters} voters stay healthy", support.sound.len())))
+}
+
+pub fn remove(settings: &Etcd, departure: &Departure) -> Result<Verdict> {
+    let gateway = Gateway::new(settings);
+    let cluster = match survey(&gateway, &departure.workload)? {
+        Survey::Quorum(cluster) => cluster,
+        Survey::Unsettled(reason) => return Ok(wait(reason).into()),
+    };
+    let member = match cluster.identify(&departure.pod) {
+        Identity::Member(member) => member,
+        Identity::Outsider => return Ok(Verdict::go("it is no longer in the member list")),
+        Identity::Perhaps(member) => {
+            return Ok(Verdict::blocked(format!(
+                "cannot tell whether this pod is the member {}, which no pod answers for; start that member, or run \
+                 `etcdctl member remove {}`",
+                member.label(),
+                member.id
+            )));
+        }
+    };
+    let support = cluster.support(Some(member.id));
+    let remaining = support.sound.len() + support.doubts.len();
+    if remaining == 0 {
+        return Ok(Verdict::blocked("it is the only voter; make a pod that stays a voting member first"));
+    }
+    let needed = if member.learner { 1 } else { quorum(remaining) };
+    let Some(&(_, through)) = support.sound.first().filter(|_| support.sound.len() >= needed) else {
+        return Ok(short_of_quorum(&support, needed));
+    };
+    if member.id == cluster.leader {
+        return hand_over(&gateway, &cluster, &support);
+    }
+    // Whatever the answer, only the next member list is believed.
+    Ok(match tolerate(gateway.remove(through, member.id))? {
+        Ok(()) => Wait::new(format!("removed the member {}; confirming", member.id)).retry_after(CONFIRM),
+        Err(trouble) => wait(format!("etcd has not removed the member {}: {trouble}", member.id)),
+    }
+    .into())
+}
+
+/// Moves leadership to the voter that will stay up longest, so that it moves only once.
+fn hand_over(gateway: &Gateway, cluster: &Cluster, support: &Support) -> Result<Verdict> {
+    let workload = cluster.workload;
+    let rank = |(_, pod): &&(Id, &Pod)| (!workload.keeps(pod), workload.outdated.contains(&pod.name), pod.ordinal);
+    let (Some(leader), Some((id, heir))) = (cluster.report_of(cluster.leader), support.sound.iter().min_by_key(rank))
+    else {
+        return Ok(wait("the leader does not answer, so leadership cannot be moved").into());
+    };
+    Ok(match tolerate(gateway.transfer_leadership(leader.pod, *id))? {
+        Ok(()) => Wait::new(format!("moved leadership to {}; confirming", heir.name)).retry_after(CONFIRM),
+        Err(trouble) => wait(format!("leadership has not moved to {}: {trouble}", heir.name)),
+    }
+    .into())
+}
+
+fn short_of_quorum(support: &Support, needed: usize) -> Verdict {
+    let (sound, doubts) = (support.sound.len(), support.doubts.join("; "));
+    wait(format!("a quorum needs {needed} healthy voters besides this pod, and has {sound} ({doubts})")).into()
+}
+
+pub fn too_small(voters: usize) -> Verdict {
+    Verdict::blocked(format!(
+        "a restart costs a cluster of {voters} its quorum; grow it to 3 voters, or set `allowDowntime: true`"
+    ))
+}
+
+/// Whether both the kubelet and the port say that etcd is not running. Either alone can mislead.
+pub fn is_down(gateway: &Gateway, pod: &Pod) -> Result<bool> {
+    let stopped = |container: &Container| match container.state {
+        ContainerState::Waiting(_) | ContainerState::Terminated(_) => true,
+        ContainerState::Unknown => pod.phase == Phase::Pending && pod.node.is_none(),
+        ContainerState::Running(_) => false,
+    };
+    let containers = || pod.containers.iter().filter(|container| !container.init);
+    let ended = matches!(pod.phase, Phase::Succeeded | Phase::Failed);
+    if !ended && !containers().any(stopped) {
+        return Ok(false);
+    }
+    Ok(match tolerate(gateway.get(pod, "/version"))? {
+        Ok(_) => false,
+        Err(Trouble::Refused(_)) => true,
+        Err(_) => ended || containers().all(stopped),
+    })
+}

@@ -1,0 +1,81 @@
+//! Restarts and removes etcd members without breaking the quorum.
+
+mod cluster;
+mod forecast;
+mod gateway;
+mod leaving;
+mod returning;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use offramp_sdk::{
+    Cause, Choice, Conclusion, Context, Departure, Order, Outcome, Preview, Removal, Result, Verdict, Workload,
+};
+use serde::{Deserialize, Serialize};
+
+use cluster::{Survey, survey};
+use gateway::Gateway;
+use settings::Etcd;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct State {
+    /// The UID of the pod that was found unable to return. The next one has an empty volume.
+    cannot_return: Option<String>,
+}
+
+impl Removal for Etcd {
+    type State = State;
+
+    fn prepare(&self, departure: &Departure, _: &mut State) -> Result<Verdict> {
+        match nothing_to_protect(departure) {
+            Some(reason) => Ok(Verdict::go(reason)),
+            None if departure.cause == Cause::ScaleDown => leaving::remove(self, departure),
+            None => leaving::restart(self, departure),
+        }
+    }
+
+    fn finish(&self, departure: &Departure, outcome: &Outcome, state: &mut State) -> Result<Conclusion> {
+        // A member can be listed before its pod first runs, and would count against the quorum for ever.
+        // One try only, since no pod is left to hold.
+        if departure.never_ran && departure.cause == Cause::ScaleDown && *outcome == Outcome::Left {
+            if let Err(error) = leaving::remove(self, departure) {
+                offramp_sdk::log::warn(&format!("{} may still be a member: {error}", departure.pod.name));
+            }
+            return Ok(Conclusion::Done);
+        }
+        returning::finish(self, departure, outcome, state)
+    }
+}
+
+impl Preview for Etcd {
+    fn preview(&self, departure: &Departure) -> Result<Verdict> {
+        nothing_to_protect(departure).map_or_else(|| forecast::forecast(self, departure), |why| Ok(Verdict::go(why)))
+    }
+}
+
+impl Order for Etcd {
+    fn next(&self, workload: &Workload, candidates: &[String]) -> Result<Choice> {
+        let cluster = match survey(&Gateway::new(self), workload)? {
+            Survey::Quorum(cluster) => cluster,
+            Survey::Unsettled(reason) => return Ok(leaving::wait(reason).into()),
+        };
+        // A member that is Ready but does not serve goes first: the others could not go without it.
+        let rank =
+            |name: &&String| cluster.report(name).map(|report| (report.id() == Some(cluster.leader), report.serves()));
+        Ok(Choice::Pod(candidates.iter().min_by_key(rank).context("there is no pod to choose from")?.clone()))
+    }
+}
+
+fn nothing_to_protect(departure: &Departure) -> Option<&'static str> {
+    match departure.cause {
+        _ if departure.never_ran => Some("it never ran, so it holds no data"),
+        Cause::Shutdown => Some("the whole cluster is pausing, and keeps its members"),
+        Cause::ScaleDown if departure.workload.replicas == Some(0) => Some("the whole cluster is being destroyed"),
+        _ => None,
+    }
+}
+
+offramp_sdk::export!(Etcd: Removal, Preview, Order);

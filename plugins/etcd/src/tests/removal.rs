@@ -1,0 +1,106 @@
+use super::*;
+
+#[test]
+fn a_leader_hands_over_is_removed_through_another_and_then_goes() {
+    let (fake, _world) = start(3);
+    fake.borrow_mut().leader = 2;
+    let departure = leaving(Cause::ScaleDown, 2, 3);
+    assert_answer(prepare(&departure), "Wait", "moved leadership");
+    assert_answer(prepare(&departure), "Wait", "removed the member fffffffffffffffd");
+    assert_answer(prepare(&departure), "Go", "no longer");
+    assert_answer(prepare(&departure), "Go", "no longer");
+    assert_eq!(fake.borrow().changes, ["lead 0", "remove 2 through 0"]);
+}
+
+#[test]
+fn a_healthy_member_is_not_removed_while_the_rest_would_lack_a_quorum() {
+    let (fake, _world) = start(3);
+    fake.borrow_mut().servers[1].health = Health::Refusing;
+    assert_answer(prepare(&leaving(Cause::ScaleDown, 2, 3)), "Wait", "needs 2");
+    assert!(fake.borrow().changes.is_empty());
+}
+
+#[test]
+fn two_members_that_leave_together_do_not_wait_for_each_other() {
+    let (fake, _world) = start(3);
+    let mut departure = leaving(Cause::ScaleDown, 2, 3);
+    departure.workload.replicas = Some(1);
+    departure.workload.in_flight.push("etcd-1".into());
+    assert_answer(prepare(&departure), "Wait", "removed");
+    assert_eq!(fake.borrow().changes, ["remove 2 through 0"]);
+}
+
+#[test]
+fn only_the_member_list_lets_the_pod_go() {
+    let (fake, _world) = start(3);
+    for script in [
+        ("remove", refusal(503, "unhealthy cluster")),
+        ("remove", refusal(404, "member not found")),
+        ("remove", Response::new(200, "{}")),
+        ("list", Response::new(200, "{}")),
+        ("list", Response::new(200, r#"{"members":[]}"#)),
+    ] {
+        fake.borrow_mut().script = Some(script);
+        assert_answer(prepare(&leaving(Cause::ScaleDown, 2, 3)), "Wait", "");
+    }
+}
+
+#[test]
+fn a_member_is_found_by_its_own_word_its_name_or_its_peer_url() {
+    for (health, name, host) in [
+        (Health::Up, "etcd-1", "elsewhere"),
+        (Health::Refusing, "etcd-2", "elsewhere"),
+        (Health::Refusing, "", "etcd-2.etcd.default.svc"),
+        (Health::Refusing, "third", "127.0.1.3"),
+    ] {
+        let (fake, _world) = start(3);
+        fake.borrow_mut().servers[2] =
+            fake::Server { health, name: name.into(), peer_url: format!("http://{host}:2380"), ..Default::default() };
+        assert_answer(prepare(&leaving(Cause::ScaleDown, 2, 3)), "Wait", "removed");
+        assert_eq!(fake.borrow().changes, ["remove 2 through 0"]);
+    }
+}
+
+#[test]
+fn a_dead_pod_is_held_while_a_member_is_unaccounted_for() {
+    let (fake, _world) = start(3);
+    fake.borrow_mut().servers[2] = fake::Server { health: Health::Refusing, ..Default::default() };
+    assert_answer(prepare(&leaving(Cause::ScaleDown, 2, 3)), "Blocked", "member remove fffffffffffffffd");
+    assert!(fake.borrow().changes.is_empty());
+}
+
+#[test]
+fn a_pod_that_inherited_an_address_does_not_remove_its_former_owner() {
+    let (fake, _world) = start(5);
+    fake.borrow_mut().servers[4].removed = true;
+    fake.borrow_mut().servers[1].health = Health::Refusing;
+    fake.borrow_mut().servers[1].peer_url = "http://127.0.1.5:2380".into();
+    assert_answer(prepare(&leaving(Cause::ScaleDown, 4, 5)), "Go", "no longer");
+    assert!(fake.borrow().changes.is_empty());
+}
+
+#[test]
+fn a_member_whose_pod_never_ran_is_removed_once_the_pod_has_left() {
+    let (fake, _world) = start(3);
+    fake.borrow_mut().servers[2].health = Health::Refusing;
+    let mut departure = Departure { never_ran: true, ..leaving(Cause::ScaleDown, 2, 3) };
+    departure.workload.pods.pop();
+    assert_eq!(finish(&departure, &Outcome::Left), Ok(Conclusion::Done));
+    assert_eq!(fake.borrow().changes, ["remove 2 through 0"]);
+}
+
+#[test]
+fn a_removed_member_cannot_return_until_it_has_a_new_pod() {
+    let (fake, _world) = start(3);
+    let mut departure = leaving(Cause::ScaleDown, 2, 3);
+    departure.workload.replicas = Some(3);
+    assert_eq!(finish(&departure, &Outcome::CalledOff), Ok(Conclusion::Done));
+
+    fake.borrow_mut().servers[2].removed = true;
+    let mut state = State::default();
+    let mut finish = |outcome| policy("{}").finish(&departure, &outcome, &mut state);
+    assert_answer(finish(Outcome::CalledOff), "CannotReturn", "empty volume");
+    assert_answer(finish(Outcome::CalledOff), "CannotReturn", "empty volume");
+    let fresh = offramp_sdk::Pod { uid: "fresh".into(), ..testing::pod("etcd-2") };
+    assert_eq!(finish(Outcome::Replaced(fresh)), Ok(Conclusion::Done));
+}
