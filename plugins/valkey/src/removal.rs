@@ -1,0 +1,115 @@
+//! Takes a node out of the cluster. Each call works out the next step from what the nodes say.
+
+use offramp_sdk::{Pod, Result, Verdict};
+
+use crate::client::Client;
+use crate::cluster::{Cluster, Member};
+use crate::nodes::Node;
+use crate::{State, restart, slots, soon, wait};
+
+pub fn prepare(client: &Client, cluster: &Cluster, pod: &Pod, state: &mut State) -> Result<Verdict> {
+    if let Some(reason) = incomplete(cluster) {
+        return Ok(wait(reason).into());
+    }
+    let Some(member) = cluster.on(pod) else { return remove_silent(client, cluster, pod, state) };
+    let node = &member.node;
+    if !member.peers.is_empty() && state.node.as_ref() != Some(&node.id) {
+        // Stored before anything changes, for the undo and in case the pod stops answering.
+        state.node = Some(node.id.clone());
+        state.follows = node.primary.clone();
+        return Ok(soon(format!("it is the node {}", node.id)).into());
+    }
+    if let Some(verdict) = slots::close_open(client, cluster, member)? {
+        return Ok(verdict);
+    }
+    if cluster.shard_stays(member) {
+        return restart::fail_over(client, cluster, member, state);
+    }
+    if member.serves() {
+        return slots::drain(client, cluster, member, state);
+    }
+    if let Some(reason) = restart::hold_reason(cluster, member) {
+        return Ok(soon(reason).into());
+    }
+    if !node.replica && !member.databases.is_empty() {
+        return Ok(Verdict::blocked("it has keys but no slots; run `valkey-cli --cluster fix`, or flush it"));
+    }
+    if let Some(verdict) = release_replicas(client, cluster, &node.id)? {
+        return Ok(verdict);
+    }
+    if !member.peers.is_empty() {
+        // Before the others forget it, so that it cannot introduce itself again. The server refuses this
+        // if it has become a primary with keys since the survey.
+        client.tell(pod, &["CLUSTER", "RESET", "SOFT"])?;
+    } else if !cluster.members.iter().any(|other| other.view_of(&node.id).is_some()) {
+        return Ok(Verdict::go("it has no slots or keys, and the other nodes have forgotten it"));
+    }
+    forget(client, cluster, &node.id)
+}
+
+/// Why too little is known. A pod that stays must hear of the removal, and may be what keeps a shard.
+fn incomplete(cluster: &Cluster) -> Option<String> {
+    let workload = cluster.workload;
+    if let Some(silent) = cluster.silent.iter().find(|silent| workload.keeps(silent.pod)) {
+        return Some(cluster.why_silent(silent.pod));
+    }
+    let staying = cluster.members.iter().filter(|member| workload.keeps(member.pod)).count();
+    if staying < workload.replicas.unwrap_or(0) as usize {
+        return Some("a pod that stays is missing".into());
+    }
+    let owner = cluster.absentees().find(|node| !node.slots.is_empty())?;
+    Some(match cluster.silent.iter().find(|silent| owner.looks_like(silent.pod)) {
+        Some(silent) => format!("a primary with slots must come back or fail over: {}", cluster.why_silent(silent.pod)),
+        None => format!("the node {} at {} has slots, and no pod of this set answers for it", owner.id, owner.ip),
+    })
+}
+
+/// Every slot is known by now to be on a pod that answers.
+fn remove_silent(client: &Client, cluster: &Cluster, pod: &Pod, state: &mut State) -> Result<Verdict> {
+    if !cluster.members.iter().any(Member::serves) {
+        return Ok(wait(format!("no other pod has slots, and {}", cluster.why_silent(pod))).into());
+    }
+    let is_this = |node: &&Node| state.node.as_ref().map_or_else(|| node.looks_like(pod), |id| *id == node.id);
+    let Some(node) = cluster.absentees().find(is_this) else {
+        let explained = |node: &Node| cluster.silent.iter().any(|silent| node.looks_like(silent.pod));
+        return Ok(match cluster.absentees().find(|node| state.node.is_none() && !explained(node)) {
+            None => Verdict::go("it does not answer, and no other node knows it"),
+            Some(node) => Verdict::blocked(format!(
+                "cannot tell whether this pod is the node {0}, which no pod answers for; start that node, or send \
+                 `CLUSTER FORGET {0}` to every other",
+                node.id
+            )),
+        });
+    };
+    let receives = |member: &Member| member.node.migrating.iter().any(|(_, to)| *to == node.id);
+    if !node.failed || cluster.members.iter().any(receives) {
+        return Ok(wait(format!("the cluster still counts on it, but {}", cluster.why_silent(pod))).into());
+    }
+    state.node = Some(node.id.clone());
+    match release_replicas(client, cluster, &node.id)? {
+        Some(verdict) => Ok(verdict),
+        None => forget(client, cluster, &node.id),
+    }
+}
+
+/// Points the replicas of a node without slots elsewhere, since none can forget its own primary.
+fn release_replicas(client: &Client, cluster: &Cluster, id: &str) -> Result<Option<Verdict>> {
+    let Some(replica) = cluster.replicas_of(id).next() else { return Ok(None) };
+    let primaries = cluster.members.iter().filter(|member| cluster.shard_stays(member));
+    let Some(primary) = primaries.min_by_key(|primary| cluster.replicas_of(&primary.node.id).count()) else {
+        return Ok(Some(slots::nowhere_to_go()));
+    };
+    client.tell(replica.pod, &["CLUSTER", "REPLICATE", &primary.node.id])?;
+    Ok(Some(soon(format!("making {} a replica of {}", replica.pod.name, primary.pod.name)).into()))
+}
+
+fn forget(client: &Client, cluster: &Cluster, id: &str) -> Result<Verdict> {
+    for member in cluster.members.iter().filter(|member| member.view_of(id).is_some()) {
+        match client.tell(member.pod, &["CLUSTER", "FORGET", id]) {
+            // Gossip may have told it first.
+            Err(error) if !error.to_string().contains("Unknown node") => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(soon("told the other nodes to forget it; confirming").into())
+}

@@ -1,0 +1,148 @@
+use super::fake::Fake;
+use super::*;
+
+#[track_caller]
+fn assert_gone(fake: &Fake, gone: usize, keys: usize) {
+    assert_eq!((fake.slots_of(gone), fake.reachable_keys()), (0, keys));
+    for (_, server) in fake.servers.iter().enumerate().filter(|(at, _)| *at != gone) {
+        assert!(!server.knows.contains(&gone) && server.migrating.is_empty() && server.importing.is_empty());
+    }
+}
+
+/// Calls a scale-down off, and asks until that is over.
+fn call_off(mut departure: Departure, state: &mut State) {
+    departure.workload.replicas = Some(departure.workload.pods.len() as u32);
+    assert!((0..10).any(|_| policy("{}").finish(&departure, &Outcome::CalledOff, state) == Ok(Conclusion::Done)));
+}
+
+#[test]
+fn a_shard_that_goes_shares_out_its_slots_and_is_forgotten() {
+    let (fake, _world) = start(&[None; 4], 6);
+    assert_answer(settled(&leaving(Cause::ScaleDown, 3, 4)), "Go", "forgotten");
+    assert_gone(&fake.borrow(), 3, 24);
+    assert_eq!([0, 1, 2].map(|at| fake.borrow().slots_of(at)), [8, 8, 8]);
+}
+
+#[test]
+fn a_removal_that_is_cut_short_at_any_command_resumes_with_no_state_and_loses_no_key() {
+    for cut in 0.. {
+        let (fake, _world) = start(&[None; 3], 4);
+        fake.borrow_mut().cut_after = Some(cut);
+        let (departure, mut state) = (leaving(Cause::ScaleDown, 2, 3), State::default());
+        while fake.borrow().cut_after.is_some() {
+            if let Ok(Verdict::Go(_)) = policy("{}").prepare(&departure, &mut state) {
+                assert!(cut > 50);
+                assert_gone(&fake.borrow(), 2, 12);
+                if fake.borrow().cut_after.is_some() {
+                    return;
+                }
+            }
+        }
+        assert_answer(settled(&departure), "Go", "");
+        assert_gone(&fake.borrow(), 2, 12);
+    }
+}
+
+#[test]
+fn a_long_move_stays_within_one_calls_allowance_and_shows_progress() {
+    let (fake, _world) = start(&[None; 2], 1000);
+    fake.borrow_mut().servers[1].keys.extend((0..150_000).map(|n| (1500, n.to_string())));
+    let (departure, mut state) = (leaving(Cause::ScaleDown, 1, 2), State::default());
+    let mut progress = Vec::new();
+    while let Verdict::Wait(wait) = policy("{}").prepare(&departure, &mut state).unwrap() {
+        assert!(std::mem::take(&mut fake.borrow_mut().commands) < 2100 && progress.len() < 20);
+        progress.extend(wait.progress.map(|progress| (progress.done, progress.total)));
+    }
+    assert!(progress.len() > 2 && progress.is_sorted() && progress.ends_with(&[(1000, 1000)]), "{progress:?}");
+    assert_gone(&fake.borrow(), 1, 152_000);
+}
+
+#[test]
+fn a_shard_that_keeps_a_pod_fails_over_and_moves_no_slot() {
+    let (fake, _world) = start(&[None, Some(2), None], 2);
+    assert_answer(settled(&leaving(Cause::ScaleDown, 2, 3)), "Go", "");
+    assert_gone(&fake.borrow(), 2, 4);
+    assert_eq!(fake.borrow().changes[..2], ["1 CLUSTER FAILOVER", "2 CLUSTER RESET SOFT"]);
+}
+
+#[test]
+fn slots_go_only_to_shards_that_stay_and_a_leaving_replica_is_pointed_elsewhere() {
+    let (fake, _world) = start(&[None, None, Some(3), None], 2);
+    let mut departure = leaving(Cause::ScaleDown, 3, 4);
+    departure.workload.replicas = Some(1);
+    assert_answer(settled(&departure), "Go", "");
+    assert_gone(&fake.borrow(), 3, 6);
+    assert_eq!((fake.borrow().slots_of(0), fake.borrow().servers[2].primary), (4, Some(0)));
+}
+
+#[test]
+fn a_slot_is_not_handed_over_while_its_keys_cannot_be_moved() {
+    for (script, kind, reason) in [
+        (("MIGRATE", "-IOERR error or timeout\r\n"), "Err", "IOERR"),
+        (("CLUSTER GETKEYSINSLOT", "+OK\r\n"), "Err", "did not list"),
+        (("INFO", "$10\r\ndb1:keys=1\r\n"), "Blocked", "db1"),
+        (("CLUSTER INFO", "+cluster_state:fail\r\n"), "Wait", "cluster is down"),
+    ] {
+        let (fake, _world) = start(&[None; 2], 2);
+        fake.borrow_mut().script = Some((script.0, script.1.into()));
+        assert_answer(settled(&leaving(Cause::ScaleDown, 1, 2)), kind, reason);
+        assert_eq!(fake.borrow().slots_of(1), 2);
+    }
+}
+
+#[test]
+fn nothing_changes_while_a_pod_that_stays_is_down_or_missing() {
+    let (fake, _world) = start(PAIRS, 2);
+    let mut departure = leaving(Cause::ScaleDown, 3, 4);
+    fake.borrow_mut().servers[1].down = true;
+    assert_answer(settled(&departure), "Wait", "valkey-1 does not answer");
+    departure.workload.pods.remove(1);
+    assert_answer(settled(&departure), "Wait", "missing");
+    assert!(fake.borrow().changes.is_empty());
+}
+
+#[test]
+fn a_dead_primary_with_slots_is_never_forgotten() {
+    let (fake, _world) = start(&[None; 3], 2);
+    fake.borrow_mut().servers[2].down = true;
+    fake.borrow_mut().servers[2].failed = true;
+    assert_answer(settled(&leaving(Cause::ScaleDown, 2, 3)), "Wait", "must come back");
+    assert!(fake.borrow().changes.is_empty());
+}
+
+#[test]
+fn a_dead_replica_is_forgotten_once_it_is_marked_failed_and_can_be_told_apart() {
+    let (fake, _world) = start(PAIRS, 2);
+    let departure = leaving(Cause::ScaleDown, 3, 4);
+    fake.borrow_mut().servers[3].down = true;
+    assert_answer(settled(&departure), "Wait", "still counts on it");
+    fake.borrow_mut().servers[3].failed = true;
+    let mut moved = departure.clone();
+    moved.pod.ips = vec!["10.0.0.9".into()];
+    moved.workload.pods[3] = moved.pod.clone();
+    assert_answer(settled(&moved), "Blocked", "CLUSTER FORGET");
+    assert_answer(settled(&departure), "Go", "");
+    assert_gone(&fake.borrow(), 3, 4);
+}
+
+#[test]
+fn calling_off_closes_the_open_slot_and_moves_no_more() {
+    let (fake, _world) = start(&[None; 2], 3);
+    fake.borrow_mut().script = Some(("MIGRATE", "-IOERR\r\n".into()));
+    let (departure, mut state) = (leaving(Cause::ScaleDown, 1, 2), State::default());
+    assert_answer(settle(&policy("{}"), &departure, &mut state), "Err", "IOERR");
+    fake.borrow_mut().script = None;
+    call_off(departure, &mut state);
+    let fake = fake.borrow();
+    assert_eq!((fake.slots_of(1), fake.reachable_keys(), fake.servers[1].migrating.len()), (2, 6, 0));
+}
+
+#[test]
+fn calling_off_brings_a_forgotten_replica_back_to_its_primary() {
+    let (fake, _world) = start(PAIRS, 2);
+    let (departure, mut state) = (leaving(Cause::ScaleDown, 3, 4), State::default());
+    assert_answer(settle(&policy("{}"), &departure, &mut state), "Go", "");
+    call_off(departure, &mut state);
+    assert!(fake.borrow().servers.iter().all(|server| server.knows.len() == 4));
+    assert_eq!(fake.borrow().servers[3].primary, Some(2));
+}
