@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use offramp_sdk::{Context, Result, Verdict, Wait, bail, time_left};
+use offramp_sdk::{Context, Result, Verdict, Wait, bail, log, time_left};
 
 use crate::client::{Client, Session};
 use crate::cluster::{Cluster, Member};
@@ -51,7 +51,7 @@ pub fn close_open(client: &Client, cluster: &Cluster, source: &Member) -> Result
     if let Some(verdict) = other_databases(source) {
         return Ok(Some(verdict));
     }
-    Mover::new(client, source, target)?.shift(slot)?;
+    Mover::new(client, cluster, source, target)?.shift(slot)?;
     Ok(Some(at_once(format!("finishing the move of slot {slot} to {}", target.pod.name)).into()))
 }
 
@@ -73,7 +73,7 @@ pub fn drain(client: &Client, cluster: &Cluster, source: &Member, state: &mut St
     }
 
     state.slots = state.slots.max(left);
-    let mut mover = Mover::new(client, source, target)?;
+    let mut mover = Mover::new(client, cluster, source, target)?;
     let mut moved = 0;
     for slot in source.node.slots.iter().cloned().flatten().take(share - target.node.slot_count()) {
         if let Some(rival) = cluster.members.iter().find(|other| other.pod != source.pod && other.node.owns(slot)) {
@@ -101,6 +101,8 @@ fn other_databases(source: &Member) -> Option<Verdict> {
 }
 
 struct Mover<'a> {
+    client: &'a Client<'a>,
+    cluster: &'a Cluster<'a>,
     source: &'a Member<'a>,
     target: &'a Member<'a>,
     from: Session,
@@ -113,7 +115,7 @@ struct Mover<'a> {
 }
 
 impl<'a> Mover<'a> {
-    fn new(client: &'a Client, source: &'a Member<'a>, target: &'a Member<'a>) -> Result<Self> {
+    fn new(client: &'a Client, cluster: &'a Cluster, source: &'a Member<'a>, target: &'a Member<'a>) -> Result<Self> {
         let address = source.view_of(&target.node.id).context("it does not know the node that its slot goes to")?;
         // While a key is on the source, that copy is the one that clients write to. So it replaces any
         // that an interrupted try left on the target.
@@ -126,7 +128,7 @@ impl<'a> Mover<'a> {
         migrate.push("KEYS");
         let dial = |member: &Member| client.dial(member.pod, REPLY_TIMEOUT).context(&member.pod.name);
         let (from, to, slots_left) = (dial(source)?, dial(target)?, source.node.slot_count());
-        Ok(Self { source, target, from, to, migrate, slots_left, commands: 0, key_bytes: 0 })
+        Ok(Self { client, cluster, source, target, from, to, migrate, slots_left, commands: 0, key_bytes: 0 })
     }
 
     fn is_spent(&self) -> bool {
@@ -152,6 +154,9 @@ impl<'a> Mover<'a> {
             if !self.move_keys(&number)? {
                 return Ok(false);
             }
+            if self.slots_left == 1 {
+                self.forewarn(&set("NODE", &target.id));
+            }
             // The target first: the other way round, a crash between the two leaves the slot with no owner.
             self.to.run(&set("NODE", &target.id))?;
         }
@@ -161,6 +166,17 @@ impl<'a> Mover<'a> {
             // On losing its last slot it may turn into a replica, and refuse. The next survey tells.
             Err(error) if self.slots_left > 0 => Err(error),
             _ => Ok(true),
+        }
+    }
+
+    /// Tells the other primaries where the last slot goes. One that heard first that the source had turned
+    /// into a replica would take the slot for unserved, and refuse all clients until gossip caught up.
+    fn forewarn(&self, command: &[&str]) {
+        let involved = [self.source.pod, self.target.pod];
+        for other in self.cluster.members.iter().filter(|other| other.serves() && !involved.contains(&other.pod)) {
+            if let Err(error) = self.client.tell(other.pod, command) {
+                log::warn(&error.to_string());
+            }
         }
     }
 

@@ -156,6 +156,7 @@ impl Fake {
                 match (mode, self.owners[&slot] == at) {
                     ("IMPORTING", false) => drop(server.importing.insert(slot, node)),
                     ("MIGRATING", true) => drop(server.migrating.insert(slot, node)),
+                    ("NODE", false) if node != at && !server.migrating.contains_key(&slot) => {}
                     ("NODE", _) => {
                         server.migrating.remove(&slot);
                         server.importing.remove(&slot);

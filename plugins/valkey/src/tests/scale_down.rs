@@ -146,3 +146,12 @@ fn calling_off_brings_a_forgotten_replica_back_to_its_primary() {
     assert!(fake.borrow().servers.iter().all(|server| server.knows.len() == 4));
     assert_eq!(fake.borrow().servers[3].primary, Some(2));
 }
+
+#[test]
+fn the_last_slot_is_announced_to_bystanders_then_to_the_target_then_to_the_source() {
+    let (fake, _world) = start(&[None; 3], 1);
+    assert_answer(settled(&leaving(Cause::ScaleDown, 2, 3)), "Go", "");
+    let changes = &fake.borrow().changes;
+    let told: Vec<&str> = changes.iter().filter(|change| change.contains("NODE")).map(|change| &change[..1]).collect();
+    assert_eq!(told, ["1", "0", "2"]);
+}
