@@ -72,10 +72,17 @@ pub fn drain(client: &Client, cluster: &Cluster, source: &Member, state: &mut St
         return Ok(wait(format!("{} says that the cluster is down", member.pod.name)).into());
     }
 
+    // The last slot waits until gossip has spread the other moves, for the reason given at `forewarn`.
+    let lags = |other: &&Member| other.view_of(&source.node.id).is_some_and(|node| node.slot_count() > 1);
+    if let Some(other) = cluster.members.iter().find(lags).filter(|_| left == 1) {
+        return Ok(soon(format!("{} has not yet heard of the slots that moved", other.pod.name)).into());
+    }
+    let batch = (share - target.node.slot_count()).min(left.saturating_sub(1).max(1));
+
     state.slots = state.slots.max(left);
     let mut mover = Mover::new(client, cluster, source, target)?;
     let mut moved = 0;
-    for slot in source.node.slots.iter().cloned().flatten().take(share - target.node.slot_count()) {
+    for slot in source.node.slots.iter().cloned().flatten().take(batch) {
         if let Some(rival) = cluster.members.iter().find(|other| other.pod != source.pod && other.node.owns(slot)) {
             return Ok(wait(format!("{} claims slot {slot} too", rival.pod.name)).into());
         }

@@ -13,6 +13,8 @@ pub struct Server {
     /// The others have noticed that it is down.
     pub failed: bool,
     pub syncing: bool,
+    /// Its answer to `CLUSTER NODES`, if it has stopped hearing gossip.
+    pub stale_view: Option<String>,
     pub primary: Option<usize>,
     pub knows: BTreeSet<usize>,
     pub keys: BTreeSet<(u16, String)>,
@@ -119,7 +121,7 @@ impl Fake {
         }
         let server = &self.servers[at];
         match *words {
-            ["CLUSTER", "NODES"] => bulk(&server.knows.iter().map(|&n| self.line(n, n == at)).collect::<String>()),
+            ["CLUSTER", "NODES"] => bulk(&server.stale_view.clone().unwrap_or_else(|| self.view(at))),
             ["CLUSTER", "INFO"] => bulk("cluster_state:ok\r\n"),
             ["INFO"] => {
                 let link = if server.primary.is_some() && !server.syncing { "up" } else { "down" };
@@ -190,6 +192,10 @@ impl Fake {
             _ => panic!("unexpected command {words:?}"),
         }
         Ok(())
+    }
+
+    pub fn view(&self, at: usize) -> String {
+        self.servers[at].knows.iter().map(|&n| self.line(n, n == at)).collect()
     }
 
     fn line(&self, n: usize, myself: bool) -> String {

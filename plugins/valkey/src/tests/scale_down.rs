@@ -155,3 +155,12 @@ fn the_last_slot_is_announced_to_bystanders_then_to_the_target_then_to_the_sourc
     let told: Vec<&str> = changes.iter().filter(|change| change.contains("NODE")).map(|change| &change[..1]).collect();
     assert_eq!(told, ["1", "0", "2"]);
 }
+
+#[test]
+fn the_last_slot_stays_until_every_node_has_heard_of_the_others() {
+    let (fake, _world) = start(&[None, Some(0), None], 3);
+    let view = fake.borrow().view(1);
+    fake.borrow_mut().servers[1].stale_view = Some(view);
+    assert_answer(settled(&leaving(Cause::ScaleDown, 2, 3)), "Wait", "valkey-1 has not yet heard");
+    assert_eq!(fake.borrow().slots_of(2), 1);
+}
