@@ -1,0 +1,23 @@
+//! The plain data that flows through the host. Nothing here does I/O or knows a library's types.
+
+mod ledger;
+mod pod;
+mod question;
+mod selector;
+mod time;
+mod view;
+
+pub use ledger::*;
+pub use pod::*;
+pub use question::*;
+pub use selector::*;
+pub use time::*;
+pub use view::*;
+
+/// Labels or annotations.
+pub type Labels = std::collections::BTreeMap<String, String>;
+
+/// On a pod, its own UID: it may go regardless. On a claim, the UID of the pod that had its "go".
+pub const RELEASED: &str = "offramp.dev/released";
+/// On a claim: someone accepted that its ordinal left undrained, so it is not brought back.
+pub const KEPT: &str = "offramp.dev/kept";

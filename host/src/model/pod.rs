@@ -1,0 +1,161 @@
+//! The compact view of a pod.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Labels, RELEASED, Time};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Pod {
+    pub name: String,
+    pub uid: String,
+    /// Its `resourceVersion`.
+    pub version: String,
+    pub ordinal: Option<u32>,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub owners: Vec<Owner>,
+    pub phase: PodPhase,
+    pub reason: Option<String>,
+    pub ready: bool,
+    pub ready_changed_at: Option<Time>,
+    pub created_at: Time,
+    pub started_at: Option<Time>,
+    pub terminating: bool,
+    pub node: Option<String>,
+    pub ips: Vec<String>,
+    /// The ports that it declares, if it shares its node's network.
+    pub host_ports: Option<Vec<u16>>,
+    pub restart_policy: RestartPolicy,
+    pub containers: Vec<Container>,
+    pub claims: Vec<String>,
+    /// Its Job has not counted it yet.
+    pub tracked_by_job: bool,
+}
+
+impl Pod {
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owners.iter().find(|owner| owner.controller)
+    }
+
+    pub fn revision(&self) -> Option<&str> {
+        self.labels.get(REVISION_LABEL).map(String::as_str)
+    }
+
+    pub fn is_released(&self) -> bool {
+        self.annotations.get(RELEASED) == Some(&self.uid)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, PodPhase::Succeeded | PodPhase::Failed)
+    }
+
+    /// Not on its way out by anyone's doing.
+    pub fn is_staying(&self) -> bool {
+        !self.terminating && !self.is_finished()
+    }
+
+    /// Whether any container, an init container included, may have run.
+    pub fn has_run(&self) -> bool {
+        self.phase != PodPhase::Pending || self.containers.iter().any(Container::has_run)
+    }
+
+    /// Whether it has got past its init containers.
+    pub fn has_started(&self) -> bool {
+        self.phase == PodPhase::Running || self.containers.iter().any(|c| !c.init && c.has_run())
+    }
+}
+
+pub const REVISION_LABEL: &str = "controller-revision-hash";
+pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+pub const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
+
+/// Splits `db-2` into `db` and 2.
+pub fn split_ordinal(name: &str) -> Option<(&str, u32)> {
+    let (set, digits) = name.rsplit_once('-')?;
+    Some((set, digits.parse().ok().filter(|ordinal: &u32| ordinal.to_string() == digits)?))
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub controller: bool,
+}
+
+impl Owner {
+    pub fn is_stateful_set(&self) -> bool {
+        self.kind == "StatefulSet" && self.api_version.starts_with("apps/")
+    }
+
+    pub fn is_job(&self) -> bool {
+        self.kind == "Job" && self.api_version.starts_with("batch/")
+    }
+
+    /// A Job counts a deleted pod as failed, and a node's mirror pod is only a picture.
+    pub fn replaces_pods(&self) -> bool {
+        !(self.is_job() || self.kind == "Node" && self.api_version == "v1")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum PodPhase {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RestartPolicy {
+    #[default]
+    Always,
+    OnFailure,
+    Never,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Container {
+    pub name: String,
+    pub image: String,
+    pub init: bool,
+    pub ready: bool,
+    pub restarts: u32,
+    pub state: ContainerState,
+    pub last_termination: Option<Box<Termination>>,
+}
+
+impl Container {
+    fn has_run(&self) -> bool {
+        self.restarts > 0
+            || self.last_termination.is_some()
+            || matches!(self.state, ContainerState::Running(_) | ContainerState::Terminated(_))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ContainerState {
+    #[default]
+    Unknown,
+    Waiting(String),
+    Running(Option<Time>),
+    Terminated(Box<Termination>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Termination {
+    pub exit_code: i32,
+    pub reason: String,
+    pub message: String,
+    pub started_at: Option<Time>,
+    pub finished_at: Option<Time>,
+}
