@@ -1,0 +1,104 @@
+//! Compiled code on disk. Whoever can write here can run code in the host, so it is private.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use cap_std::fs::{Dir, File, MetadataExt};
+use sha2::{Digest, Sha256};
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+/// The oldest entries go once the cache holds more than this.
+const MAX_BYTES: u64 = 1 << 30;
+
+pub struct Cache {
+    dir: Dir,
+    engine: u64,
+    _temporary: Option<tempfile::TempDir>,
+}
+
+impl Cache {
+    /// With no folder, the cache lasts as long as this value.
+    pub fn open(parent: Option<PathBuf>, engine: &Engine) -> Result<Self> {
+        let (parent, temporary) = match parent {
+            Some(parent) => (parent, None),
+            None => tempfile::tempdir()
+                .map(|dir| (dir.path().into(), Some(dir)))
+                .context("cannot make a cache; set --cache-dir")?,
+        };
+        let path = parent.join("compiled");
+        let open = || {
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+            Dir::open_ambient_dir(&path, cap_std::ambient_authority())
+        };
+        let dir = open().with_context(|| format!("cannot open the cache {}; set --cache-dir", path.display()))?;
+        let metadata = dir.dir_metadata()?;
+        ensure!(
+            metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0,
+            "others can write to the cache {}, which holds native code; remove it or set --cache-dir",
+            path.display()
+        );
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        Ok(Self { dir, engine: hasher.finish(), _temporary: temporary })
+    }
+
+    fn entry(&self, digest: &str) -> String {
+        format!("{}-{:016x}", digest.replace(':', "-"), self.engine)
+    }
+
+    /// None if the entry is missing or damaged.
+    pub fn load(&self, engine: &Engine, digest: &str) -> Option<Result<Component>> {
+        let entry = self.entry(digest);
+        let mut file = self.dir.open(format!("{entry}.cwasm")).ok()?;
+        (self.dir.read_to_string(format!("{entry}.sum")).ok()? == checksum(&entry, &mut file).ok()?).then(|| {
+            // SAFETY: the file is in a folder that only this user can write to, and matches the
+            // checksum taken of this engine's own output. Entries are replaced by renaming, never
+            // written in place, so the mapping cannot change.
+            unsafe { Component::deserialize_file(engine, format!("/dev/fd/{}", file.as_raw_fd())) }.map_err(Into::into)
+        })
+    }
+
+    /// A nameless file for a compiler's output.
+    pub fn draft(&self) -> Result<cap_tempfile::TempFile<'_>> {
+        cap_tempfile::TempFile::new(&self.dir).context("cannot write to the compile cache")
+    }
+
+    pub fn commit(&self, digest: &str, draft: cap_tempfile::TempFile) -> Result<()> {
+        self.evict();
+        let entry = self.entry(digest);
+        let mut sum = self.draft()?;
+        sum.write_all(checksum(&entry, &mut draft.as_file().try_clone()?)?.as_bytes())?;
+        draft.replace(format!("{entry}.cwasm"))?;
+        Ok(sum.replace(format!("{entry}.sum"))?)
+    }
+
+    /// Code that is in use stays mapped when its file goes.
+    fn evict(&self) {
+        let Ok(entries) = self.dir.entries() else { return };
+        let describe = |entry: cap_std::fs::DirEntry| {
+            entry.metadata().ok().map(|meta| (meta.mtime(), meta.len(), entry.file_name()))
+        };
+        let mut files: Vec<_> = entries.filter_map(|entry| describe(entry.ok()?)).collect();
+        files.sort();
+        let mut total = 0;
+        for (_, size, name) in files.into_iter().rev() {
+            total += size;
+            if total > MAX_BYTES {
+                self.dir.remove_file(name).ok();
+            }
+        }
+    }
+}
+
+/// Covers the entry's name, so that one module's code cannot stand in for another's.
+fn checksum(entry: &str, file: &mut File) -> std::io::Result<String> {
+    let mut hasher = Sha256::new_with_prefix(entry);
+    std::io::Seek::rewind(file)?;
+    std::io::copy(file, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
+}
