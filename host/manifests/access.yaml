@@ -1,0 +1,91 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: offramp, namespace: "$NAMESPACE"}
+---
+# What the host does in the namespaces that it serves: no Secrets, no exec and no pod creation.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: $PREFIX}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+  - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch, create, update, patch, delete]}
+---
+# The host keeps its webhook's certificate, and ties its gates' lives to the Guard CRD.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: $PREFIX-install}
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [$PREFIX]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [$PREFIX-pods]
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [$PREFIX-pods, $PREFIX-claims, $PREFIX-evictions]
+    verbs: [get, patch, delete]
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [guards.offramp.dev], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: $PREFIX-install}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $PREFIX-install}
+subjects: [{kind: ServiceAccount, name: offramp, namespace: "$NAMESPACE"}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: offramp-own, namespace: "$NAMESPACE"}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [offramp-webhook], verbs: [get, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: offramp-own, namespace: "$NAMESPACE"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: offramp-own}
+subjects: [{kind: ServiceAccount, name: offramp, namespace: "$NAMESPACE"}]
+---
+# Whoever can view a namespace can see why its pods wait.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: $PREFIX-view
+  labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
+rules:
+  - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch]}
+---
+# A namespace lends any of the next four by binding it to the host's ServiceAccount.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: $PREFIX-secrets}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: $PREFIX-exec}
+rules:
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: $PREFIX-revive}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: $PREFIX-reads}
+aggregationRule:
+  clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]

@@ -1,0 +1,5 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: $PREFIX, namespace: "$TENANT"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $PREFIX}
+subjects: [{kind: ServiceAccount, name: offramp, namespace: "$NAMESPACE"}]

@@ -1,0 +1,67 @@
+# Fails open, so an outage touches nobody else. The gate below then refuses guarded pods' evictions.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: $PREFIX
+  annotations: $WEBHOOK_ANNOTATIONS
+webhooks:
+  - name: evictions.offramp.dev
+    clientConfig: $CLIENT
+    namespaceSelector: $SCOPE
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}]
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+  - name: deletions.offramp.dev
+    clientConfig: $CLIENT
+    namespaceSelector: $SCOPE
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:')
+          && !request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+          && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:$NAMESPACE:offramp'])
+      - name: not-forced
+        expression: "!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0"
+      - name: running-under-a-controller
+        expression: >-
+          has(oldObject.metadata.ownerReferences) && !has(oldObject.metadata.deletionTimestamp)
+          && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
+          && !oldObject.?status.?conditions.orValue([]).exists(c,
+            c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: $PREFIX-evictions}
+spec:
+  paramKind: {apiVersion: offramp.dev/v1, kind: Guard}
+  matchConstraints:
+    namespaceSelector: $SCOPE
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}]
+  matchConditions:
+    - name: guarded
+      expression: >-
+        params.spec.holdsEvictions && (request.name in params.spec.pods
+          || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
+            && request.name.matches('-[0-9]+$')
+            && request.name.substring(0, request.name.lastIndexOf('-')) == params.spec.target.name)
+  validations:
+    - expression: "'offramp.dev/admitted' in object.metadata.?annotations.orValue({})"
+      messageExpression: >-
+        'Offramp guards this pod and its host is not answering. Start the host, or remove the pod undrained with `kubectl -n '
+        + request.namespace + ' delete pod ' + request.name + '`'
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: $PREFIX-evictions}
+spec:
+  policyName: $PREFIX-evictions
+  validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}

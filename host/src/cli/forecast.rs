@@ -1,0 +1,147 @@
+//! `offramp status --node`: what a drain would wait for. Previews run here, with the user's own rights.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1 as core;
+use kube::api::ListParams;
+use kube::{Api, Client};
+use serde::Serialize;
+
+use super::local::SandboxArgs;
+use crate::cluster::{self, Guard, convert, explain, live, timed};
+use crate::model::{Answer, Cause, Departure, Question, Verdict, View};
+use crate::modules::Modules;
+use crate::names::{DEFAULT_NAMESPACE, Install, guard_name};
+use crate::policy::{Mode, Source, Spec};
+use crate::reach::{Dialler, Reach, Route, Visit};
+use crate::sandbox::{Call, Sandbox};
+
+#[derive(Serialize)]
+pub struct Row {
+    namespace: String,
+    pod: String,
+    /// Whether nothing is known that would hold it.
+    clear: bool,
+    reasons: Vec<String>,
+}
+
+pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args: &SandboxArgs) -> Result<Vec<Row>> {
+    anyhow::ensure!(crate::policy::is_dns_name(node), "`{node}` is not a node's name");
+    let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
+    let listed = timed(cluster::scoped::<core::Pod>(client, namespace).list(&on_node))
+        .await
+        .context("cannot list the node's pods; try -n")?;
+    if listed.items.is_empty()
+        && timed(Api::<core::Node>::all(client.clone()).get_metadata_opt(node)).await.is_ok_and(|node| node.is_none())
+    {
+        anyhow::bail!("there is no node {node}");
+    }
+    let install = Install { namespace: DEFAULT_NAMESPACE.into(), scope: Vec::new() };
+    let (sandbox, modules) = args.open(Some((client, &install)))?;
+    let reach = Reach {
+        client: client.clone(),
+        install,
+        dialler: Dialler::new(Route::Auto),
+        kinds: Default::default(),
+        leadership: None,
+    };
+    let previewer = Previewer { sandbox, modules, reach: Arc::new(reach) };
+    let mut rows: Vec<Row> = Vec::new();
+    let mut earlier: Vec<(String, String)> = Vec::new();
+    for object in listed {
+        let namespace = object.metadata.namespace.clone().unwrap_or_default();
+        let pod = Arc::new(convert::pod(object));
+        let Some(owner) = pod.controller().filter(|_| pod.is_staying() && !pod.is_released()) else { continue };
+        let Some(guard) =
+            live::guard(client, &namespace, &guard_name(owner)).await?.filter(|guard| guard.ledger.terms.holds)
+        else {
+            continue;
+        };
+        let (set, pods) = live::workload(client, &guard).await?;
+        let mut view = View { now: crate::sync::now(), owner: owner.clone(), set, pods, ..View::default() };
+        view.sort_pods();
+        let (departure, obstacle) = crate::plan::departure_of(&view, &guard.ledger, &pod, Cause::Eviction);
+        let at_work = guard.ledger.current(&pod.name).filter(|p| p.takes_budget());
+        let mut reasons: Vec<String> =
+            at_work.map(|p| format!("its {} is under way: {}", p.cause, p.status)).or(obstacle).into_iter().collect();
+        let siblings: Vec<&str> =
+            earlier.iter().filter(|(uid, _)| *uid == guard.uid).map(|(_, pod)| pod.as_str()).collect();
+        if siblings.len() >= guard.ledger.max_unavailable as usize {
+            reasons.push(format!("takes its turn with {}", siblings.join(", ")));
+        }
+        let mut clear = reasons.is_empty();
+        for policy in &guard.ledger.policies {
+            let answer = previewer
+                .preview(&guard, policy, &departure)
+                .await
+                .unwrap_or_else(|error| Some(Answer::failed(explain(&error))));
+            clear &= answer.as_ref().is_none_or(|answer| answer.verdict == Verdict::Go);
+            reasons.extend(answer.map(|answer| format!("{policy}: {answer}")));
+        }
+        earlier.push((guard.uid, pod.name.clone()));
+        rows.push(Row { namespace, pod: pod.name.clone(), clear, reasons });
+    }
+    Ok(rows)
+}
+
+struct Previewer {
+    sandbox: Sandbox,
+    modules: Modules,
+    reach: Arc<Reach>,
+}
+
+impl Previewer {
+    /// None for a policy that has no say in evictions.
+    async fn preview(&self, guard: &Guard, name: &str, departure: &Departure) -> Result<Option<Answer>> {
+        let namespace = &guard.namespace;
+        let Some(map) =
+            timed(Api::<core::ConfigMap>::namespaced(self.reach.client.clone(), namespace).get_opt(name)).await?
+        else {
+            return Ok(None);
+        };
+        let source = Source::of(map);
+        let text = source.text()?;
+        let spec = Spec::parse(&text)?;
+        match spec.mode {
+            Mode::Observe => return Ok(None),
+            Mode::Paused => return Ok(Some(Answer::new(Verdict::Wait, "it is paused"))),
+            Mode::Enforce => {}
+        }
+        // The tenant's code must not read with the rights of whoever happens to run the forecast.
+        if !spec.allow.secrets.is_empty() || !spec.allow.reads.is_empty() {
+            return Ok(Some(Answer::new(
+                Verdict::Wait,
+                "it will be asked; its preview needs what was lent to the host",
+            )));
+        }
+        let plugin = self.modules.plugin(&self.sandbox, namespace, &spec, source.module).await?;
+        if !plugin.abilities.preview {
+            return Ok(plugin
+                .abilities
+                .removal
+                .then(|| Answer::new(Verdict::Wait, "it will be asked; its plugin has no preview")));
+        }
+        let policy = self.sandbox.accept(namespace, name, &text, plugin).await?;
+        let question = Question::Preview { departure: departure.clone() };
+        let visit = Visit::new(self.reach.clone(), namespace, question.pods());
+        Ok(Some(
+            self.sandbox.ask(Call { policy: &policy, question: &question, read_only: true }, Box::new(visit)).await,
+        ))
+    }
+}
+
+pub fn render(node: &str, rows: &[Row]) -> String {
+    if rows.is_empty() {
+        return format!("No guarded pod is on {node}.\n");
+    }
+    let row = |row: &Row| {
+        vec![
+            format!("{}/{}", row.namespace, row.pod),
+            if row.clear { "go" } else { "wait" }.into(),
+            row.reasons.join("; "),
+        ]
+    };
+    let header = ["POD", "WOULD", "BECAUSE"].map(String::from).to_vec();
+    super::table(&std::iter::once(header).chain(rows.iter().map(row)).collect::<Vec<_>>())
+}

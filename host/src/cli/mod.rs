@@ -1,0 +1,110 @@
+//! The `offramp` command.
+
+mod build;
+mod forecast;
+mod install;
+mod local;
+mod pack;
+mod release;
+mod run;
+mod status;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches};
+
+use crate::sandbox::COMPILE_COMMAND;
+
+/// Offramp lets sandboxed WebAssembly policies decide how Kubernetes pods leave
+#[derive(clap::Parser)]
+#[command(name = "offramp", version)]
+enum Command {
+    /// Print the manifests, for `kubectl apply -f -`
+    Install(install::Args),
+    /// Run the host, in a cluster or from a kubeconfig
+    Run(Box<run::Args>),
+    /// Show policies, what is leaving, and why it waits
+    Status(status::Args),
+    /// Let one pod go regardless of its policies; needs no host
+    Release(release::Args),
+    /// Validate a policy, and print its ConfigMap
+    Pack(pack::Args),
+    /// Build a Rust policy into a component
+    Build(build::Args),
+    /// Print the JSON Schema of policy.yaml
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    #[command(name = COMPILE_COMMAND, hide = true)]
+    Compile { memory_mib: u64, cpu_seconds: u64 },
+}
+
+pub fn main() -> ExitCode {
+    let as_plugin =
+        std::env::args_os().next().is_some_and(|program| program.to_string_lossy().ends_with("kubectl-offramp"));
+    let parser = Command::command().bin_name(if as_plugin { "kubectl offramp" } else { "offramp" });
+    let command = Command::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
+    match dispatch(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", crate::text::lines(&crate::cluster::explain(&error)));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(command: Command) -> Result<()> {
+    match command {
+        Command::Install(args) => install::run(&args),
+        Command::Run(args) => block_on(run::run(*args)),
+        Command::Status(args) => block_on(status::run(args)),
+        Command::Release(args) => block_on(release::run(args)),
+        Command::Pack(args) => block_on(pack::run(args)),
+        Command::Build(args) => build::run(&args),
+        Command::Schema => print(crate::policy::Spec::json_schema()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "offramp", &mut script);
+            print(String::from_utf8_lossy(&script))
+        }
+        Command::Compile { memory_mib, cpu_seconds } => crate::sandbox::compile_stdin(memory_mib, cpu_seconds),
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+    crate::crypto::provider();
+    // Two at least, so that one computing guest never has the only thread.
+    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .max_blocking_threads(4)
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(command);
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    result
+}
+
+/// Writes to standard output. A reader that has had enough, such as `head`, ends the command.
+fn print(text: impl AsRef<str>) -> Result<()> {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(crate::text::lines(text.as_ref()).as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
+        written => Ok(written?),
+    }
+}
+
+/// Lines up rows in columns.
+fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().enumerate().map(|(column, cell)| {
+            let width = if column + 1 == row.len() { 0 } else { width(column).unwrap_or(0) };
+            format!("{:width$}  ", crate::text::line(cell, 1000))
+        });
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}

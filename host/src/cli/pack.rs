@@ -1,0 +1,115 @@
+//! `offramp pack`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use serde_json::json;
+
+use super::local::SandboxArgs;
+use crate::policy::{LABEL, MODULE_KEY, ModuleRef, SPEC_KEY, Spec, is_dns_name};
+use crate::yaml;
+
+/// Plain `kubectl apply` copies the object into an annotation, and those may hold 256 KiB.
+const CLIENT_SIDE_LIMIT: usize = 185 << 10;
+/// A ConfigMap's data may be 1 MiB in all.
+const CONFIG_MAP_LIMIT: usize = 1000 << 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "POLICY.YAML")]
+    policy: PathBuf,
+    /// The ConfigMap's name
+    #[arg(long)]
+    name: String,
+    /// The ConfigMap's namespace
+    #[arg(short, long, value_parser = crate::names::namespace)]
+    namespace: Option<String>,
+    /// The component [default: policy.wasm beside the policy, unless it sets `module:`]
+    #[arg(long, value_name = "FILE")]
+    wasm: Option<PathBuf>,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    ensure!(is_dns_name(&args.name), "--name must be lower-case letters, digits, `-` and `.`");
+    let text = yaml::read_file(&args.policy)?;
+    let spec = Spec::parse(&text)?;
+    ensure!(spec.module.is_none() || args.wasm.is_none(), "{SPEC_KEY} sets `module:`, so leave out --wasm");
+    let read = || {
+        let path = args.wasm.clone().unwrap_or_else(|| args.policy.with_file_name(MODULE_KEY));
+        std::fs::read(&path)
+            .with_context(|| format!("cannot read {}; give --wasm, or set `module:` in {SPEC_KEY}", path.display()))
+    };
+    let packed: Option<Arc<[u8]>> = spec.module.is_none().then(read).transpose()?.map(Into::into);
+
+    let (sandbox, modules) = args.sandbox.open(None)?;
+    let at_hand = match &spec.module {
+        Some(ModuleRef::Bundled(_)) => modules.bundled.is_present(),
+        reference => reference.is_none(),
+    };
+    let mut shipped = None;
+    if at_hand {
+        let module = modules.module("default", &spec, packed.clone()).await?;
+        if packed.is_some() {
+            shipped = Some(fit(&module.bytes, text.len())?);
+        }
+        let plugin = sandbox.compile(module).await?;
+        sandbox.accept(args.namespace.as_deref().unwrap_or("default"), &args.name, &text, plugin).await?;
+    } else {
+        eprintln!("note: the module is not at hand, so the host will be the first to check the settings");
+    }
+
+    let mut yaml = format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {}\n", json!(args.name));
+    yaml.extend(args.namespace.map(|namespace| format!("  namespace: {}\n", json!(namespace))));
+    yaml += &format!("  labels: {{{LABEL}: \"true\"}}\ndata:\n  {SPEC_KEY}: {}", scalar(&text));
+    yaml.extend(
+        shipped
+            .map(|bytes| format!("binaryData:\n  {MODULE_KEY}: {}\n", base64::prelude::BASE64_STANDARD.encode(bytes))),
+    );
+    super::print(yaml)
+}
+
+/// A readable block where the text allows one, and an escaped string where not.
+fn scalar(text: &str) -> String {
+    let printable = crate::text::lines(text) == text
+        && !text.contains(['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}']);
+    match printable && text.ends_with('\n') && !text.ends_with("\n\n") {
+        true => text.lines().fold("|2\n".into(), |block, line| format!("{block}    {line}\n")),
+        false => {
+            let escape = |c: char| {
+                if (' '..='~').contains(&c) && c != '"' && c != '\\' {
+                    c.into()
+                } else {
+                    format!("\\U{:08X}", u32::from(c))
+                }
+            };
+            format!("\"{}\"\n", text.chars().map(escape).collect::<String>().replace("\\U0000000A", "\\n"))
+        }
+    }
+}
+
+/// The bytes to ship.
+fn fit(component: &[u8], spec_size: usize) -> Result<Vec<u8>> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(component)?;
+    let gzipped = encoder.finish()?;
+    let bytes = if gzipped.len() < component.len() { gzipped } else { component.to_vec() };
+    let size = bytes.len() + spec_size;
+    ensure!(
+        size <= CONFIG_MAP_LIMIT,
+        "the policy is {} KiB even gzipped, and a ConfigMap holds {} KiB; publish the module with `offramp push` and set `module: oci://…`",
+        size >> 10,
+        CONFIG_MAP_LIMIT >> 10
+    );
+    if size > CLIENT_SIDE_LIMIT {
+        eprintln!(
+            "note: at {} KiB this is too large for plain `kubectl apply`; use `kubectl apply --server-side`",
+            size >> 10
+        );
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,277 @@
+//! `offramp run`: the process's chores, from start to SIGTERM.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use humantime::parse_duration;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use kube::{Api, Client};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tracing_subscriber::EnvFilter;
+
+use super::local::SandboxArgs;
+use crate::cluster::{self, Connection, Door, Elector, Guards, Leadership, Sight, Throttle, explain};
+use crate::controller::{self, Context};
+use crate::model::millis;
+use crate::modules::Modules;
+use crate::names::{HEALTH_PORT, Install, WEBHOOK_PORT};
+use crate::reach::{Dialler, Reach, Route};
+use crate::record::Recorder;
+use crate::sandbox::Sandbox;
+use crate::serve::{Certificates, Health, Installed, Listener, Stage, Webhook};
+use crate::sync::{lock, spawn};
+
+#[derive(clap::Args)]
+#[command(args_override_self = true)]
+pub struct Args {
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    install: Install,
+    /// Hold every guarded pod, start nothing and clean up nothing
+    #[arg(long, env = "OFFRAMP_PAUSED")]
+    paused: bool,
+    /// How plugins reach pods
+    #[arg(long, value_enum, default_value_t = Route::Auto)]
+    reach: Route,
+    /// Where to serve the webhooks
+    #[arg(long, value_name = "ADDRESS", default_value_t = any_address(WEBHOOK_PORT))]
+    webhook_address: SocketAddr,
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDRESS", default_value_t = any_address(HEALTH_PORT))]
+    health_address: SocketAddr,
+    /// Serve tls.crt and tls.key from this folder, in place of a self-managed certificate
+    #[arg(long, value_name = "DIR")]
+    tls_dir: Option<PathBuf>,
+    /// How often the self-managed certificate is replaced
+    #[arg(long, value_name = "TIME", default_value = "30d", value_parser = parse_duration)]
+    certificate_period: Duration,
+    /// How long a silent leader keeps the lease
+    #[arg(long, value_name = "TIME", default_value = "15s", value_parser = parse_duration)]
+    lease_duration: Duration,
+    /// How long to keep answering webhooks after SIGTERM
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = parse_duration)]
+    shutdown_delay: Duration,
+    /// How long an eviction lasts without being repeated
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration)]
+    eviction_lapse: Duration,
+    /// The ceiling on all cleanup policies together
+    #[arg(long, value_name = "N", default_value_t = 3000, value_parser = clap::value_parser!(u32).range(1..))]
+    max_deletes_per_minute: u32,
+    /// Policies in one namespace
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    max_policies: usize,
+    /// Record each decision in this folder, for `offramp replay`
+    #[arg(long, value_name = "DIR")]
+    record_dir: Option<PathBuf>,
+    /// The oldest recordings go once they pass this size
+    #[arg(long, value_name = "MIB", default_value_t = 32)]
+    record_mib: u16,
+    /// RUST_LOG sets the level
+    #[arg(long, value_enum, default_value_t = LogFormat::Human)]
+    log_format: LogFormat,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Human,
+    Json,
+}
+
+fn any_address(port: u16) -> SocketAddr {
+    (std::net::Ipv6Addr::UNSPECIFIED, port).into()
+}
+
+/// What lasts as long as the process.
+struct Host {
+    args: Args,
+    client: Client,
+    health: Arc<Health>,
+    installed: Arc<Installed>,
+    sandbox: Arc<Sandbox>,
+    modules: Arc<Modules>,
+    recorder: Option<Arc<Recorder>>,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    for (flag, time) in [
+        ("lease-duration", args.lease_duration),
+        ("eviction-lapse", args.eviction_lapse),
+        ("certificate-period", args.certificate_period),
+    ] {
+        ensure!((1..=10 * 366 * 86_400).contains(&time.as_secs()), "--{flag} must be between a second and ten years");
+    }
+    start_logging(args.log_format);
+    raise_file_limit();
+    let client = args.connection.client().await?;
+    let (sandbox, modules) = args.sandbox.open(Some((&client, &args.install)))?;
+    let recorder =
+        args.record_dir.as_ref().map(|dir| Recorder::open(dir, u64::from(args.record_mib) << 20)).transpose()?;
+    let webhook_listener = Listener::bind(args.webhook_address, "--webhook-address").await?;
+    let health_listener = Listener::bind(args.health_address, "--health-address").await?;
+
+    let (guards, _guard_watches) = Guards::watch(&client, &args.install);
+    let (installed, _install_watches) = Installed::watch(&client, &args.install);
+    let certificates = Arc::new(Certificates::default());
+    let _certificates = match args.tls_dir.clone() {
+        Some(dir) => spawn(certificates.clone().follow_files(dir)),
+        None => spawn(certificates.clone().manage(
+            client.clone(),
+            args.install.namespace.clone(),
+            installed.clone(),
+            millis(args.certificate_period),
+        )),
+    };
+    let (stage, stages) = watch::channel(Stage::Serving);
+    let (metrics, sights, leadership, started) = Default::default();
+    let health = Arc::new(Health {
+        guards: guards.clone(),
+        certificates,
+        metrics,
+        sights,
+        stage: stages.clone(),
+        leadership,
+        started,
+    });
+    let (own_user, eviction_lapse) = (Default::default(), millis(args.eviction_lapse));
+    let webhook =
+        Arc::new(Webhook { client: client.clone(), guards, metrics: health.metrics.clone(), own_user, eviction_lapse });
+
+    let (answering, checked) = (webhook.clone(), health.clone());
+    let tls = Some(health.certificates.acceptor()?);
+    let webhooks = spawn(webhook_listener.serve(tls, stages.clone(), move |request| answering.clone().handle(request)));
+    let probes = spawn(
+        health_listener.serve(None, stages, move |request| std::future::ready(checked.answer(request.uri().path()))),
+    );
+
+    let mut elector = Elector::new(&client, &args.install.namespace, args.lease_duration);
+    let host = Host {
+        args,
+        client,
+        health,
+        installed,
+        sandbox: Arc::new(sandbox),
+        modules: Arc::new(modules),
+        recorder: recorder.map(Arc::new),
+    };
+    tokio::select! {
+        () = host.serve(&webhook, &mut elector) => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+
+    // Calls in flight have just been abandoned, which is as safe as a crash.
+    tracing::info!("shutting down");
+    stage.send_replace(Stage::Draining);
+    let released = async {
+        match tokio::time::timeout(Duration::from_secs(3), elector.release()).await {
+            Ok(Ok(())) => {}
+            _ => tracing::warn!("could not release the lease, so it will run out"),
+        }
+    };
+    tokio::join!(released, tokio::time::sleep(host.args.shutdown_delay));
+    stage.send_replace(Stage::Closing);
+    tokio::try_join!(webhooks, probes)?;
+    Ok(())
+}
+
+impl Host {
+    /// Runs for ever: as a standby, as the leader, and as a standby again.
+    async fn serve(&self, webhook: &Webhook, elector: &mut Elector) {
+        self.health.guards.sight.clear().await;
+        webhook.own_user.set(own_user(&self.client).await).ok();
+        self.health.started.store(true, Ordering::Release);
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
+        loop {
+            let leadership = elector.acquire().await;
+            tracing::info!("leading");
+            *lock(&self.health.leadership) = leadership.clone();
+            let context = self.context(leadership);
+            let _reported = self.health.sights.add(context.sight.clone());
+            let _tied = spawn(cluster::tie_gates_to_crd(context.door.clone(), self.installed.changes()));
+            let mut work = spawn(controller::run(context));
+            tokio::select! {
+                () = elector.keep() => tracing::warn!("lost the lease; standing by"),
+                _ = &mut work => {
+                    tracing::error!("the controller stopped; starting it again");
+                    elector.release().await.ok();
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+    }
+
+    fn context(&self, leadership: Leadership) -> Context {
+        let (args, client, install, sight) =
+            (&self.args, self.client.clone(), self.args.install.clone(), Sight::default());
+        let door = Door {
+            client: client.clone(),
+            install: install.clone(),
+            leadership: leadership.clone(),
+            sights: vec![self.health.guards.sight.clone(), sight.clone()],
+            paused: args.paused,
+            ceiling: Throttle::per_minute(args.max_deletes_per_minute),
+        };
+        let reach = Reach {
+            client,
+            install,
+            dialler: Dialler::new(args.reach),
+            kinds: Default::default(),
+            leadership: Some(leadership),
+        };
+        Context {
+            door: Arc::new(door),
+            guards: self.health.guards.clone(),
+            sandbox: self.sandbox.clone(),
+            modules: self.modules.clone(),
+            reach: Arc::new(reach),
+            metrics: self.health.metrics.clone(),
+            installed: self.installed.clone(),
+            recorder: self.recorder.clone(),
+            sight,
+            tenant_sights: self.health.sights.clone(),
+            eviction_lapse: millis(args.eviction_lapse),
+            max_policies: args.max_policies,
+        }
+    }
+}
+
+/// The webhook must know the host's own deletes, whoever it runs as.
+async fn own_user(client: &Client) -> String {
+    loop {
+        match cluster::timed(
+            Api::<SelfSubjectReview>::all(client.clone()).create(&Default::default(), &Default::default()),
+        )
+        .await
+        {
+            Ok(review) => return review.status.and_then(|status| status.user_info?.username).unwrap_or_default(),
+            Err(error) => tracing::warn!("cannot learn who the host runs as: {}", explain(&error.into())),
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+fn start_logging(format: LogFormat) {
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "offramp=info,plugin=info".into());
+    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    match format {
+        LogFormat::Human => logger.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logger.json().flatten_event(true).init(),
+    }
+}
+
+/// Each module and each watch holds a descriptor, and the usual soft limit is 1,024.
+fn raise_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
+}

@@ -1,0 +1,192 @@
+//! `offramp status`.
+
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Client;
+use kube::api::ListParams;
+use kube::runtime::{WatchStreamExt, watcher};
+use serde::Serialize;
+
+use super::local::SandboxArgs;
+use super::{forecast, print, table};
+use crate::cluster::{self, Connection, Guard, PolicyReport, PolicyStatus, timed};
+use crate::model::{Ledger, Owner, spell};
+use crate::sync::now;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// [default: the context's]
+    #[arg(short, long, value_parser = crate::names::namespace)]
+    namespace: Option<String>,
+    /// Every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    #[arg(short, long, value_enum, default_value_t = Output::Table)]
+    output: Output,
+    /// Print again whenever something changes
+    #[arg(short, long, conflicts_with = "node")]
+    watch: bool,
+    /// Forecast what draining this node would wait for, changing nothing
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Output {
+    Table,
+    Json,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Status {
+    policies: Vec<Policy>,
+    guards: Vec<Guarded>,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Policy {
+    namespace: String,
+    name: String,
+    #[serde(flatten)]
+    report: PolicyReport,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Guarded {
+    namespace: String,
+    name: String,
+    target: Owner,
+    #[serde(flatten)]
+    ledger: Ledger,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let client = args.connection.client().await?;
+    if let Some(node) = &args.node {
+        let rows = forecast::of_node(&client, args.namespace.as_deref(), node, &args.sandbox).await?;
+        return print(if args.output == Output::Json { json(&rows)? } else { forecast::render(node, &rows) });
+    }
+    let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
+    let changes = [Guard::api(&client, namespace), PolicyStatus::api(&client, namespace)];
+    let mut changes =
+        futures::stream::select_all(changes.map(|api| watcher(api, Default::default()).default_backoff().boxed()))
+            .ready_chunks(1000);
+    let mut shown = None;
+    loop {
+        let status = read(&client, namespace).await?;
+        if shown.as_ref() != Some(&status) {
+            if args.watch && args.output == Output::Table && std::io::stdout().is_terminal() {
+                print!("\x1b[H\x1b[2J");
+            } else if shown.is_some() && args.output == Output::Table {
+                print("\n")?;
+            }
+            print(if args.output == Output::Json { json(&status)? } else { render(&status, namespace) })?;
+        }
+        shown = Some(status);
+        if !args.watch || changes.next().await.is_none() {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
+
+fn json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+async fn read(client: &Client, namespace: Option<&str>) -> Result<Status> {
+    let all = ListParams::default();
+    let guards = match timed(Guard::api(client, namespace).list(&all)).await {
+        Err(error) if cluster::code(&error) == Some(404) => {
+            anyhow::bail!("Offramp is not installed here; apply `offramp install`")
+        }
+        listed => listed.context("cannot list Guards")?,
+    };
+    let key = |metadata: &kube::api::ObjectMeta| {
+        (metadata.namespace.clone().unwrap_or_default(), metadata.name.clone().unwrap_or_default())
+    };
+    let statuses = timed(PolicyStatus::api(client, namespace).list(&all)).await?;
+    let mut reports: BTreeMap<_, _> =
+        statuses.iter().map(|status| (key(&status.metadata), PolicyStatus::read(status))).collect();
+    // Someone who cannot read ConfigMaps still gets the rest.
+    let labelled = all.labels(&format!("{}=true", crate::policy::LABEL));
+    for map in
+        timed(cluster::scoped::<ConfigMap>(client, namespace).list_metadata(&labelled)).await.into_iter().flatten()
+    {
+        let report = reports.entry(key(&map.metadata)).or_default();
+        if map.metadata.resource_version.as_ref() != Some(&report.observed_version) {
+            report.message = "no host has loaded this version yet; is one running?".into();
+        }
+    }
+    let guarded = |guard: Guard| {
+        let Guard { namespace, name, target, mut ledger, damage, .. } = guard;
+        ledger.problems.extend(damage.map(|damage| format!("its Guard cannot be read: {damage}")));
+        Guarded { namespace, name, target, ledger }
+    };
+    Ok(Status {
+        policies: reports.into_iter().map(|((namespace, name), report)| Policy { namespace, name, report }).collect(),
+        guards: guards.into_iter().map(Guard::read).map(guarded).collect(),
+    })
+}
+
+fn render(status: &Status, namespace: Option<&str>) -> String {
+    let named = |of: &str, name: &str| if namespace.is_some() { name.to_string() } else { format!("{of}/{name}") };
+    let header = |titles: &[&str]| vec![titles.iter().map(ToString::to_string).collect::<Vec<_>>()];
+    let mut policies = header(&["POLICY", "STATE", "PODS", "INTERFACES", "MESSAGE"]);
+    for Policy { namespace, name, report } in &status.policies {
+        let PolicyReport { state, matched_pods, interfaces, message, .. } = report;
+        policies.push(vec![
+            named(namespace, name),
+            format!("{state:?}"),
+            matched_pods.to_string(),
+            interfaces.join(","),
+            message.clone(),
+        ]);
+    }
+    let mut pods = header(&["POD", "CAUSE", "PHASE", "FOR", "STATUS"]);
+    let mut problems = String::new();
+    for Guarded { namespace, name, ledger, .. } in &status.guards {
+        for p in ledger.at_work() {
+            let age = spell(now().since(p.since) / 1000 * 1000);
+            pods.push(vec![
+                named(namespace, &p.pod),
+                p.cause.to_string(),
+                format!("{:?}", p.phase),
+                age,
+                p.status.clone(),
+            ]);
+        }
+        for queued in &ledger.queue {
+            pods.push(vec![
+                named(namespace, &queued.pod),
+                queued.cause.to_string(),
+                "Queued".into(),
+                "-".into(),
+                queued.status.clone(),
+            ]);
+        }
+        problems.extend(
+            ledger
+                .problems
+                .iter()
+                .map(|problem| format!("{}: {}\n", named(namespace, name), crate::text::line(problem, 1000))),
+        );
+    }
+    let place = namespace.unwrap_or("any namespace");
+    let policies = if policies.len() > 1 { table(&policies) } else { format!("No policies in {place}.\n") };
+    let pods = if pods.len() > 1 {
+        table(&pods)
+    } else {
+        format!("Nothing is leaving; guarded workloads: {}.\n", status.guards.len())
+    };
+    format!("{policies}\n{pods}{problems}")
+}

@@ -1,0 +1,87 @@
+//! Every Guard, kept in memory by each replica.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use kube::Client;
+use kube::runtime::watcher::Config;
+use tokio::sync::broadcast;
+
+use super::{Change, Guard, Sight, watch};
+use crate::model::split_ordinal;
+use crate::names::Install;
+use crate::sync::{Task, lock, spawn};
+
+pub struct Guards {
+    by_namespace: Mutex<HashMap<String, BTreeMap<String, Arc<Guard>>>>,
+    changes: broadcast::Sender<Arc<Guard>>,
+    pub sight: Sight,
+}
+
+impl Guards {
+    pub fn watch(client: &Client, install: &Install) -> (Arc<Self>, Vec<Task<()>>) {
+        let guards = Arc::new(Self {
+            by_namespace: Mutex::default(),
+            changes: broadcast::Sender::new(1024),
+            sight: Sight::default(),
+        });
+        let watch_scope = |scope: Option<String>| {
+            let (api, store) = (Guard::api(client, scope.as_deref()), guards.clone());
+            let convert = |object| Some(Arc::new(Guard::read(object)));
+            spawn(watch(api, Config::default(), "Guards", &guards.sight, convert, move |change| {
+                store.apply(scope.as_deref(), change)
+            }))
+        };
+        let tasks = install.watched().into_iter().map(watch_scope).collect();
+        (guards, tasks)
+    }
+
+    fn apply(&self, scope: Option<&str>, change: Change<Arc<Guard>>) {
+        let mut all = lock(&self.by_namespace);
+        let (gone, present) = match change {
+            Change::Put(guard) => (Vec::new(), vec![guard]),
+            Change::Gone(guard) => (vec![guard], Vec::new()),
+            Change::All(guards) => {
+                let within = all.iter().filter(|(namespace, _)| scope.is_none_or(|scope| scope == *namespace));
+                (within.flat_map(|(_, guards)| guards.values().cloned()).collect(), guards)
+            }
+        };
+        for guard in &gone {
+            all.get_mut(&guard.namespace).and_then(|guards| guards.remove(&guard.name));
+        }
+        all.retain(|_, guards| !guards.is_empty());
+        for guard in &present {
+            all.entry(guard.namespace.clone()).or_default().insert(guard.name.clone(), guard.clone());
+        }
+        drop(all);
+        for guard in gone.into_iter().chain(present) {
+            self.changes.send(guard).ok();
+        }
+    }
+
+    /// Each Guard that changes or goes from now on.
+    pub fn changes(&self) -> broadcast::Receiver<Arc<Guard>> {
+        self.changes.subscribe()
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<Guard>> {
+        lock(&self.by_namespace).get(namespace)?.get(name).cloned()
+    }
+
+    pub fn of(&self, namespace: &str) -> Vec<Arc<Guard>> {
+        lock(&self.by_namespace).get(namespace).map(|guards| guards.values().cloned().collect()).unwrap_or_default()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Guard>> {
+        lock(&self.by_namespace).values().flat_map(|guards| guards.values().cloned()).collect()
+    }
+
+    /// Whether any Guard holds a pod of this name.
+    pub fn cover(&self, namespace: &str, pod: &str) -> bool {
+        lock(&self.by_namespace).get(namespace).is_some_and(|guards| {
+            let of_set = split_ordinal(pod).and_then(|(set, _)| guards.get(set));
+            let of_others = guards.values().filter(|guard| !guard.ledger.terms.pods.is_empty());
+            of_set.into_iter().chain(of_others).any(|guard| guard.covers(pod))
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! Reads a workload from the API server itself. Nothing is stored or deleted on a cache's word.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1 as core;
+use kube::api::ListParams;
+use kube::{Api, Client};
+
+use super::{Guard, convert, timed};
+use crate::model::{Owner, Pod, Selector, Set};
+
+pub async fn guard(client: &Client, namespace: &str, name: &str) -> Result<Option<Guard>> {
+    Ok(timed(Guard::api(client, Some(namespace)).get_opt(name)).await?.map(Guard::read))
+}
+
+pub async fn set(client: &Client, namespace: &str, name: &str) -> Result<Option<Set>> {
+    Ok(timed(Api::<StatefulSet>::namespaced(client.clone(), namespace).get_opt(name)).await?.map(convert::set))
+}
+
+pub async fn pod(client: &Client, namespace: &str, name: &str) -> Result<Option<Pod>> {
+    Ok(timed(Api::<core::Pod>::namespaced(client.clone(), namespace).get_opt(name)).await?.map(convert::pod))
+}
+
+/// The owner's pods that match any of the selectors.
+pub async fn pods(client: &Client, namespace: &str, owner: &Owner, selectors: &[Selector]) -> Result<Vec<Arc<Pod>>> {
+    let api = Api::<core::Pod>::namespaced(client.clone(), namespace);
+    let mut pods: Vec<Arc<Pod>> = Vec::new();
+    for selector in selectors {
+        for pod in
+            timed(api.list(&ListParams::default().labels(&selector.query()))).await?.into_iter().map(convert::pod)
+        {
+            if pod.controller().is_some_and(|it| it.uid == owner.uid) && !pods.iter().any(|known| known.uid == pod.uid)
+            {
+                pods.push(Arc::new(pod));
+            }
+        }
+    }
+    Ok(pods)
+}
+
+/// A Guard's set, if it has one, and its pods.
+pub async fn workload(client: &Client, guard: &Guard) -> Result<(Option<Arc<Set>>, Vec<Arc<Pod>>)> {
+    let Guard { namespace, target, .. } = guard;
+    if !target.is_stateful_set() {
+        let reads = guard.ledger.terms.pods.iter().map(|name| pod(client, namespace, name));
+        let found: Vec<_> = futures::TryStreamExt::try_collect(futures::StreamExt::buffered(
+            futures::stream::iter(reads.collect::<Vec<_>>()),
+            16,
+        ))
+        .await?;
+        return Ok((None, found.into_iter().flatten().map(Arc::new).collect()));
+    }
+    let Some(set) = set(client, namespace, &target.name).await? else { return Ok((None, Vec::new())) };
+    let pods = pods(client, namespace, target, std::slice::from_ref(&set.selector)).await?;
+    Ok((Some(Arc::new(set)), pods))
+}

@@ -1,0 +1,105 @@
+//! Everything that speaks to the API server: watches and live reads on the way in, the door on the way out.
+
+pub mod convert;
+mod door;
+mod events;
+mod gates;
+mod guard;
+mod guards;
+mod kinds;
+mod lease;
+pub mod live;
+mod policy_status;
+mod revive;
+mod throttle;
+mod watch;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
+
+pub use door::Door;
+pub use events::{Events, Report, reference};
+pub use gates::tie_gates_to_crd;
+pub use guard::Guard;
+pub use guards::Guards;
+pub use kinds::Kinds;
+pub use lease::{Elector, Leadership};
+pub use policy_status::{PolicyReport, PolicyState, PolicyStatus};
+pub use throttle::Throttle;
+pub use watch::{Change, Sight, watch};
+
+/// No single request may take longer, so a silent API server cannot stall a workload.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Connection {
+    /// The kubeconfig to use, in place of $KUBECONFIG, ~/.kube/config or the pod's service account
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+impl Connection {
+    pub async fn client(&self) -> Result<Client> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        let config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => {
+                Config::infer().await.context("no cluster is configured; set KUBECONFIG or --kubeconfig")?
+            }
+        };
+        let mut config = config;
+        // A write that is retried behind the door's back could outlive the lease or its verdict.
+        config.default_retry = false;
+        Ok(Client::try_from(config)?)
+    }
+}
+
+pub fn scoped<K>(client: &Client, namespace: Option<&str>) -> Api<K>
+where
+    K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
+{
+    namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
+}
+
+/// One request, bounded in time.
+pub async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    let answered = tokio::time::timeout(REQUEST_TIMEOUT, request).await;
+    answered.unwrap_or_else(|_| Err(kube::Error::Service("the API server did not answer in time".into())))
+}
+
+/// The HTTP status with which the API server refused.
+pub fn code(error: &kube::Error) -> Option<u16> {
+    match error {
+        kube::Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+/// Whether the object changed or went since it was read.
+pub fn is_stale(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref().and_then(code), Some(404 | 409))
+}
+
+/// The API server's own words, without the client's debugging detail.
+pub fn explain(error: &anyhow::Error) -> String {
+    let mut parts: Vec<String> = Vec::new();
+    for cause in error.chain() {
+        if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
+            parts.push(status.message.clone());
+            break;
+        }
+        let text = cause.to_string();
+        if !parts.last().is_some_and(|last| last.contains(&text)) {
+            parts.push(text);
+        }
+    }
+    parts.join(": ")
+}

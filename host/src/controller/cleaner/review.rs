@@ -1,0 +1,131 @@
+//! Asks a cleanup policy about one pod, and deletes it if it may.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::Cleaner;
+use super::agenda::Reviewed;
+use crate::cluster::{Report, explain, is_stale, live, reference};
+use crate::controller::tenant::Tenant;
+use crate::model::{Answer, Cause, Pod, Question, SECOND, Verdict, View};
+use crate::names::guard_name;
+use crate::plan::{self, Admission, Plea, SOONEST_RETRY};
+use crate::policy::Mode;
+use crate::sync::{lock, now};
+
+pub async fn review(tenant: &Tenant, cleaner: &Cleaner, name: &str, failures: u32) -> Reviewed {
+    let review = Review { tenant, cleaner };
+    let mut reviewed = Reviewed::default();
+    let Some((mut pod, mut answer)) = review.ask(name, &mut reviewed).await else { return reviewed };
+    let observes = cleaner.policy.spec.mode == Mode::Observe;
+    if answer.verdict == Verdict::Delete && !observes {
+        let began = now();
+        cleaner.throttle.take().await;
+        tenant.context.door.ceiling.take().await;
+        // What the verdict rested on may have changed during the wait.
+        if now().since(began) > SOONEST_RETRY {
+            let Some(again) = review.ask(name, &mut reviewed).await else { return Reviewed::default() };
+            (pod, answer) = again;
+        }
+    }
+    let (policy, reason) = (&cleaner.policy.name, &answer.reason);
+    let trouble = match answer.verdict {
+        Verdict::Delete if observes => {
+            review.tell(&pod, false, "WouldDelete", format!("{policy} would delete {name}: {reason}"));
+            None
+        }
+        Verdict::Delete => match review.delete(&pod, reason).await {
+            // Its next version is on its way through the watch.
+            Err(error) if is_stale(&error) => return Reviewed { again_at: Some(now() + SECOND), ..reviewed },
+            deleted => deleted.err().map(|error| format!("{policy} cannot delete {name}: {}", explain(&error))),
+        },
+        Verdict::Failed => Some(format!("{policy} failed, so {name} stays: {reason}")),
+        _ => None,
+    };
+    match trouble {
+        Some(message) => {
+            review.tell(&pod, true, "PolicyFailed", message);
+            Reviewed { failures: failures + 1, again_at: Some(now() + plan::backoff(failures + 1)), ..reviewed }
+        }
+        None => Reviewed { again_at: answer.retry_after.map(|after| now() + after.max(SOONEST_RETRY)), ..reviewed },
+    }
+}
+
+struct Review<'a> {
+    tenant: &'a Tenant,
+    cleaner: &'a Cleaner,
+}
+
+impl Review<'_> {
+    /// None for a pod that cleanup has no business with.
+    async fn ask(&self, name: &str, reviewed: &mut Reviewed) -> Option<(Arc<Pod>, Answer)> {
+        let (context, policy) = (&self.tenant.context, &self.cleaner.policy);
+        self.tenant.sight.clear().await;
+        let pod = lock(&self.tenant.state).pods.get(name).cloned()?;
+        // A Job counts a pod that is deleted before it has been counted as failed, or runs it again.
+        let job_needs_it =
+            pod.controller().is_some_and(|owner| owner.is_job()) && (pod.tracked_by_job || !pod.is_finished());
+        if pod.terminating || job_needs_it || !policy.spec.selector.matches(&pod.labels) {
+            return None;
+        }
+        let (answer, reads) =
+            context.ask(policy, &Question::Review { pod: pod.clone() }, policy.spec.mode == Mode::Observe).await;
+        reviewed.reads = std::mem::take(&mut lock(&reads));
+        Some((pod, answer))
+    }
+
+    async fn delete(&self, pod: &Pod, reason: &str) -> Result<()> {
+        let (tenant, policy) = (self.tenant, &self.cleaner.policy);
+        let in_force = lock(&tenant.state)
+            .policies
+            .get(&policy.name)
+            .and_then(|entry| entry.live())
+            .is_some_and(|live| Arc::ptr_eq(live, policy));
+        anyhow::ensure!(in_force && tenant.sight.is_clear(), "its policy or its pods are being reloaded");
+        if self.is_guarded(pod) {
+            return self.request_deletion(pod, reason).await;
+        }
+        tenant.context.door.clean_up(&tenant.namespace, pod).await?;
+        tenant.context.metrics.deleted("cleanup");
+        self.tell(pod, false, "CleanedUp", format!("{} deleted {}: {reason}", policy.name, pod.name));
+        Ok(())
+    }
+
+    /// A policy whose Guard has yet to be written counts too. No gate holds a pod that has finished.
+    fn is_guarded(&self, pod: &Pod) -> bool {
+        let Some(owner) = pod.controller().filter(|_| !pod.is_finished()) else { return false };
+        let state = lock(&self.tenant.state);
+        let set = state.sets.get(&owner.name).filter(|set| set.uid == owner.uid).cloned();
+        let rules = state.view(owner, set, state.pods_of(owner), &[], false).rules;
+        state.is_unsettled(&[])
+            || rules.iter().any(|rule| rule.abilities.holds())
+            || self.tenant.context.guards.cover(&self.tenant.namespace, &pod.name)
+    }
+
+    /// Leaves it to the Guard, as `kubectl delete pod` would.
+    async fn request_deletion(&self, pod: &Pod, reason: &str) -> Result<()> {
+        let (door, namespace) = (&self.tenant.context.door, &self.tenant.namespace);
+        let name = pod.controller().map(guard_name).unwrap_or_default();
+        let guard = live::guard(&door.client, namespace, &name).await?.context("its Guard is not there yet")?;
+        let by = format!("cleanup policy {} ({reason})", self.cleaner.policy.name);
+        let view = View { now: now(), owner: guard.target.clone(), ..View::default() };
+        if let Admission::NotYet(_, Some(ledger)) =
+            plan::admit(&view, &guard.ledger, &Plea { pod, cause: Cause::Deletion, by: &by, waiting_until: None })
+        {
+            door.store(namespace, &guard.target, &ledger, Some(&guard)).await?;
+        }
+        Ok(())
+    }
+
+    fn tell(&self, pod: &Pod, warning: bool, kind: &'static str, message: String) {
+        let (namespace, policy) = (self.tenant.namespace.as_str(), &self.cleaner.policy);
+        match warning {
+            true => tracing::debug!(namespace, policy = policy.name, "{}", crate::text::reason(&message)),
+            false => tracing::info!(namespace, policy = policy.name, "{message}"),
+        }
+        let (about, digests) =
+            (reference("v1", "Pod", namespace, &pod.name, &pod.uid), format!("{}={}", policy.name, policy.digest));
+        self.tenant.events.publish(Report { about, series: policy.name.clone(), warning, kind, message, digests });
+    }
+}

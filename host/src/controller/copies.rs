@@ -1,0 +1,72 @@
+//! The last good version of each policy, kept as a ConfigMap in the host's own namespace.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Api;
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
+
+use crate::cluster::{Door, explain, is_stale, timed};
+use crate::names::HOST;
+use crate::policy::Source;
+use crate::policy::{MODULE_KEY, SPEC_KEY, digest};
+
+const LABEL: &str = "offramp.dev/last-good";
+const OF: &str = "offramp.dev/copy-of";
+const DIGEST: &str = "offramp.dev/policy-digest";
+
+fn api(door: &Door) -> Api<ConfigMap> {
+    Api::namespaced(door.client.clone(), &door.install.namespace)
+}
+
+fn copy_name(namespace: &str, name: &str) -> String {
+    let hash = digest(format!("{namespace}/{name}").as_bytes());
+    format!("last-good-{}", &hash[hash.len() - 32..])
+}
+
+/// The namespace, name and digest of each. Waits for the API server if it must.
+pub async fn list(door: &Door) -> Vec<(String, String, String)> {
+    let in_scope =
+        |namespace: &str| door.install.scope.is_empty() || door.install.scope.iter().any(|it| it == namespace);
+    loop {
+        match timed(api(door).list_metadata(&ListParams::default().labels(LABEL))).await {
+            Ok(copies) => {
+                let describe = |mut notes: std::collections::BTreeMap<String, String>| {
+                    let of = notes.remove(OF)?;
+                    let (namespace, name) = of.split_once('/').filter(|(namespace, _)| in_scope(namespace))?;
+                    Some((namespace.into(), name.into(), notes.remove(DIGEST)?))
+                };
+                return copies.into_iter().filter_map(|copy| describe(copy.metadata.annotations?)).collect();
+            }
+            Err(error) => tracing::warn!("degraded: cannot list the last good policies: {}", explain(&error.into())),
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+pub async fn read(door: &Door, namespace: &str, name: &str) -> Result<Option<Source>> {
+    Ok(timed(api(door).get_opt(&copy_name(namespace, name))).await?.map(Source::of))
+}
+
+pub async fn save(door: &Door, source: &Source, digest: &str) -> Result<()> {
+    let name = copy_name(&source.namespace, &source.name);
+    let mut copy = ConfigMap {
+        data: Some([(SPEC_KEY.into(), source.text()?)].into()),
+        binary_data: source.module.as_ref().map(|module| [(MODULE_KEY.into(), ByteString(module.to_vec()))].into()),
+        ..ConfigMap::default()
+    };
+    copy.metadata.name = Some(name.clone());
+    copy.metadata.labels = Some([(LABEL.into(), "true".into())].into());
+    copy.metadata.annotations =
+        Some([(OF.into(), format!("{}/{}", source.namespace, source.name)), (DIGEST.into(), digest.into())].into());
+    door.write(api(door).patch_metadata(&name, &PatchParams::apply(HOST).force(), &Patch::Apply(copy))).await.map(drop)
+}
+
+pub async fn remove(door: &Door, namespace: &str, name: &str) -> Result<()> {
+    match door.write(api(door).delete(&copy_name(namespace, name), &DeleteParams::default())).await {
+        Err(error) if !is_stale(&error) => Err(error),
+        _ => Ok(()),
+    }
+}

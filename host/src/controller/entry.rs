@@ -1,0 +1,86 @@
+//! What is known of one policy: its ConfigMap, its last good version, and what is wrong.
+
+use std::sync::Arc;
+
+use crate::model::{Abilities, Labels, Rule, Selector, Standing};
+use crate::policy::{Mode, Salvage, Source};
+use crate::sandbox::Policy;
+use crate::text;
+
+#[derive(Default)]
+pub struct Entry {
+    /// The ConfigMap's UID and version. None once it has gone.
+    pub config_map: Option<(String, String)>,
+    /// A version that the loader has yet to take.
+    pub pending: Option<Source>,
+    pub good: Option<Arc<Policy>>,
+    /// What can be told of the latest version without compiling it. None until it has been looked at.
+    pub outline: Option<(Salvage, Abilities)>,
+    pub loading: bool,
+    /// Why the latest version is refused.
+    pub error: Option<String>,
+    /// The digest of the last good version, as kept in the host's namespace.
+    pub copy: Option<String>,
+    /// Why that copy could not be written.
+    pub copy_error: Option<String>,
+}
+
+impl Entry {
+    pub fn selector(&self) -> Option<&Selector> {
+        match &self.good {
+            Some(policy) => Some(&policy.spec.selector),
+            None => self.outline.as_ref()?.0.selector.as_ref(),
+        }
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.selector().is_some_and(|selector| selector.matches(labels))
+    }
+
+    /// The version in force, while its ConfigMap exists.
+    pub fn live(&self) -> Option<&Arc<Policy>> {
+        self.good.as_ref().filter(|_| self.config_map.is_some())
+    }
+
+    /// Whether it has a say over workloads, and not only over single pods.
+    pub fn concerns_workloads(&self) -> bool {
+        let abilities = self.good.as_ref().map(|policy| policy.plugin.abilities).or(self.outline.as_ref().map(|o| o.1));
+        self.config_map.is_some() && abilities.is_some_and(|abilities| abilities.holds() || abilities.repair)
+    }
+
+    /// How it bears on a workload that it `selects`, or whose Guard `lists` it.
+    pub fn rule(
+        &self,
+        name: &str,
+        selects: bool,
+        lists: bool,
+        owner_selector: Option<&Selector>,
+        paused: bool,
+    ) -> Option<Rule> {
+        let applies = selects && self.concerns_workloads();
+        if let Some(policy) = &self.good {
+            let mut rule = policy.spec.rule(name, &policy.digest, policy.plugin.abilities, owner_selector);
+            if !applies {
+                rule.standing = Standing::Retired;
+            }
+            let bears = lists || rule.standing != Standing::Retired;
+            if paused {
+                rule.standing = Standing::Paused;
+            }
+            return bears.then_some(rule);
+        }
+        let (salvage, abilities) = self.outline.as_ref().filter(|_| self.config_map.is_some())?;
+        let why = text::reason(self.error.as_deref().unwrap_or("it is loading"));
+        let holds = lists || applies && abilities.holds();
+        (holds && salvage.mode != Mode::Observe).then(|| Rule {
+            name: name.into(),
+            digest: String::new(),
+            standing: Standing::Unusable(why),
+            abilities: Abilities { removal: true, ..Abilities::default() },
+            max_unavailable: 1,
+            while_leaving: Labels::new(),
+            deadline: None,
+            holds_evictions: true,
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! Loads each version of one policy, and keeps the last good one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::copies;
+use super::entry::Entry;
+use super::tenant::Tenant;
+use crate::cluster::explain;
+use crate::model::Abilities;
+use crate::modules::Unavailable;
+use crate::plan::backoff;
+use crate::policy::Source;
+use crate::policy::{MODULE_KEY, ModuleRef, Salvage, Spec};
+use crate::sandbox::Policy;
+use crate::sync::lock;
+
+/// Runs until no version is pending.
+pub async fn run(tenant: Arc<Tenant>, name: String) {
+    tenant.context.sight.clear().await;
+    let loader = Loader { tenant, name };
+    let mut failures = 0;
+    loop {
+        let source = loader.entry(|entry| entry.pending.take());
+        let passing = loader.load(source.as_ref()).await;
+        failures = if passing { failures + 1 } else { 0 };
+        let more = loader.entry(|entry| {
+            // A fault that may pass is tried again. A refusal waits for a new version.
+            if passing && entry.pending.is_none() && entry.config_map.is_some() {
+                entry.pending = source;
+            }
+            entry.loading = entry.pending.is_some() || passing;
+            entry.loading
+        });
+        loader.tenant.note_policy_change();
+        if !more {
+            return;
+        }
+        if passing {
+            tokio::time::sleep(Duration::from_millis(backoff(failures).min(8000))).await;
+        }
+    }
+}
+
+struct Loader {
+    tenant: Arc<Tenant>,
+    name: String,
+}
+
+impl Loader {
+    fn entry<T>(&self, change: impl FnOnce(&mut Entry) -> T) -> T {
+        change(lock(&self.tenant.state).policies.entry(self.name.clone()).or_default())
+    }
+
+    /// Returns whether it met a fault that may pass.
+    async fn load(&self, source: Option<&Source>) -> bool {
+        let (namespace, name) = (self.tenant.namespace.as_str(), self.name.as_str());
+        let mut passing = false;
+        if let Some(source) = source {
+            self.outline(source).await;
+            match self.accept(source).await {
+                Ok(policy) => return !self.adopt(policy, source).await,
+                Err(error) => {
+                    passing = error.is::<Unavailable>();
+                    let error = crate::text::line(&explain(&error), 900);
+                    if self.entry(|entry| entry.error.replace(error.clone())).as_ref() != Some(&error) {
+                        tracing::warn!(namespace, policy = name, "refused: {error}");
+                    }
+                }
+            }
+        }
+        let listed =
+            self.tenant.context.guards.of(namespace).iter().any(|guard| guard.ledger.policies.contains(&self.name));
+        if self.entry(|entry| entry.good.is_none() && entry.copy.is_some()) && (source.is_some() || listed) {
+            match self.restore().await {
+                Ok(policy) => self.entry(|entry| entry.good = Some(policy)),
+                Err(error) => {
+                    passing |= error.is::<Unavailable>();
+                    tracing::warn!(
+                        namespace,
+                        policy = name,
+                        "cannot load its last good version: {}",
+                        crate::text::reason(explain(&error))
+                    );
+                }
+            }
+        }
+        passing
+    }
+
+    /// Tells the workers which pods to hold while the module compiles.
+    async fn outline(&self, source: &Source) {
+        if self.entry(|entry| entry.good.is_some()) {
+            return;
+        }
+        let salvage = Salvage::of(&source.text().unwrap_or_default());
+        let module = match &salvage.module {
+            Some(ModuleRef::Oci(_)) => None,
+            local => self.tenant.context.modules.abilities(local.as_ref(), source.module.clone()).await,
+        };
+        // A module that cannot be read may be a removal policy, and unknown never means yes.
+        let abilities = module.unwrap_or(Abilities { removal: true, ..Abilities::default() });
+        self.entry(|entry| entry.outline = Some((salvage, abilities)));
+        self.tenant.note_policy_change();
+    }
+
+    async fn accept(&self, source: &Source) -> Result<Arc<Policy>> {
+        let (context, namespace) = (&self.tenant.context, &self.tenant.namespace);
+        ensure!(
+            *namespace != context.door.install.namespace,
+            "a policy in the host's own namespace could read its keys; use another"
+        );
+        let text = source.text()?;
+        let spec = Spec::parse(&text)?;
+        match (&spec.module, &source.module) {
+            (Some(_), Some(_)) => bail!("the ConfigMap has both {MODULE_KEY} and `module:`; remove one"),
+            (None, None) => {
+                bail!("the ConfigMap has neither {MODULE_KEY} nor `module:`{}", source.found_instead(MODULE_KEY))
+            }
+            _ => {}
+        }
+        let _turn = self.tenant.loads.acquire().await?;
+        let others = lock(&self.tenant.state)
+            .policies
+            .iter()
+            .filter(|(name, entry)| **name != self.name && entry.live().is_some())
+            .count();
+        let most = context.max_policies;
+        if others >= most {
+            bail!(Unavailable(format!(
+                "the namespace has its {most} policies; delete one, or raise the host's --max-policies"
+            )));
+        }
+        let plugin = context.modules.plugin(&context.sandbox, namespace, &spec, source.module.clone()).await?;
+        context.sandbox.accept(namespace, &self.name, &text, plugin).await
+    }
+
+    /// Returns whether its copy is safe.
+    async fn adopt(&self, policy: Arc<Policy>, source: &Source) -> bool {
+        let saved = match self.entry(|entry| entry.copy.as_ref() == Some(&policy.digest)) {
+            true => Ok(()),
+            false => {
+                copies::save(&self.tenant.context.door, source, &policy.digest).await.map_err(|error| explain(&error))
+            }
+        };
+        self.entry(|entry| {
+            if saved.is_ok() {
+                entry.copy = Some(policy.digest.clone());
+            }
+            (entry.error, entry.copy_error) = (None, saved.clone().err());
+            if entry.good.as_ref().is_none_or(|good| good.digest != policy.digest) {
+                tracing::info!(namespace = policy.namespace, policy = policy.name, digest = policy.digest, "loaded");
+                entry.good = Some(policy);
+            }
+        });
+        saved.is_ok()
+    }
+
+    async fn restore(&self) -> Result<Arc<Policy>> {
+        let (context, namespace) = (&self.tenant.context, &self.tenant.namespace);
+        let copy =
+            copies::read(&context.door, namespace, &self.name).await.map_err(|error| Unavailable(explain(&error)))?;
+        let copy = copy.context("its copy has been deleted")?;
+        let text = copy.text()?;
+        let plugin = context.modules.plugin(&context.sandbox, namespace, &Spec::parse(&text)?, copy.module).await?;
+        context.sandbox.accept(namespace, &self.name, &text, plugin).await
+    }
+}

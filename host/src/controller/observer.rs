@@ -1,0 +1,100 @@
+//! `mode: observe`: says what a policy would do. Every call is read-only, and nothing is stored.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::Context;
+use crate::model::*;
+use crate::plan::{self, Notice};
+use crate::sandbox::Policy;
+
+const CHECK_EVERY: Millis = 30 * SECOND;
+
+#[derive(Default)]
+pub struct Observer {
+    /// The UID of each pod that has been reported, with the policy's digest.
+    told: HashSet<(String, String)>,
+    checked: Option<(Vec<String>, Time)>,
+}
+
+impl Observer {
+    /// Returns what to report, and when to look again.
+    pub async fn observe(
+        &mut self,
+        context: &Context,
+        view: &View,
+        policies: &[Arc<Policy>],
+    ) -> (Vec<Notice>, Option<Time>) {
+        self.told.retain(|(uid, _)| view.pod_by_uid(uid).is_some());
+        let versions: Vec<String> = view.pods.iter().map(|pod| pod.version.clone()).collect();
+        let checks_due =
+            self.checked.as_ref().is_none_or(|(seen, at)| *seen != versions || view.now >= *at + CHECK_EVERY);
+        let mut notices = Vec::new();
+        for policy in policies {
+            let mut view = view.clone();
+            let rule = policy.spec.rule(&policy.name, &policy.digest, policy.plugin.abilities, None);
+            view.rules = vec![Rule { standing: Standing::Active, ..rule }];
+            if policy.plugin.abilities.removal {
+                for departure in departures(&view) {
+                    if self.told.insert((departure.pod.uid.clone(), policy.digest.clone())) {
+                        notices.push(preview(context, policy, departure).await);
+                    }
+                }
+            }
+            if checks_due {
+                notices.extend(diagnose(context, policy, &view).await);
+            }
+        }
+        if checks_due {
+            self.checked = Some((versions, view.now));
+        }
+        let repairs = policies.iter().any(|policy| policy.plugin.abilities.repair);
+        (notices, self.checked.as_ref().filter(|_| repairs).map(|(_, at)| *at + CHECK_EVERY))
+    }
+}
+
+/// Nothing holds these pods, so most are already terminating when they are first seen.
+fn departures(view: &View) -> Vec<Departure> {
+    let mut held = view.clone();
+    held.pods = view.pods.iter().map(|pod| Arc::new(Pod { terminating: false, ..Pod::clone(pod) })).collect();
+    let going = |pod: &Pod| view.pod_by_uid(&pod.uid).is_some_and(|pod| pod.terminating);
+    let mut due = plan::due(&held);
+    due.retain(|departure| departure.cause.is_removal() || going(&departure.pod));
+    let others =
+        held.pods.iter().filter(|pod| going(pod) && !pod.is_finished() && !due.iter().any(|d| d.pod.uid == pod.uid));
+    let deletions: Vec<_> =
+        others.map(|pod| plan::departure_of(&held, &Ledger::default(), pod, Cause::Deletion).0).collect();
+    [due, deletions].concat()
+}
+
+async fn preview(context: &Context, policy: &Arc<Policy>, departure: Departure) -> Notice {
+    let (pod, cause, name) = (departure.pod.clone(), departure.cause, &policy.name);
+    let (kind, would) = if policy.plugin.abilities.preview {
+        let (answer, _) = context.ask(policy, &Question::Preview { departure }, true).await;
+        match answer.verdict {
+            Verdict::Go => ("WouldAllow", format!("would let it go: {}", answer.reason)),
+            _ => ("WouldHold", format!("would hold it: {}", answer.reason)),
+        }
+    } else {
+        ("WouldHold", "would hold it until its plugin says go; the plugin has no preview".into())
+    };
+    let message = format!("{} ({cause}): {name} {would}", pod.name);
+    Notice { pod: Some((pod.name.clone(), pod.uid.clone())), warning: false, kind, message }
+}
+
+async fn diagnose(context: &Context, policy: &Arc<Policy>, view: &View) -> Vec<Notice> {
+    let (pod_checks, set_check) = plan::repair_checks(view);
+    let mut answers = Vec::new();
+    for question in &pod_checks {
+        answers.push(context.ask(policy, question, true).await.0);
+    }
+    if let Some(question) = set_check.filter(|_| answers.iter().all(|answer| answer.verdict == Verdict::Healthy)) {
+        answers.push(context.ask(policy, &question, true).await.0);
+    }
+    let notice = |answer: Answer| {
+        let pod = view.pod(answer.pod.as_deref()?)?;
+        let message = format!("{} would replace {}: {}", policy.name, pod.name, answer.reason);
+        Some(Notice { pod: Some((pod.name.clone(), pod.uid.clone())), warning: false, kind: "WouldReplace", message })
+    };
+    answers.into_iter().filter_map(notice).collect()
+}

@@ -1,0 +1,158 @@
+//! Keeps each PolicyStatus true, and forgets a deleted policy once no Guard needs it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+
+use super::copies;
+use super::entry::Entry;
+use super::state::State;
+use super::tenant::Tenant;
+use crate::cluster::{PolicyReport, PolicyState, PolicyStatus, Report, explain, reference};
+use crate::policy::Mode;
+use crate::sync::lock;
+
+/// A busy namespace's pod count is written no more often than this.
+const PAUSE: Duration = Duration::from_millis(500);
+
+pub async fn run(tenant: Arc<Tenant>, retired: mpsc::UnboundedSender<String>) {
+    let mut written = HashMap::new();
+    let mut installed = tenant.context.installed.changes();
+    loop {
+        tokio::select! {
+            () = tenant.report_due.notified() => {}
+            _ = installed.changed() => {}
+        }
+        tenant.context.sight.clear().await;
+        tenant.sight.clear().await;
+        let reported = report(&tenant, &mut written).await;
+        if let Err(error) = forget_deleted(&tenant, &mut written).await.and(reported) {
+            tracing::warn!(
+                namespace = tenant.namespace,
+                "cannot report on its policies: {}",
+                crate::text::reason(explain(&error))
+            );
+            tokio::time::sleep(PAUSE * 4).await;
+            tenant.report_due.notify_one();
+        }
+        tokio::time::sleep(PAUSE).await;
+        if lock(&tenant.state).policies.is_empty() {
+            retired.send(tenant.namespace.clone()).ok();
+        }
+    }
+}
+
+async fn report(tenant: &Tenant, written: &mut HashMap<String, PolicyReport>) -> Result<()> {
+    let reports: Vec<_> = {
+        let state = lock(&tenant.state);
+        let describe = |(name, entry): (&String, &Entry)| {
+            Some((name.clone(), entry.config_map.clone()?.0, describe(tenant, &state, entry)))
+        };
+        state.policies.iter().filter_map(describe).collect()
+    };
+    tenant.context.metrics.set_policies(&tenant.namespace, reports.iter().map(|(.., report)| report.state).collect());
+    let mut result = Ok(());
+    for (name, uid, report) in reports {
+        let last = written.get(&name);
+        if last == Some(&report) {
+            continue;
+        }
+        let refused = matches!(report.state, PolicyState::Failed | PolicyState::LastGood);
+        let news = last.is_none_or(|last| {
+            (last.state, &last.message, &last.digest) != (report.state, &report.message, &report.digest)
+        });
+        if news && report.state != PolicyState::Loading {
+            let message = match report.state {
+                PolicyState::Failed => report.message.clone(),
+                PolicyState::LastGood => format!("{}; the last good version stays in force", report.message),
+                state => format!("{state:?} with {}", report.interfaces.join(", ")),
+            };
+            tenant.events.publish(Report {
+                about: reference("v1", "ConfigMap", &tenant.namespace, &name, &uid),
+                series: String::new(),
+                warning: refused,
+                kind: if refused { "PolicyRefused" } else { "PolicyLoaded" },
+                message,
+                digests: format!("{name}={}", report.digest),
+            });
+        }
+        match PolicyStatus::write(&tenant.context.door, &tenant.namespace, &name, &uid, &report).await {
+            Ok(()) => drop(written.insert(name, report)),
+            Err(error) => result = Err(error),
+        }
+    }
+    result
+}
+
+fn describe(tenant: &Tenant, state: &State, entry: &Entry) -> PolicyReport {
+    let policy = entry.good.as_deref();
+    let mut warnings = Vec::new();
+    if policy.is_some_and(|policy| policy.plugin.abilities.holds() && policy.spec.mode != Mode::Observe) {
+        warnings.extend(tenant.context.installed.shortcomings().into_iter().map(String::from));
+    }
+    warnings.extend(
+        entry.copy_error.iter().map(|error| format!("no copy of this version is kept: {}", crate::text::reason(error))),
+    );
+    let unheld = policy.is_none() && entry.selector().is_none();
+    let error = entry
+        .error
+        .as_ref()
+        .map(|error| format!("{error}{}", if unheld { "; with no selector to read, no pod is held" } else { "" }));
+    PolicyReport {
+        state: match (policy.map(|policy| policy.spec.mode), &error) {
+            (None, None) => PolicyState::Loading,
+            (None, Some(_)) if entry.loading && entry.copy.is_some() => PolicyState::Loading,
+            (None, Some(_)) => PolicyState::Failed,
+            (Some(_), Some(_)) => PolicyState::LastGood,
+            (Some(_), None) if entry.loading && entry.copy_error.is_none() => PolicyState::Loading,
+            (Some(Mode::Observe), None) => PolicyState::Observing,
+            (Some(Mode::Enforce), None) if !tenant.context.door.paused => PolicyState::Enforcing,
+            (Some(_), None) => PolicyState::Paused,
+        },
+        message: error.or(warnings.first().cloned()).unwrap_or_default(),
+        digest: policy.map(|policy| policy.digest.clone()).unwrap_or_default(),
+        interfaces: policy.iter().flat_map(|policy| policy.plugin.abilities.names()).map(String::from).collect(),
+        matched_pods: state.pods.values().filter(|pod| entry.matches(&pod.labels)).count(),
+        warnings,
+        // Whoever waits for a version to take effect can compare this.
+        observed_version: entry
+            .config_map
+            .clone()
+            .filter(|_| !entry.loading || entry.error.is_some())
+            .unwrap_or_default()
+            .1,
+    }
+}
+
+async fn forget_deleted(tenant: &Tenant, written: &mut HashMap<String, PolicyReport>) -> Result<()> {
+    let (door, namespace) = (&tenant.context.door, &tenant.namespace);
+    let is_gone = |entry: &Entry| entry.config_map.is_none() && !entry.loading;
+    let gone: Vec<String> =
+        lock(&tenant.state).policies.iter().filter(|(_, entry)| is_gone(entry)).map(|(name, _)| name.clone()).collect();
+    for name in gone {
+        written.remove(&name);
+        // The cache may not show a Guard that has only just been made.
+        let guards =
+            crate::cluster::timed(crate::cluster::Guard::api(&door.client, Some(namespace)).list(&Default::default()))
+                .await?;
+        if guards.into_iter().any(|guard| crate::cluster::Guard::read(guard).ledger.policies.contains(&name)) {
+            continue;
+        }
+        PolicyStatus::remove(door, namespace, &name).await?;
+        if lock(&tenant.state)
+            .policies
+            .get_mut(&name)
+            .filter(|entry| is_gone(entry))
+            .map(|entry| entry.copy.take())
+            .is_some()
+        {
+            copies::remove(door, namespace, &name).await?;
+        }
+        lock(&tenant.state).policies.retain(|other, entry| *other != name || !is_gone(entry));
+        tenant.note_policy_change();
+    }
+    Ok(())
+}

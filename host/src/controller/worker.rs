@@ -1,0 +1,274 @@
+//! Carries out one workload's plan, a step at a time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures::{StreamExt, stream};
+use tokio::sync::Notify;
+
+use super::observer::Observer;
+use super::tenant::Tenant;
+use crate::cluster::{Guard, Report, explain, is_stale, live, reference};
+use crate::model::{Answer, Owner, Pod, Set, Time, View};
+use crate::plan::{self, Action, Memory, Notice, Round, Step, Topic};
+use crate::sync::{lock, now, sleep_until};
+use crate::text;
+
+/// Questions of one round that are in flight at once.
+const QUESTIONS_AT_ONCE: usize = 8;
+/// A live read older than this is not acted on.
+const LOOK_LASTS: u64 = 2000;
+
+pub async fn run(tenant: Arc<Tenant>, name: String, owner: Owner, wake: Arc<Notify>) {
+    let mut worker =
+        Worker { tenant, name, owner, memory: Memory::default(), guard_uid: None, observer: Observer::default() };
+    let mut failures = 0;
+    loop {
+        // Boxed, so that a worker at rest holds none of its work's state.
+        let rest = match Box::pin(worker.work()).await {
+            Ok(Rest::Until(time)) => time,
+            Ok(Rest::Done) if worker.tenant.dismiss(&worker.name) => return,
+            Ok(Rest::Done) => continue,
+            Err(error) => {
+                failures += 1;
+                worker.complain(&error, failures);
+                tokio::time::sleep(Duration::from_millis(plan::backoff(failures) / 10)).await;
+                continue;
+            }
+        };
+        failures = 0;
+        tokio::select! {
+            () = wake.notified() => {}
+            () = sleep_until(rest) => {}
+        }
+    }
+}
+
+enum Rest {
+    Until(Option<Time>),
+    /// The workload has no policy and no Guard.
+    Done,
+}
+
+struct Worker {
+    tenant: Arc<Tenant>,
+    name: String,
+    owner: Owner,
+    memory: Memory,
+    /// The Guard whose procedures `memory` is about.
+    guard_uid: Option<String>,
+    observer: Observer,
+}
+
+struct Look {
+    guard: Option<Arc<Guard>>,
+    /// None if the workload has gone.
+    parts: Option<(Option<Arc<Set>>, Vec<Arc<Pod>>)>,
+    /// When it was read from the API server, if it was.
+    live_at: Option<Time>,
+}
+
+impl Worker {
+    /// Plans on the caches, and on a live read as soon as there is anything to do.
+    async fn work(&mut self) -> Result<Rest> {
+        let mut look = self.look_in_cache();
+        loop {
+            if !self.tenant.sees_workloads() {
+                return Ok(Rest::Until(Some(now() + 100)));
+            }
+            let live = look.live_at.is_some_and(|at| now().since(at) < LOOK_LASTS);
+            let Some((set, pods)) = look.parts.clone() else {
+                match &look.guard {
+                    None => return Ok(Rest::Done),
+                    Some(guard) if live => self.tenant.context.door.dissolve(guard).await?,
+                    Some(_) => {}
+                }
+                look = self.look_live().await?;
+                continue;
+            };
+            let Some(view) = self.view(look.guard.as_deref(), set, pods) else { return Ok(Rest::Until(None)) };
+            let ledger = look.guard.as_ref().map(|guard| &guard.ledger);
+            let step = plan::plan(&view, ledger, &self.memory);
+            let only_looks =
+                matches!(&step, Step::Ask(round) if matches!(round.topic, Topic::PodChecks | Topic::SetChecks));
+            match step {
+                Step::Rest(until) => return Ok(self.rest(&view, look.guard.is_some(), until).await),
+                Step::Ask(round) if live || only_looks => self.ask(round).await,
+                _ if !live => {}
+                Step::Store { ledger, notices } => {
+                    let stored = self
+                        .tenant
+                        .context
+                        .door
+                        .store(&self.tenant.namespace, &self.owner, &ledger, look.guard.as_deref())
+                        .await?;
+                    self.memory.prune(&ledger, now());
+                    notices.into_iter().for_each(|notice| self.announce(&view, notice));
+                    self.tenant.report_due.notify_one();
+                    look.guard = Some(Arc::new(stored));
+                    continue;
+                }
+                Step::Act(action) => self.act(&view, action).await?,
+                Step::Dissolve => {
+                    if let Some(guard) = &look.guard {
+                        self.tenant.context.door.dissolve(guard).await?;
+                    }
+                }
+                Step::Ask(_) => {}
+            }
+            look = if only_looks { self.look_in_cache() } else { self.look_live().await? };
+        }
+    }
+
+    fn look_in_cache(&mut self) -> Look {
+        let guard = self.tenant.context.guards.get(&self.tenant.namespace, &self.name);
+        let tenant = self.tenant.clone();
+        let state = lock(&tenant.state);
+        let parts = match self.owner.is_stateful_set() {
+            true => self
+                .follow(state.sets.get(&self.name).cloned(), guard.as_deref())
+                .map(|set| (Some(set), state.pods_of(&self.owner))),
+            false => Some((None, state.pods_of(&self.owner))),
+        };
+        Look { parts: parts.filter(|parts| exists(parts, guard.as_deref())), guard, live_at: None }
+    }
+
+    async fn look_live(&mut self) -> Result<Look> {
+        let (tenant, live_at) = (self.tenant.clone(), Some(now()));
+        let (client, namespace) = (&tenant.context.door.client, tenant.namespace.as_str());
+        // The Guard is read first, so that no pod is older than the ledger that it is judged by.
+        let guard = live::guard(client, namespace, &self.name).await?.map(Arc::new);
+        let parts = if self.owner.is_stateful_set() {
+            match self.follow(live::set(client, namespace, &self.name).await?.map(Arc::new), guard.as_deref()) {
+                Some(set) => Some((
+                    Some(set.clone()),
+                    live::pods(client, namespace, &self.owner, std::slice::from_ref(&set.selector)).await?,
+                )),
+                None => None,
+            }
+        } else {
+            let selectors: Vec<_> = {
+                let state = lock(&tenant.state);
+                let known = state.pods_of(&self.owner);
+                let listed = |name| guard.as_ref().is_some_and(|guard| guard.ledger.policies.contains(name));
+                let bearing = state
+                    .policies
+                    .iter()
+                    .filter(|(name, entry)| listed(*name) || known.iter().any(|pod| entry.matches(&pod.labels)));
+                bearing.filter_map(|(_, entry)| entry.selector().cloned()).collect()
+            };
+            Some((None, live::pods(client, namespace, &self.owner, &selectors).await?))
+        };
+        Ok(Look { parts: parts.filter(|parts| exists(parts, guard.as_deref())), guard, live_at })
+    }
+
+    /// Takes the set of this name as the owner, unless it is going or the Guard is its predecessor's.
+    fn follow(&mut self, set: Option<Arc<Set>>, guard: Option<&Guard>) -> Option<Arc<Set>> {
+        let set = set.filter(|set| !set.deleting && guard.is_none_or(|guard| guard.target.uid == set.uid))?;
+        self.owner = set.owner();
+        Some(set)
+    }
+
+    /// None while a policy that may bear on it is loading.
+    fn view(&mut self, guard: Option<&Guard>, set: Option<Arc<Set>>, pods: Vec<Arc<Pod>>) -> Option<View> {
+        if let Some(guard) = guard.filter(|guard| self.guard_uid.as_ref() != Some(&guard.uid)) {
+            (self.guard_uid, self.memory) = (Some(guard.uid.clone()), Memory::default());
+        }
+        let (context, state) = (&self.tenant.context, lock(&self.tenant.state));
+        let listed = guard.map_or(&[][..], |guard| &guard.ledger.policies);
+        let view = || View {
+            eviction_lapse: context.eviction_lapse,
+            ..state.view(&self.owner, set, pods, listed, context.door.paused)
+        };
+        (!state.is_unsettled(listed)).then(view)
+    }
+
+    async fn rest(&mut self, view: &View, guarded: bool, until: Option<Time>) -> Rest {
+        let observers = lock(&self.tenant.state).observers(view);
+        if observers.is_empty() {
+            return if guarded { Rest::Until(until) } else { Rest::Done };
+        }
+        let (notices, again) = self.observer.observe(&self.tenant.context, view, &observers).await;
+        let mut view = view.clone();
+        view.rules = observers.iter().map(|p| p.spec.rule(&p.name, &p.digest, p.plugin.abilities, None)).collect();
+        notices.into_iter().for_each(|notice| self.announce(&view, notice));
+        Rest::Until(until.into_iter().chain(again).min())
+    }
+
+    async fn ask(&mut self, round: Round) {
+        let tenant = &self.tenant;
+        let ask = |(name, question): (String, crate::model::Question)| async move {
+            let policy = lock(&tenant.state).policies.get(&name).and_then(|entry| entry.good.clone());
+            match policy {
+                Some(policy) => tenant.context.ask(&policy, &question, false).await.0,
+                None => Answer::failed("it has been unloaded"),
+            }
+        };
+        let answers = stream::iter(round.questions.clone()).map(ask).buffered(QUESTIONS_AT_ONCE).collect().await;
+        self.memory.heard(round, answers, now());
+    }
+
+    async fn act(&mut self, view: &View, action: Action) -> Result<()> {
+        ensure!(self.tenant.sees_workloads(), "its watches are behind");
+        let context = self.tenant.context.clone();
+        let changed_claim = match context.door.act(&self.tenant.namespace, &self.owner, &action).await {
+            Ok(claim) => claim,
+            Err(error) if is_stale(&error) => return Err(error),
+            Err(error) => {
+                self.memory.acted(&action, Err(text::reason(explain(&error))), now());
+                return Ok(());
+            }
+        };
+        self.memory.acted(&action, Ok(()), now());
+        changed_claim.into_iter().for_each(|claim| lock(&self.tenant.state).put_claim(claim));
+        if let Action::Delete { cause, .. } = &action {
+            context.metrics.deleted(cause);
+        }
+        match action.notice() {
+            Some(notice) => self.announce(view, notice),
+            None => tracing::debug!(namespace = self.tenant.namespace, "{action}"),
+        }
+        Ok(())
+    }
+
+    /// Tells the log, the owner and the pod, since people describe either.
+    fn announce(&self, view: &View, notice: Notice) {
+        let (namespace, owner) = (self.tenant.namespace.as_str(), &self.owner);
+        let message = text::line(&notice.message, 1024);
+        match notice.warning {
+            true => tracing::warn!(namespace, guard = self.name, "{message}"),
+            false => tracing::info!(namespace, guard = self.name, "{message}"),
+        }
+        let digests: Vec<_> = view.rules.iter().map(|rule| format!("{}={}", rule.name, rule.digest)).collect();
+        let report = Report {
+            about: reference(&owner.api_version, &owner.kind, namespace, &owner.name, &owner.uid),
+            series: notice.pod.as_ref().map(|(name, _)| name.clone()).unwrap_or_default(),
+            warning: notice.warning,
+            kind: notice.kind,
+            message,
+            digests: digests.join(","),
+        };
+        if let Some((name, uid)) = notice.pod.filter(|(_, uid)| view.pod_by_uid(uid).is_some()) {
+            self.tenant
+                .events
+                .publish(Report { about: reference("v1", "Pod", namespace, &name, &uid), ..report.clone() });
+        }
+        self.tenant.events.publish(report);
+    }
+
+    /// A conflict now and then is how the Guard's lock works, and is no news.
+    fn complain(&self, error: &anyhow::Error, failures: u32) {
+        if failures.is_power_of_two() && (failures >= 8 || failures >= 2 && !is_stale(error)) {
+            let message = format!("cannot work on {}: {}", self.name, explain(error));
+            self.announce(&View::default(), Notice { pod: None, warning: true, kind: "Problem", message });
+        }
+    }
+}
+
+/// An owner that the host cannot read has gone once it has no pods and nothing is left to finish.
+fn exists((set, pods): &(Option<Arc<Set>>, Vec<Arc<Pod>>), guard: Option<&Guard>) -> bool {
+    set.is_some()
+        || pods.iter().any(|pod| !pod.is_finished())
+        || guard.is_some_and(|guard| !guard.ledger.procedures.is_empty())
+}

@@ -1,0 +1,60 @@
+//! Finds the module that a policy names, and has it compiled.
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use crate::model::Abilities;
+use crate::policy::{Module, ModuleRef, PluginDir, Spec};
+use crate::sandbox::{Plugin, Sandbox};
+
+/// A fault that may pass with no change to the policy, so loading is tried again.
+#[derive(Debug)]
+pub struct Unavailable(pub String);
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unavailable {}
+
+pub struct Modules {
+    pub bundled: PluginDir,
+    /// Bytes, unpacked.
+    pub max_size: usize,
+}
+
+impl Modules {
+    /// `packed` is the policy's own `policy.wasm`, if it has one.
+    pub async fn module(&self, _namespace: &str, spec: &Spec, packed: Option<Arc<[u8]>>) -> Result<Module> {
+        self.local(spec.module.as_ref(), packed).await
+    }
+
+    pub async fn plugin(
+        &self,
+        sandbox: &Sandbox,
+        namespace: &str,
+        spec: &Spec,
+        packed: Option<Arc<[u8]>>,
+    ) -> Result<Arc<Plugin>> {
+        sandbox.compile(self.module(namespace, spec, packed).await?).await
+    }
+
+    /// What a module at hand exports, if it can be read at all.
+    pub async fn abilities(&self, reference: Option<&ModuleRef>, packed: Option<Arc<[u8]>>) -> Option<Abilities> {
+        self.local(reference, packed).await.ok().map(|module| module.abilities)
+    }
+
+    async fn local(&self, reference: Option<&ModuleRef>, packed: Option<Arc<[u8]>>) -> Result<Module> {
+        let packed = match reference {
+            None => packed.context("there is no module; give a .wasm file or set `module:`")?,
+            Some(ModuleRef::Bundled(name)) => self.bundled.read(name)?.into(),
+            Some(ModuleRef::Oci(_)) => bail!("this host allows no registry"),
+        };
+        let max_size = self.max_size;
+        tokio::task::spawn_blocking(move || Module::read(&packed, max_size)).await?
+    }
+}
