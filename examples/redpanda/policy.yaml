@@ -1,0 +1,5 @@
+module: bundled:redpanda
+selector:
+  matchLabels: {app: brokers}
+allow:
+  ports: [9644]

@@ -1,0 +1,69 @@
+//! A blocking JSON client, for the probes that are too frequent for kubectl.
+
+use std::path::Path;
+
+use kube::config::Kubeconfig;
+use kube::{Client, Config};
+use serde_json::Value;
+
+use crate::RUNTIME;
+
+#[derive(Clone)]
+pub struct Api(pub(crate) Client);
+
+/// A status code, or 0 for no answer, and the message.
+pub type Refusal = (u16, String);
+
+impl Api {
+    pub fn new(kubeconfig: &Path) -> Self {
+        // Post-quantum key exchange has no bearing on a test bed.
+        #[allow(deprecated)]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        RUNTIME.block_on(async {
+            let kubeconfig = Kubeconfig::read_from(kubeconfig).expect("a kubeconfig");
+            let mut config =
+                Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.expect("a kubeconfig");
+            (config.default_retry, config.proxy_url) = (false, None);
+            Self(Client::try_from(config).expect("a client"))
+        })
+    }
+
+    pub async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value, Refusal> {
+        let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let bytes = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        let request =
+            hyper::Request::builder().method(method).uri(path).header("content-type", content_type).body(bytes);
+        match self.0.request_text(request.expect("a request")).await {
+            Ok(text) => Ok(serde_json::from_str(&text).unwrap_or(Value::String(text))),
+            Err(kube::Error::Api(status)) => Err((status.code, status.message)),
+            Err(error) => Err((0, error.to_string())),
+        }
+    }
+
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value, Refusal> {
+        RUNTIME.block_on(self.send(method, path, body))
+    }
+
+    #[track_caller]
+    pub fn must(&self, method: &str, path: &str, body: &Value) -> Value {
+        match self.call(method, path, body) {
+            Ok(value) => value,
+            Err(refusal) => panic!("{method} {path}: {refusal:?}"),
+        }
+    }
+
+    /// None only if the object does not exist.
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Option<Value> {
+        match self.call("GET", path, &Value::Null) {
+            Ok(value) => Some(value),
+            Err((404, _)) => None,
+            Err(refusal) => panic!("GET {path}: {refusal:?}"),
+        }
+    }
+
+    #[track_caller]
+    pub fn list(&self, path: &str) -> Vec<Value> {
+        self.get(path).and_then(|mut list| list["items"].as_array_mut().map(std::mem::take)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,137 @@
+//! What users see.
+
+use serde_json::Value;
+
+use super::Bed;
+use crate::eventually;
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+impl Bed {
+    #[track_caller]
+    pub fn get(&self, plural: &str, name: &str) -> Option<Value> {
+        self.api.get(&format!("{}/{name}", self.path(plural)))
+    }
+
+    pub fn list(&self, plural: &str) -> Vec<Value> {
+        self.api.list(&self.path(plural))
+    }
+
+    pub fn names(&self, plural: &str) -> Vec<String> {
+        self.list(plural).iter().map(|object| text(&object["metadata"]["name"])).collect()
+    }
+
+    /// None if the pod has gone or is terminating.
+    pub fn uid(&self, pod: &str) -> Option<String> {
+        self.get("pods", pod)
+            .filter(|pod| pod["metadata"]["deletionTimestamp"].is_null())
+            .map(|pod| text(&pod["metadata"]["uid"]))
+    }
+
+    pub fn is_ready(&self, pod: &str) -> bool {
+        let ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
+        self.get("pods", pod)
+            .is_some_and(|pod| pod["status"]["conditions"].as_array().is_some_and(|all| all.iter().any(ready)))
+    }
+
+    pub fn label(&self, pod: &str, key: &str) -> String {
+        self.get("pods", pod).map(|pod| text(&pod["metadata"]["labels"][key])).unwrap_or_default()
+    }
+
+    pub fn image(&self, pod: &str) -> String {
+        self.get("pods", pod).map(|pod| text(&pod["spec"]["containers"][0]["image"])).unwrap_or_default()
+    }
+
+    /// Whether the claim exists and nobody has deleted it.
+    pub fn has_claim(&self, name: &str) -> bool {
+        self.get("persistentvolumeclaims", name).is_some_and(|claim| claim["metadata"]["deletionTimestamp"].is_null())
+    }
+
+    /// Each pod whose deletion has begun, in order.
+    pub fn departures(&self) -> Vec<String> {
+        self.node.state().departures.clone()
+    }
+
+    /// What some Guard says of a pod that is leaving or queued.
+    pub fn status_of(&self, pod: &str) -> String {
+        let entries = |guard: Value| {
+            ["queue", "procedures"].map(|list| guard["status"][list].as_array().cloned().unwrap_or_default())
+        };
+        let about = self.list("guards").into_iter().flat_map(entries).flatten().filter(|entry| entry["pod"] == pod);
+        about
+            .map(|entry| format!("{} {}: {}", text(&entry["cause"]), text(&entry["phase"]), text(&entry["status"])))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    /// Returns the whole status once it holds these words.
+    #[track_caller]
+    pub fn wait_for_status(&self, pod: &str, words: &str) -> String {
+        eventually(&format!("{pod}'s status says `{words}`"), || {
+            Some(self.status_of(pod)).filter(|status| status.contains(words))
+        })
+    }
+
+    /// As `<type> <reason> <object>: <message>`.
+    pub fn events(&self) -> Vec<String> {
+        let line = |e: &Value| {
+            format!(
+                "{} {} {}: {}",
+                text(&e["type"]),
+                text(&e["reason"]),
+                text(&e["involvedObject"]["name"]),
+                text(&e["message"])
+            )
+        };
+        self.list("events").iter().map(line).collect()
+    }
+
+    /// Returns the first event that holds these words.
+    #[track_caller]
+    pub fn wait_for_event(&self, words: &str) -> String {
+        eventually(&format!("an event says `{words}`"), || {
+            self.events().into_iter().find(|event| event.contains(words))
+        })
+    }
+
+    #[track_caller]
+    pub fn wait_until_gone(&self, pod: &str) {
+        eventually(&format!("{pod} has gone"), || self.get("pods", pod).is_none());
+    }
+
+    /// Waits until the set is at its size, up to date and ready, and its Guard has nothing to do.
+    #[track_caller]
+    pub fn wait_until_settled(&self, set: &str) {
+        eventually(&format!("{set} has settled"), || {
+            let Some(object) = self.get("statefulsets", set) else { return false };
+            let (status, replicas) = (&object["status"], object["spec"]["replicas"].as_u64());
+            let counts =
+                ["replicas", "readyReplicas", "updatedReplicas"].map(|count| status[count].as_u64().or(Some(0)));
+            let busy = |guard: Value| guard["status"]["inFlight"] != 0 || guard["status"]["queued"] != 0;
+            status["observedGeneration"] == object["metadata"]["generation"]
+                && counts == [replicas; 3]
+                && !self.get("guards", set).is_some_and(busy)
+        });
+    }
+
+    /// Waits until the API server itself would refuse the set's controller.
+    #[track_caller]
+    pub fn wait_until_held(&self, set: &str) {
+        let pod =
+            self.names("pods").into_iter().find(|pod| pod.starts_with(&format!("{set}-"))).expect("a pod of the set");
+        eventually(&format!("{set} has a Guard"), || self.get("guards", set));
+        let attempt =
+            format!("delete pod {pod} --dry-run=server --as=system:serviceaccount:kube-system:statefulset-controller");
+        eventually(&format!("{set} is held"), || self.kubectl(&attempt).stderr.contains("Offramp holds"));
+    }
+
+    /// Waits until the set's controller has tried to delete a pod and been refused.
+    #[track_caller]
+    pub fn wait_for_refusal(&self, set: &str) {
+        eventually("the controller is refused", || {
+            self.events().iter().any(|e| e.contains(&format!("FailedDelete {set}:")) && e.contains("Offramp holds"))
+        });
+    }
+}

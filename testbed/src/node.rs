@@ -1,0 +1,255 @@
+//! Stands in for the scheduler and the kubelet of one namespace. Each pod gets its own loopback address.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::runtime::{WatchStreamExt, reflector, watcher};
+use offramp_standins::{App, Port, Shared, Start};
+use serde_json::{Value, json};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::server::Server;
+use crate::{Api, RUNTIME, fresh_address};
+
+/// A container with this image crashes as soon as it starts.
+pub const BROKEN_IMAGE: &str = "broken";
+const TICK: Duration = Duration::from_millis(40);
+
+pub struct Node {
+    pub name: String,
+    state: Arc<Mutex<State>>,
+    _tasks: [AbortOnDropHandle<()>; 2],
+}
+
+/// What a test may set, and what the node has seen.
+#[derive(Default)]
+pub struct State {
+    /// By the pods' `app` label. A pod with no app is left alone, but for its deletion.
+    pub apps: HashMap<String, Shared<dyn App>>,
+    /// Pods of these names are scheduled, but not started.
+    pub pending: HashSet<String>,
+    /// Pods of these names stay terminating.
+    pub lingering: HashSet<String>,
+    /// The UIDs of pods whose containers have died.
+    pub crashed: HashSet<String>,
+    pub tls: Option<TlsAcceptor>,
+    /// Addresses to give in place of a fresh one. The app listens on the last.
+    pub addresses: HashMap<String, Vec<IpAddr>>,
+    /// Each pod whose deletion began, in order.
+    pub departures: Vec<String>,
+    /// After each change, the names of the pods that are ready and not terminating.
+    pub history: Vec<Vec<String>>,
+}
+
+impl Node {
+    pub fn start(api: &Api, namespace: &str) -> Self {
+        let name = format!("{namespace}-node");
+        for node in [name.clone(), format!("{name}-spare")] {
+            api.must("POST", "/api/v1/nodes", &json!({"metadata": {"name": node}}));
+        }
+        let (state, (pods, writer)) = (Arc::new(Mutex::new(State::default())), reflector::store());
+        let _runtime = RUNTIME.enter();
+        let events = watcher(kube::Api::<Pod>::namespaced(api.0.clone(), namespace), Default::default())
+            .default_backoff()
+            .reflect(writer);
+        let (mut witness, seen) = (Witness::default(), state.clone());
+        let watch = events.for_each(move |event| {
+            event.into_iter().for_each(|event| witness.see(event, &mut seen.lock().expect("the node's state")));
+            std::future::ready(())
+        });
+        let (api, base) = (api.clone(), format!("/api/v1/namespaces/{namespace}"));
+        let mut kubelet = Kubelet {
+            api,
+            base,
+            node: name.clone(),
+            state: state.clone(),
+            running: HashMap::new(),
+            used_claims: HashSet::new(),
+        };
+        let work = async move {
+            loop {
+                kubelet.tick(pods.state()).await;
+                tokio::time::sleep(TICK).await;
+            }
+        };
+        Self { name, state, _tasks: [RUNTIME.spawn(watch), RUNTIME.spawn(work)].map(AbortOnDropHandle::new) }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+}
+
+#[derive(Default)]
+struct Witness {
+    departed: HashSet<String>,
+    up: BTreeMap<String, bool>,
+}
+
+impl Witness {
+    fn see(&mut self, event: watcher::Event<Pod>, state: &mut State) {
+        let (pod, gone) = match event {
+            watcher::Event::Apply(pod) | watcher::Event::InitApply(pod) => (pod, false),
+            watcher::Event::Delete(pod) => (pod, true),
+            _ => return,
+        };
+        let going = gone || pod.metadata.deletion_timestamp.is_some();
+        if going && self.departed.insert(pod.uid().unwrap_or_default()) {
+            state.departures.push(pod.name_any());
+        }
+        let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        self.up.insert(pod.name_any(), !going && conditions.any(|it| it.type_ == "Ready" && it.status == "True"));
+        state.history.push(self.up.iter().filter(|(_, up)| **up).map(|(name, _)| name.clone()).collect());
+    }
+}
+
+struct Kubelet {
+    api: Api,
+    base: String,
+    node: String,
+    state: Arc<Mutex<State>>,
+    /// By UID.
+    running: HashMap<String, Running>,
+    used_claims: HashSet<String>,
+}
+
+struct Running {
+    name: String,
+    app: Shared<dyn App>,
+    ips: Vec<IpAddr>,
+    since: String,
+    listeners: BTreeMap<Port, AbortOnDropHandle<()>>,
+    /// Ready and crashed, as last reported.
+    reported: Option<(bool, bool)>,
+}
+
+fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+impl Kubelet {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    async fn tick(&mut self, pods: Vec<Arc<Pod>>) {
+        let lingers =
+            |pod: &Pod| pod.metadata.deletion_timestamp.is_none() || self.state().lingering.contains(&pod.name_any());
+        let (staying, going): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| lingers(pod));
+        self.running.retain(|uid, running| {
+            let stays = staying.iter().any(|pod| pod.metadata.uid.as_ref() == Some(uid));
+            if !stays {
+                running.app.lock().stopped(&running.name);
+            }
+            stays
+        });
+        for pod in going.iter().filter(|pod| pod.metadata.deletion_grace_period_seconds != Some(0)) {
+            let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid()}});
+            self.api.send("DELETE", &format!("{}/pods/{}", self.base, pod.name_any()), &options).await.ok();
+        }
+        for pod in staying {
+            self.tend(&pod).await;
+        }
+    }
+
+    async fn tend(&mut self, pod: &Pod) -> Option<()> {
+        let (name, uid, spec) = (pod.name_any(), pod.uid()?, pod.spec.as_ref()?);
+        let app = self.state().apps.get(pod.labels().get("app")?)?.clone();
+        if spec.node_name.is_none() {
+            return self.bind(&name, &uid).await;
+        }
+        if !self.running.contains_key(&uid) {
+            self.start(pod, app).await?;
+        }
+        let (crashed, tls) = {
+            let state = self.state();
+            (
+                state.crashed.contains(&uid)
+                    || spec.containers.iter().any(|it| it.image.as_deref() == Some(BROKEN_IMAGE)),
+                state.tls.clone(),
+            )
+        };
+        let running = self.running.get_mut(&uid)?;
+        let ports = if crashed { Vec::new() } else { running.app.lock().ports(&name) };
+        running.listeners.retain(|port, _| ports.contains(port));
+        for port in ports {
+            if let std::collections::btree_map::Entry::Vacant(slot) = running.listeners.entry(port) {
+                slot.insert(
+                    Server { app: running.app.clone(), pod: name.clone(), port, tls: tls.clone() }
+                        .listen(*running.ips.last()?)
+                        .await?,
+                );
+            }
+        }
+        let ready = !crashed && running.app.lock().ready(&name);
+        if running.reported != Some((ready, crashed)) {
+            let patch = json!({"metadata": {"uid": uid}, "status": status(pod, running, ready, crashed)});
+            self.api.send("PATCH", &format!("{}/pods/{name}/status", self.base), &patch).await.ok()?;
+            running.reported = Some((ready, crashed));
+        }
+        Some(())
+    }
+
+    async fn bind(&self, name: &str, uid: &str) -> Option<()> {
+        let node = self.api.send("GET", &format!("/api/v1/nodes/{}", self.node), &Value::Null).await.ok()?;
+        let target =
+            if node["spec"]["unschedulable"] == true { format!("{}-spare", self.node) } else { self.node.clone() };
+        let binding = json!({"metadata": {"name": name, "uid": uid}, "target": {"kind": "Node", "name": target}});
+        self.api.send("POST", &format!("{}/pods/{name}/binding", self.base), &binding).await.ok().map(drop)
+    }
+
+    async fn start(&mut self, pod: &Pod, app: Shared<dyn App>) -> Option<()> {
+        let name = pod.name_any();
+        if self.state().pending.contains(&name) {
+            return None;
+        }
+        let mut claims = Vec::new();
+        for source in pod
+            .spec
+            .iter()
+            .flat_map(|spec| spec.volumes.iter().flatten())
+            .filter_map(|it| it.persistent_volume_claim.as_ref())
+        {
+            let claim = self
+                .api
+                .send("GET", &format!("{}/persistentvolumeclaims/{}", self.base, source.claim_name), &Value::Null)
+                .await
+                .ok()?;
+            claims
+                .push(claim["metadata"]["deletionTimestamp"].is_null().then(|| claim["metadata"]["uid"].to_string())?);
+        }
+        let empty_volume = !claims.iter().any(|claim| self.used_claims.contains(claim));
+        self.used_claims.extend(claims);
+        let ips = self.state().addresses.get(&name).cloned().unwrap_or_else(|| vec![fresh_address().into()]);
+        app.lock().started(Start { pod: &name, ip: &ips[0].to_string(), empty_volume });
+        self.running
+            .insert(pod.uid()?, Running { name, app, ips, since: now(), listeners: BTreeMap::new(), reported: None });
+        Some(())
+    }
+}
+
+fn status(pod: &Pod, running: &Running, ready: bool, crashed: bool) -> Value {
+    let death =
+        json!({"terminated": {"exitCode": 1, "reason": "Error", "startedAt": running.since, "finishedAt": now()}});
+    let container = |spec: &k8s_openapi::api::core::v1::Container| {
+        let (state, last) = match crashed {
+            true => (json!({"waiting": {"reason": "CrashLoopBackOff"}}), death.clone()),
+            false => (json!({"running": {"startedAt": running.since}}), json!({})),
+        };
+        json!({"name": spec.name, "image": spec.image, "imageID": "", "ready": ready, "restartCount": u8::from(crashed), "state": state, "lastState": last})
+    };
+    json!({
+        "phase": "Running",
+        "startTime": running.since,
+        "podIP": running.ips[0],
+        "podIPs": running.ips.iter().map(|ip| json!({"ip": ip})).collect::<Vec<_>>(),
+        "conditions": [{"type": "Ready", "status": if ready { "True" } else { "False" }, "lastTransitionTime": now()}],
+        "containerStatuses": pod.spec.iter().flat_map(|spec| &spec.containers).map(container).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,64 @@
+//! Builds the host and the plugins.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+
+use crate::shell::{cargo, run, step, target_dir};
+use crate::tools::{self, WASM};
+
+/// Returns the folder that holds `offramp`, the test bed's programs and `plugins`.
+pub fn debug() -> Result<PathBuf> {
+    let (rustc, built) = (tools::wasm_rustc()?, target_dir().join("debug"));
+    step("Building the host and the test bed; the first time takes some minutes");
+    run(cargo().args(["build", "--workspace", "--bins"]))?;
+    components(&rustc, &built.join("offramp"), "plugins", &built.join("plugins"))?;
+    Ok(built)
+}
+
+pub fn dist() -> Result<PathBuf> {
+    let (rustc, dist) = (tools::wasm_rustc()?, target_dir().join("dist"));
+    step("Building the host for release");
+    run(cargo().args(["build", "--release", "--package", "offramp"]))?;
+    std::fs::remove_dir_all(&dist).ok();
+    std::fs::create_dir_all(&dist)?;
+    std::fs::copy(target_dir().join("release/offramp"), dist.join("offramp"))?;
+    std::os::unix::fs::symlink("offramp", dist.join("kubectl-offramp"))?;
+    components(&rustc, &dist.join("offramp"), "plugins", &dist.join("plugins"))?;
+    step(&format!("Done: {}", dist.display()));
+    Ok(dist)
+}
+
+/// Builds each crate in a folder into a component of the same name.
+pub fn components(rustc: &Path, offramp: &Path, folder: &str, into: &Path) -> Result<()> {
+    step(&format!("Building {folder}"));
+    let mut names = Vec::new();
+    for entry in std::fs::read_dir(folder)? {
+        let path = entry?.path();
+        names.extend(
+            path.file_name()
+                .filter(|_| path.join("Cargo.toml").exists())
+                .map(|name| name.to_string_lossy().into_owned()),
+        );
+    }
+    // Another compiler would otherwise rebuild the build scripts that the host shares.
+    let guests = target_dir().join("guests");
+    let packages = names.iter().flat_map(|name| ["--package", name]);
+    run(cargo()
+        .args(["build", "--profile", "plugin", "--target", WASM, "--target-dir"])
+        .arg(&guests)
+        .args(packages)
+        .env("RUSTC", rustc))?;
+    std::fs::create_dir_all(into)?;
+    for name in names {
+        let core = guests.join(WASM).join("plugin").join(format!("{}.wasm", name.replace('-', "_")));
+        run(Command::new(offramp)
+            .arg("build")
+            .arg(core)
+            .arg("--output")
+            .arg(into.join(format!("{name}.wasm")))
+            .stdout(Stdio::null()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! Finds the programs that the tasks need, and installs any that are missing into the user's cache.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::shell::{output, run, search_path, step, which};
+
+pub const WASM: &str = "wasm32-unknown-unknown";
+
+/// Programs, and the conda-forge packages that hold them.
+#[derive(Clone, Copy)]
+pub struct Kit {
+    folder: &'static str,
+    programs: &'static [&'static str],
+    packages: &'static [&'static str],
+}
+
+pub const CONTROL_PLANE: Kit = Kit {
+    folder: "kubernetes-1.34.3",
+    programs: &["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"],
+    packages: &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"],
+};
+
+const WASM_RUST: Kit = Kit {
+    folder: "rust-1.96.0",
+    programs: &["rustc"],
+    packages: &["rust=1.96.0", "rust-std-wasm32-unknown-unknown=1.96.0"],
+};
+
+/// A value for PATH on which every kit's programs can be found.
+pub fn path_with(kits: &[Kit]) -> Result<OsString> {
+    let (own, mut installed) = (search_path(), Vec::new());
+    for kit in kits.iter().filter(|kit| !kit.programs.iter().all(|program| which(program, &own).is_some())) {
+        // Only the named programs, since a package may bring a Python or an OpenSSL of its own.
+        let bin = install(kit)?;
+        let links = bin.with_file_name("links");
+        std::fs::create_dir_all(&links)?;
+        for program in kit.programs.iter().filter(|program| !links.join(program).exists()) {
+            std::os::unix::fs::symlink(bin.join(program), links.join(program))?;
+        }
+        installed.push(links);
+    }
+    Ok(std::env::join_paths(installed.into_iter().chain(own))?)
+}
+
+/// A compiler that can build for wasm.
+pub fn wasm_rustc() -> Result<PathBuf> {
+    let own = PathBuf::from(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    let has_target = || {
+        output(Command::new(&own).args(["--print", "target-libdir", "--target", WASM]))
+            .is_some_and(|dir| Path::new(&dir).is_dir())
+    };
+    if has_target() {
+        return Ok(own);
+    }
+    if !is_installed(&WASM_RUST)? {
+        add_target_with_rustup();
+    }
+    if has_target() {
+        return Ok(own);
+    }
+    Ok(install(&WASM_RUST).with_context(|| format!("run `rustup target add {WASM}`"))?.join("rustc"))
+}
+
+/// Behind some proxies rustup waits for ever, so it gets a minute.
+fn add_target_with_rustup() {
+    step("Adding Rust's wasm target");
+    let Ok(mut rustup) = Command::new("rustup").args(["target", "add", WASM]).stdin(Stdio::null()).spawn() else {
+        return;
+    };
+    let began = Instant::now();
+    while rustup.try_wait().is_ok_and(|exit| exit.is_none()) && began.elapsed() < Duration::from_secs(60) {
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    rustup.kill().and_then(|()| rustup.wait()).ok();
+}
+
+pub fn cache() -> Result<PathBuf> {
+    let base =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    Ok(base.context("set HOME or XDG_CACHE_HOME")?.join("offramp"))
+}
+
+fn is_installed(kit: &Kit) -> Result<bool> {
+    Ok(cache()?.join(kit.folder).join(".complete").exists())
+}
+
+/// Returns the folder of its programs.
+fn install(kit: &Kit) -> Result<PathBuf> {
+    let prefix = cache()?.join(kit.folder);
+    if !is_installed(kit)? {
+        let programs = kit.programs.join(", ");
+        let conda = ["micromamba", "mamba", "conda"].iter().find_map(|program| which(program, &search_path()));
+        let conda = conda
+            .with_context(|| format!("put {programs} on PATH, or install micromamba so that they can be fetched"))?;
+        step(&format!("Installing {programs} from conda-forge into {}", prefix.display()));
+        // What an interrupted install left would be refused.
+        std::fs::remove_dir_all(&prefix).ok();
+        run(Command::new(conda)
+            .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .arg(&prefix)
+            .args(kit.packages))?;
+        std::fs::write(prefix.join(".complete"), "")?;
+    }
+    Ok(prefix.join("bin"))
+}
