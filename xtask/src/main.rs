@@ -36,7 +36,12 @@ fn demo(args: &[String]) -> Result<()> {
 
 fn test(args: &[String]) -> Result<()> {
     let path = tools::path_with(&[tools::CONTROL_PLANE])?;
-    build::debug()?;
+    let (built, rustc) = (build::debug()?, tools::wasm_rustc()?);
+    build::components(&rustc, &built.join("offramp"), "testbed/guests", &built.join("guests"))?;
     step("Running the tests");
-    run(cargo().args(["test", "--workspace", "--no-fail-fast", "--"]).args(args).env("PATH", path))
+    // End-to-end tests mostly wait, so more of them than cores run at once.
+    let threads = std::env::var("RUST_TEST_THREADS").unwrap_or("6".into());
+    let mut tests = cargo();
+    tests.args(["test", "--workspace", "--no-fail-fast", "--"]).args(args);
+    run(tests.env("PATH", path).env("RUST_TEST_THREADS", threads).env("OFFRAMP_WASM_RUSTC", rustc))
 }

@@ -1,1 +1,46 @@
+//! The real host and real components, against a real API server and controller manager.
 
+mod budget;
+mod cleanup;
+mod deletion;
+mod eviction;
+mod lost;
+mod outage;
+mod policies;
+mod redpanda;
+mod repair;
+mod rollout;
+mod scale_down;
+mod ways_out;
+mod wildfly;
+
+use offramp_standins::Shared;
+use offramp_standins::drain::Drain;
+use offramp_testbed::workloads::{Set, drain_policy};
+use offramp_testbed::{Bed, eventually};
+
+/// Deploys the drain stand-in under `http-drain`, with more lines for `policy.yaml`.
+fn drained(bed: &Bed, set: Set, more: &str) -> Shared<Drain> {
+    let name = set.0["metadata"]["name"].as_str().unwrap().to_string();
+    let app = bed.deploy(set, Drain::new());
+    bed.protect(&name, &drain_policy(&name, more));
+    app
+}
+
+/// Shows that a pod is held: its app is asked again, and the pod is still there afterwards.
+#[track_caller]
+fn assert_held(bed: &Bed, app: &Shared<Drain>, pod: &str) {
+    let asked = || app.lock().calls.iter().filter(|call| call.pod == pod).count();
+    let before = asked();
+    eventually(&format!("{pod} is asked again"), || asked() > before);
+    bed.wait_for_status(pod, "left");
+    assert!(bed.uid(pod).is_some() && !bed.departures().iter().any(|gone| gone == pod), "{pod} went");
+}
+
+fn plugin(name: &str) -> Vec<u8> {
+    std::fs::read(offramp_testbed::built(&format!("plugins/{name}.wasm"))).unwrap()
+}
+
+fn guest(name: &str) -> Vec<u8> {
+    std::fs::read(offramp_testbed::built(&format!("guests/{name}.wasm"))).unwrap()
+}

@@ -1,0 +1,82 @@
+//! With the host down, only those who opted in are touched.
+
+use offramp_standins::drain::Drain;
+use offramp_testbed::workloads::Set;
+use offramp_testbed::{Bed, eventually};
+
+use crate::{assert_held, drained};
+
+#[test]
+fn a_scale_down_stays_held_while_others_scale_and_a_new_host_carries_on() {
+    let mut bed = Bed::start();
+    let app = drained(&bed, Set::new("db", 3), "");
+    bed.deploy(Set::new("web", 2), Drain::new());
+    app.lock().pod("db-2").pending = 1;
+    bed.scale("db", 1);
+    assert_held(&bed, &app, "db-2");
+    bed.kill_host();
+
+    app.lock().pod("db-2").pending = 0;
+    bed.scale("web", 1);
+    bed.wait_until_settled("web");
+    bed.wait_for_refusal("db");
+    assert_eq!(bed.departures(), ["web-1"]);
+
+    bed.start_host();
+    bed.wait_until_settled("db");
+    assert_eq!(bed.departures(), ["web-1", "db-2", "db-1"]);
+    assert_eq!(app.lock().changes("db-2"), ["POST /drain scale-down"], "the plugin's state was lost");
+}
+
+#[test]
+fn a_rollout_stays_held() {
+    let mut bed = Bed::start();
+    drained(&bed, Set::new("db", 2), "");
+    bed.kill_host();
+    bed.set_image("db", "v2");
+    bed.wait_for_refusal("db");
+    assert!(bed.departures().is_empty());
+}
+
+#[test]
+fn only_guarded_evictions_are_refused_and_the_message_names_the_way_out() {
+    let mut bed = Bed::start();
+    drained(&bed, Set::new("db", 1), "");
+    drained(&bed, Set::new("lenient", 1), "evictionsWhenHostDown: allow");
+    bed.deploy(Set::new("db-extra", 1), Drain::new());
+    bed.kill_host();
+    let (code, refusal) = bed.evict("db-0").unwrap_err();
+    assert_eq!(code, 403);
+    bed.evict("lenient-0").unwrap();
+    bed.evict("db-extra-0").unwrap();
+
+    let way_out = refusal.split('`').nth(1).unwrap();
+    bed.follow_advice(&format!("{way_out} --wait=false"));
+    eventually("all three have gone", || bed.departures() == ["lenient-0", "db-extra-0", "db-0"]);
+}
+
+#[test]
+fn deleting_a_set_or_its_namespace_finishes_with_or_without_a_host() {
+    for host_runs in [true, false] {
+        let mut bed = Bed::start();
+        for name in ["first", "second"] {
+            let app = drained(&bed, Set::new(name, 2).deleting_claims(), "");
+            let pod = format!("{name}-1");
+            app.lock().pod(&pod).pending = 1;
+            bed.scale(name, 1);
+            assert_held(&bed, &app, &pod);
+        }
+        let owner =
+            || bed.get("persistentvolumeclaims", "data-first-1").unwrap()["metadata"]["ownerReferences"][0].take();
+        eventually("the claim is the pod's, and does not block it", || {
+            owner()["kind"] == "Pod" && owner()["blockOwnerDeletion"] != true
+        });
+        if !host_runs {
+            bed.kill_host();
+        }
+        bed.kubectl("delete statefulset first --cascade=foreground --timeout=100s").ok();
+        eventually("its Guard has gone", || bed.names("guards") == ["second"]);
+        bed.kubectl(&format!("delete namespace {} --timeout=100s", bed.namespace)).ok();
+        assert!(bed.names("pods").is_empty());
+    }
+}

@@ -1,0 +1,142 @@
+//! What a person can do about a pod that is stuck.
+
+use offramp_testbed::workloads::{Set, drain_policy};
+use offramp_testbed::{Bed, eventually};
+use serde_json::json;
+
+use crate::{assert_held, drained};
+
+fn stuck(bed: &Bed, more: &str) -> offramp_standins::Shared<offramp_standins::drain::Drain> {
+    let app = drained(bed, Set::new("db", 2).deleting_claims(), more);
+    app.lock().pod("db-1").pending = 1;
+    bed.scale("db", 1);
+    app
+}
+
+#[test]
+fn release_lets_one_pod_go_keeps_its_claim_and_leaves_an_event() {
+    for host_runs in [true, false] {
+        let mut bed = Bed::start();
+        bed.lend("revive");
+        let app = stuck(&bed, "");
+        assert_held(&bed, &app, "db-1");
+        if !host_runs {
+            bed.kill_host();
+        }
+        assert_eq!(bed.offramp("release db-1").ok(), "released db-1, keeping data-db-1\n");
+        bed.wait_until_gone("db-1");
+        bed.wait_for_event("Warning Released db: admin released db-1");
+        if !host_runs {
+            bed.start_host();
+        }
+        bed.wait_for_event("LeftUndrained");
+        assert!(bed.has_claim("data-db-1") && bed.get("pods", "db-1").is_none());
+    }
+}
+
+#[test]
+fn the_annotation_releases_only_the_pod_whose_uid_it_holds() {
+    let mut bed = Bed::start();
+    let app = stuck(&bed, "");
+    bed.kubectl("annotate pod db-1 offramp.dev/released=true").ok();
+    assert_held(&bed, &app, "db-1");
+    bed.kill_host();
+    bed.kubectl(&format!("annotate --overwrite pod db-1 offramp.dev/released={}", bed.uid("db-1").unwrap())).ok();
+    bed.wait_until_gone("db-1");
+}
+
+#[test]
+fn a_released_pod_can_be_evicted() {
+    let bed = Bed::start();
+    let app = drained(&bed, Set::new("db", 1), "");
+    app.lock().pod("db-0").pending = 1;
+    bed.evict("db-0").unwrap_err();
+    bed.offramp("release db-0").ok();
+    bed.evict("db-0").unwrap();
+    eventually("its replacement is ready", || {
+        bed.departures().len() == 1 && bed.uid("db-0").is_some() && bed.is_ready("db-0")
+    });
+    assert_eq!(bed.evict("db-0").unwrap_err().0, 429, "the release outlived its pod");
+}
+
+#[test]
+fn with_no_host_deleting_the_pod_or_the_guard_or_draining_without_evictions_works() {
+    let mut bed = Bed::start();
+    for name in ["by-delete", "by-guard", "by-drain"] {
+        drained(&bed, Set::new(name, 2), "");
+    }
+    bed.kill_host();
+    bed.scale("by-delete", 1);
+    bed.scale("by-guard", 1);
+    bed.wait_for_refusal("by-delete");
+    bed.kubectl("delete pod by-delete-1").ok();
+    bed.kubectl("delete guard by-guard").ok();
+    bed.wait_until_gone("by-guard-1");
+    bed.kubectl(&format!("drain {} --disable-eviction --pod-selector=app=by-drain", bed.node.name)).ok();
+    assert_eq!(bed.departures().len(), 4);
+}
+
+#[test]
+fn a_paused_policy_holds_and_starts_nothing() {
+    let bed = Bed::start();
+    let app = drained(&bed, Set::new("db", 2), "mode: paused");
+    bed.scale("db", 1);
+    bed.wait_for_status("db-1", "policy db is paused");
+    bed.wait_for_refusal("db");
+    assert!(app.lock().calls.is_empty() && bed.departures().is_empty());
+    bed.policy("db", &drain_policy("db", ""));
+    bed.wait_until_gone("db-1");
+}
+
+#[test]
+fn a_paused_host_holds_and_cleans_up_nothing() {
+    let mut bed = Bed::with_flags(&["--paused"]);
+    let app = drained(&bed, Set::new("db", 2), "");
+    bed.create("pods", &offramp_testbed::workloads::lone_pod("job", json!({"app": "batch"})));
+    bed.patch("pods", "job/status", &offramp_testbed::workloads::finished("Succeeded", 60));
+    bed.policy(
+        "batch",
+        "module: bundled:finished-pods\nselector: {matchLabels: {app: batch}}\nsettings: {succeededAfter: 1s}",
+    );
+    bed.scale("db", 1);
+    bed.wait_for_status("db-1", "paused");
+    assert_eq!(bed.offramp("status").ok().matches("Paused").count(), 2);
+    assert!(app.lock().calls.is_empty() && bed.departures().is_empty());
+
+    bed.host_flags.pop();
+    bed.restart_host();
+    bed.wait_until_gone("db-1");
+    bed.wait_until_gone("job");
+}
+
+#[test]
+fn a_deadline_only_warns_by_default() {
+    let bed = Bed::start();
+    let app = stuck(&bed, "deadline: {after: 1s}");
+    bed.wait_for_event("Warning DeadlinePassed db:");
+    assert_held(&bed, &app, "db-1");
+}
+
+#[test]
+fn a_deadline_that_releases_lets_the_pod_go_and_keeps_its_claim() {
+    let bed = Bed::start();
+    bed.lend("revive");
+    stuck(&bed, "deadline: {after: 2s, then: release}");
+    assert!(bed.wait_for_event("deleted db-1").contains("its deadline passed"));
+    bed.wait_for_event("LeftUndrained");
+    assert!(bed.has_claim("data-db-1") && bed.get("pods", "db-1").is_none());
+}
+
+#[test]
+fn status_shows_progress_as_text_as_json_and_as_it_changes() {
+    let bed = Bed::start();
+    let app = stuck(&bed, "");
+    let watch = offramp_testbed::Process::spawn(bed.offramp_command("status --watch"), &bed.file("watch.log"));
+    eventually("it shows the wait", || watch.log().contains("1 job left"));
+    let status: serde_json::Value = serde_json::from_str(&bed.offramp("status -o json").ok()).unwrap();
+    assert_eq!(status["guards"][0]["procedures"][0]["cause"], "scale-down");
+    assert_eq!(status["policies"][0]["state"], "Enforcing");
+    assert!(bed.kubectl("get guards").ok().contains("db-1 (scale-down): db:"));
+    app.lock().pod("db-1").pending = 0;
+    eventually("it shows the end", || watch.log().contains("Nothing is leaving"));
+}
