@@ -33,6 +33,8 @@ rules:
     resources: [validatingadmissionpolicybindings]
     resourceNames: [$PREFIX-pods, $PREFIX-claims, $PREFIX-evictions]
     verbs: [get, patch, delete]
+  # Kubernetes asks this of whoever changes a binding whose parameters are Guards.
+  - {apiGroups: [offramp.dev], resources: [guards], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [guards.offramp.dev], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

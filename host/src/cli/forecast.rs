@@ -8,12 +8,12 @@ use kube::api::ListParams;
 use kube::{Api, Client};
 use serde::Serialize;
 
-use super::local::SandboxArgs;
+use super::local::{Local, SandboxArgs};
 use crate::cluster::{self, Guard, convert, explain, live, timed};
 use crate::model::{Answer, Cause, Departure, Question, Verdict, View};
 use crate::modules::Modules;
 use crate::names::{DEFAULT_NAMESPACE, Install, guard_name};
-use crate::policy::{Mode, Source, Spec};
+use crate::policy::{Mode, Source};
 use crate::reach::{Dialler, Reach, Route, Visit};
 use crate::sandbox::{Call, Sandbox};
 
@@ -38,7 +38,7 @@ pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args:
         anyhow::bail!("there is no node {node}");
     }
     let install = Install { namespace: DEFAULT_NAMESPACE.into(), scope: Vec::new() };
-    let (sandbox, modules) = args.open(Some((client, &install)))?;
+    let Local { sandbox, modules } = args.local()?;
     let reach = Reach {
         client: client.clone(),
         install,
@@ -101,8 +101,7 @@ impl Previewer {
             return Ok(None);
         };
         let source = Source::of(map);
-        let text = source.text()?;
-        let spec = Spec::parse(&text)?;
+        let (text, spec) = source.spec()?;
         match spec.mode {
             Mode::Observe => return Ok(None),
             Mode::Paused => return Ok(Some(Answer::new(Verdict::Wait, "it is paused"))),

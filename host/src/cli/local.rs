@@ -1,14 +1,15 @@
 //! The sandbox, as every command that loads a plugin sets it up.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use kube::Client;
 
-use crate::modules::Modules;
+use crate::modules::{Modules, Puller, Registries};
 use crate::names::Install;
-use crate::policy::PluginDir;
-use crate::sandbox::{Limits, Sandbox};
+use crate::policy::{MODULE_KEY, Module, PluginDir, SPEC_KEY, Spec};
+use crate::sandbox::{Limits, Policy, Sandbox};
 
 #[derive(clap::Args)]
 pub struct SandboxArgs {
@@ -19,22 +20,59 @@ pub struct SandboxArgs {
     #[arg(long, env = "OFFRAMP_CACHE_DIR", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
     #[command(flatten)]
+    registries: Registries,
+    #[command(flatten)]
     limits: Limits,
 }
 
+pub struct Local {
+    pub sandbox: Sandbox,
+    pub modules: Modules,
+}
+
 impl SandboxArgs {
-    pub fn open(&self, _cluster: Option<(&Client, &Install)>) -> Result<(Sandbox, Modules)> {
+    pub fn local(&self) -> Result<Local> {
+        self.open(None)
+    }
+
+    /// With a cluster, pull Secrets are read from it.
+    pub fn open(&self, cluster: Option<(Client, Install)>) -> Result<Local> {
         let users_cache = || {
             let base = std::env::var_os("XDG_CACHE_HOME")
                 .map(PathBuf::from)
                 .or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
             Some(base.join("offramp")).filter(|dir| std::fs::create_dir_all(dir).is_ok())
         };
+        let cache_dir = self.cache_dir.clone().or_else(users_cache);
+        let puller = Puller::new(self.registries.clone(), cluster, cache_dir.as_deref())?;
+        let modules = Modules {
+            bundled: PluginDir::open(self.plugin_dir.as_deref())?,
+            puller,
+            max_size: self.limits.max_module(),
+        };
         let program = std::env::current_exe().context("cannot find this program's own file")?;
-        let sandbox = Sandbox::new(self.limits.clone(), program, self.cache_dir.clone().or_else(users_cache))?;
-        Ok((
-            sandbox,
-            Modules { bundled: PluginDir::open(self.plugin_dir.as_deref())?, max_size: self.limits.max_module() },
-        ))
+        Ok(Local { sandbox: Sandbox::new(self.limits.clone(), program, cache_dir)?, modules })
+    }
+}
+
+impl Local {
+    /// Reads `wasm`, or else the module beside the policy.
+    pub fn read(&self, policy: &Path, wasm: Option<&Path>) -> Result<Module> {
+        let file = wasm.map_or_else(|| policy.with_file_name(MODULE_KEY), PathBuf::from);
+        let advice = || {
+            format!("cannot read {}; run `offramp build`, give --wasm, or set `module:` in {SPEC_KEY}", file.display())
+        };
+        Module::read(&std::fs::read(&file).with_context(advice)?, self.modules.max_size)
+    }
+
+    /// Loads the policy that was read from `path`. A `wasm` file stands in for any module that it names.
+    pub async fn load(&self, text: &str, path: &Path, wasm: Option<&Path>) -> Result<(Arc<Policy>, Module)> {
+        let spec = Spec::parse(text)?;
+        let module = match wasm.is_some() || spec.module.is_none() {
+            true => self.read(path, wasm)?,
+            false => self.modules.module("default", &spec, None).await?,
+        };
+        let plugin = self.sandbox.compile(module.clone()).await?;
+        Ok((self.sandbox.accept("default", "policy", text, plugin).await?, module))
     }
 }

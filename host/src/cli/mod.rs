@@ -1,13 +1,18 @@
 //! The `offramp` command.
 
 mod build;
+mod check;
 mod forecast;
 mod install;
 mod local;
+mod new;
 mod pack;
+mod push;
 mod release;
+mod replay;
 mod run;
 mod status;
+mod test;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -31,8 +36,18 @@ enum Command {
     Release(release::Args),
     /// Validate a policy, and print its ConfigMap
     Pack(pack::Args),
+    /// Make a policy crate, with a unit test and a scenario
+    New(new::Args),
     /// Build a Rust policy into a component
     Build(build::Args),
+    /// Say whether the host would load a module, a policy.yaml or a ConfigMap
+    Check(check::Args),
+    /// Run scenarios through the real planner and sandbox, on a fake clock
+    Test(test::Args),
+    /// Put recorded questions to a module again, and show what differs
+    Replay(replay::Args),
+    /// Publish a module to an OCI registry, and print its reference
+    Push(push::Args),
     /// Print the JSON Schema of policy.yaml
     Schema,
     /// Print a shell's completion script
@@ -63,6 +78,11 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Release(args) => block_on(release::run(args)),
         Command::Pack(args) => block_on(pack::run(args)),
         Command::Build(args) => build::run(&args),
+        Command::New(args) => new::run(&args),
+        Command::Check(args) => block_on(check::run(args)),
+        Command::Test(args) => block_on(test::run(args)),
+        Command::Replay(args) => block_on(replay::run(args)),
+        Command::Push(args) => block_on(push::run(args)),
         Command::Schema => print(crate::policy::Spec::json_schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

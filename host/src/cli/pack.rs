@@ -2,9 +2,8 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use base64::Engine;
 use serde_json::json;
 
@@ -39,26 +38,16 @@ pub async fn run(args: Args) -> Result<()> {
     let text = yaml::read_file(&args.policy)?;
     let spec = Spec::parse(&text)?;
     ensure!(spec.module.is_none() || args.wasm.is_none(), "{SPEC_KEY} sets `module:`, so leave out --wasm");
-    let read = || {
-        let path = args.wasm.clone().unwrap_or_else(|| args.policy.with_file_name(MODULE_KEY));
-        std::fs::read(&path)
-            .with_context(|| format!("cannot read {}; give --wasm, or set `module:` in {SPEC_KEY}", path.display()))
-    };
-    let packed: Option<Arc<[u8]>> = spec.module.is_none().then(read).transpose()?.map(Into::into);
-
-    let (sandbox, modules) = args.sandbox.open(None)?;
+    let local = args.sandbox.local()?;
     let at_hand = match &spec.module {
-        Some(ModuleRef::Bundled(_)) => modules.bundled.is_present(),
+        Some(ModuleRef::Bundled(_)) => local.modules.bundled.is_present(),
         reference => reference.is_none(),
     };
-    let mut shipped = None;
+    // Size comes first, since a module that is too large is also slow to compile.
+    let shipped = spec.module.is_none().then(|| local.read(&args.policy, args.wasm.as_deref())).transpose()?;
+    let shipped = shipped.map(|module| fit(&module.bytes, text.len())).transpose()?;
     if at_hand {
-        let module = modules.module("default", &spec, packed.clone()).await?;
-        if packed.is_some() {
-            shipped = Some(fit(&module.bytes, text.len())?);
-        }
-        let plugin = sandbox.compile(module).await?;
-        sandbox.accept(args.namespace.as_deref().unwrap_or("default"), &args.name, &text, plugin).await?;
+        local.load(&text, &args.policy, args.wasm.as_deref()).await?;
     } else {
         eprintln!("note: the module is not at hand, so the host will be the first to check the settings");
     }

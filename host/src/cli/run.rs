@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing_subscriber::EnvFilter;
 
-use super::local::SandboxArgs;
+use super::local::{Local, SandboxArgs};
 use crate::cluster::{self, Connection, Door, Elector, Guards, Leadership, Sight, Throttle, explain};
 use crate::controller::{self, Context};
 use crate::model::millis;
@@ -113,7 +113,7 @@ pub async fn run(args: Args) -> Result<()> {
     start_logging(args.log_format);
     raise_file_limit();
     let client = args.connection.client().await?;
-    let (sandbox, modules) = args.sandbox.open(Some((&client, &args.install)))?;
+    let Local { sandbox, modules } = args.sandbox.open(Some((client.clone(), args.install.clone())))?;
     let recorder =
         args.record_dir.as_ref().map(|dir| Recorder::open(dir, u64::from(args.record_mib) << 20)).transpose()?;
     let webhook_listener = Listener::bind(args.webhook_address, "--webhook-address").await?;

@@ -181,6 +181,11 @@ pub fn claim(claim: core::PersistentVolumeClaim) -> Option<Claim> {
         created_at: time(metadata.creation_timestamp).unwrap_or_default(),
         seeded: spec.data_source.is_some() || spec.data_source_ref.is_some() || foreign_volume,
         terminating: metadata.deletion_timestamp.is_some(),
+        blocks_owner: metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .any(|it| it.kind == "Pod" && it.block_owner_deletion == Some(true)),
         pod_owner: owners(metadata.owner_references)
             .into_iter()
             .find(|owner| owner.kind == "Pod")

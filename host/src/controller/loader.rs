@@ -13,7 +13,7 @@ use crate::model::Abilities;
 use crate::modules::Unavailable;
 use crate::plan::backoff;
 use crate::policy::Source;
-use crate::policy::{MODULE_KEY, ModuleRef, Salvage, Spec};
+use crate::policy::{ModuleRef, Salvage, Spec};
 use crate::sandbox::Policy;
 use crate::sync::lock;
 
@@ -112,15 +112,7 @@ impl Loader {
             *namespace != context.door.install.namespace,
             "a policy in the host's own namespace could read its keys; use another"
         );
-        let text = source.text()?;
-        let spec = Spec::parse(&text)?;
-        match (&spec.module, &source.module) {
-            (Some(_), Some(_)) => bail!("the ConfigMap has both {MODULE_KEY} and `module:`; remove one"),
-            (None, None) => {
-                bail!("the ConfigMap has neither {MODULE_KEY} nor `module:`{}", source.found_instead(MODULE_KEY))
-            }
-            _ => {}
-        }
+        let (text, spec) = source.spec()?;
         let _turn = self.tenant.loads.acquire().await?;
         let others = lock(&self.tenant.state)
             .policies

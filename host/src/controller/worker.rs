@@ -80,7 +80,7 @@ impl Worker {
             let live = look.live_at.is_some_and(|at| now().since(at) < LOOK_LASTS);
             let Some((set, pods)) = look.parts.clone() else {
                 match &look.guard {
-                    None => return Ok(Rest::Done),
+                    None => return self.see_off().await.map(|()| Rest::Done),
                     Some(guard) if live => self.tenant.context.door.dissolve(guard).await?,
                     Some(_) => {}
                 }
@@ -119,6 +119,18 @@ impl Worker {
             }
             look = if only_looks { self.look_in_cache() } else { self.look_live().await? };
         }
+    }
+
+    async fn see_off(&self) -> Result<()> {
+        let actions = {
+            let state = lock(&self.tenant.state);
+            let deleting = state.sets.get(&self.name).filter(|set| set.deleting).cloned();
+            plan::last_rites(&state.view(&self.owner, deleting, state.pods_of(&self.owner), &[], false))
+        };
+        for action in actions {
+            self.tenant.context.door.act(&self.tenant.namespace, &self.owner, &action).await?;
+        }
+        Ok(())
     }
 
     fn look_in_cache(&mut self) -> Look {

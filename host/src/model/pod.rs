@@ -55,6 +55,12 @@ impl Pod {
         !self.terminating && !self.is_finished()
     }
 
+    /// Whether cleanup may judge it. A Job counts a pod that is deleted too soon as failed, or runs it again.
+    pub fn is_reviewable(&self) -> bool {
+        let job_needs_it = self.controller().is_some_and(Owner::is_job) && (self.tracked_by_job || !self.is_finished());
+        !self.terminating && !job_needs_it
+    }
+
     /// Whether any container, an init container included, may have run.
     pub fn has_run(&self) -> bool {
         self.phase != PodPhase::Pending || self.containers.iter().any(Container::has_run)

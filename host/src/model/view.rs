@@ -148,6 +148,8 @@ pub struct Claim {
     pub terminating: bool,
     /// The UID of the pod with which it would be collected.
     pub pod_owner: Option<String>,
+    /// That pod cannot be deleted in the foreground until this claim has gone.
+    pub blocks_owner: bool,
     pub released: Option<String>,
     pub kept: Option<String>,
 }

@@ -90,6 +90,7 @@ impl Scene<'_> {
         });
         let wanted = settlement
             .or_else(|| self.is_orphaned(claim).then_some(ClaimChange::Detach))
+            .or_else(|| pod.and_then(|pod| unblocking(claim, pod)))
             .or_else(|| stale_mark.then_some(ClaimChange::Keep(None)));
         wanted.map(|wanted| change(claim, wanted))
     }
@@ -113,6 +114,19 @@ impl Scene<'_> {
             procedure.forced && self.view.is_out_of_range(procedure.ordinal) && self.successor(procedure).is_none();
         (given_up && claim.kept.is_none()).then(|| ClaimChange::Keep(Some(procedure.uid.clone())))
     }
+}
+
+/// A claim waits for its pod to go. If the pod waited for the claim too, deleting the set in the
+/// foreground would never finish.
+fn unblocking(claim: &Claim, pod: &Pod) -> Option<ClaimChange> {
+    let blocks = claim.blocks_owner && claim.pod_owner.as_ref() == Some(&pod.uid);
+    blocks.then(|| ClaimChange::Attach { pod: pod.name.clone(), uid: pod.uid.clone() })
+}
+
+/// All that is left to do for a set that is being deleted.
+pub fn last_rites(view: &View) -> Vec<Action> {
+    let unblock = |claim| view.pods.iter().find_map(|pod| unblocking(claim, pod)).map(|wanted| change(claim, wanted));
+    view.claims.iter().filter_map(unblock).collect()
 }
 
 fn change(claim: &Claim, change: ClaimChange) -> Action {

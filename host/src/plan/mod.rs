@@ -19,6 +19,7 @@ mod step;
 mod terms;
 mod wants;
 
+pub use actions::last_rites;
 pub use admission::{Admission, Plea, admit};
 pub use forecast::{departure_of, due, repair_checks};
 pub use memory::{Memory, SOONEST_RETRY, backoff};

@@ -11,6 +11,7 @@ use crate::model::Abilities;
 /// The version of `offramp:policy` that this host speaks.
 pub const CONTRACT: &str = "0.1.0";
 
+#[derive(Clone)]
 pub struct Module {
     /// The component, unpacked.
     pub bytes: Vec<u8>,

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::{MODULE_KEY, SPEC_KEY};
+use super::{MODULE_KEY, SPEC_KEY, Spec};
 
 #[derive(Clone, Default)]
 pub struct Source {
@@ -40,8 +40,21 @@ impl Source {
         crate::yaml::decode(self.spec.as_ref().with_context(missing)?).context(SPEC_KEY)
     }
 
+    /// `policy.yaml`, as written and as read, given that it has exactly one module.
+    pub fn spec(&self) -> Result<(String, Spec)> {
+        let text = self.text()?;
+        let spec = Spec::parse(&text)?;
+        match (&spec.module, &self.module) {
+            (Some(_), Some(_)) => bail!("the ConfigMap has both {MODULE_KEY} and `module:`; remove one"),
+            (None, None) => {
+                bail!("the ConfigMap has neither {MODULE_KEY} nor `module:`{}", self.found_instead(MODULE_KEY))
+            }
+            _ => Ok((text, spec)),
+        }
+    }
+
     /// Advice for a file that was probably added under its own name.
-    pub fn found_instead(&self, key: &str) -> String {
+    fn found_instead(&self, key: &str) -> String {
         let kind = if key == SPEC_KEY { ".y" } else { ".wasm" };
         let found = self.other_keys.iter().find(|other| other.contains(kind));
         found.map(|other| format!("; rename {other}, as in --from-file={key}={other}")).unwrap_or_default()

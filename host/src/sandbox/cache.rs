@@ -30,18 +30,7 @@ impl Cache {
                 .map(|dir| (dir.path().into(), Some(dir)))
                 .context("cannot make a cache; set --cache-dir")?,
         };
-        let path = parent.join("compiled");
-        let open = || {
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
-            Dir::open_ambient_dir(&path, cap_std::ambient_authority())
-        };
-        let dir = open().with_context(|| format!("cannot open the cache {}; set --cache-dir", path.display()))?;
-        let metadata = dir.dir_metadata()?;
-        ensure!(
-            metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0,
-            "others can write to the cache {}, which holds native code; remove it or set --cache-dir",
-            path.display()
-        );
+        let dir = private_dir(&parent.join("compiled"))?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         Ok(Self { dir, engine: hasher.finish(), _temporary: temporary })
@@ -69,28 +58,43 @@ impl Cache {
     }
 
     pub fn commit(&self, digest: &str, draft: cap_tempfile::TempFile) -> Result<()> {
-        self.evict();
+        evict(&self.dir);
         let entry = self.entry(digest);
         let mut sum = self.draft()?;
         sum.write_all(checksum(&entry, &mut draft.as_file().try_clone()?)?.as_bytes())?;
         draft.replace(format!("{entry}.cwasm"))?;
         Ok(sum.replace(format!("{entry}.sum"))?)
     }
+}
 
-    /// Code that is in use stays mapped when its file goes.
-    fn evict(&self) {
-        let Ok(entries) = self.dir.entries() else { return };
-        let describe = |entry: cap_std::fs::DirEntry| {
-            entry.metadata().ok().map(|meta| (meta.mtime(), meta.len(), entry.file_name()))
-        };
-        let mut files: Vec<_> = entries.filter_map(|entry| describe(entry.ok()?)).collect();
-        files.sort();
-        let mut total = 0;
-        for (_, size, name) in files.into_iter().rev() {
-            total += size;
-            if total > MAX_BYTES {
-                self.dir.remove_file(name).ok();
-            }
+/// Makes or opens a folder that no other user can write to.
+pub fn private_dir(path: &std::path::Path) -> Result<Dir> {
+    let open = || {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        Dir::open_ambient_dir(path, cap_std::ambient_authority())
+    };
+    let dir = open().with_context(|| format!("cannot open the cache {}; set --cache-dir", path.display()))?;
+    let metadata = dir.dir_metadata()?;
+    ensure!(
+        metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0,
+        "others can write to the cache {}, which holds native code; remove it or set --cache-dir",
+        path.display()
+    );
+    Ok(dir)
+}
+
+/// Removes the oldest files past the limit. Code that is in use stays mapped when its file goes.
+pub fn evict(dir: &Dir) {
+    let Ok(entries) = dir.entries() else { return };
+    let describe =
+        |entry: cap_std::fs::DirEntry| entry.metadata().ok().map(|meta| (meta.mtime(), meta.len(), entry.file_name()));
+    let mut files: Vec<_> = entries.filter_map(|entry| describe(entry.ok()?)).collect();
+    files.sort();
+    let mut total = 0;
+    for (_, size, name) in files.into_iter().rev() {
+        total += size;
+        if total > MAX_BYTES {
+            dir.remove_file(name).ok();
         }
     }
 }

@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex, Weak};
 use anyhow::{Context, Result, bail};
 use wasmtime::component::{InstancePre, Linker};
 
+pub use cache::{evict, private_dir};
 pub use call::Call;
 pub use compile::{COMPILE_COMMAND, compile_stdin};
 pub use effect::*;

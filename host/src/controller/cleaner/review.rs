@@ -63,10 +63,7 @@ impl Review<'_> {
         let (context, policy) = (&self.tenant.context, &self.cleaner.policy);
         self.tenant.sight.clear().await;
         let pod = lock(&self.tenant.state).pods.get(name).cloned()?;
-        // A Job counts a pod that is deleted before it has been counted as failed, or runs it again.
-        let job_needs_it =
-            pod.controller().is_some_and(|owner| owner.is_job()) && (pod.tracked_by_job || !pod.is_finished());
-        if pod.terminating || job_needs_it || !policy.spec.selector.matches(&pod.labels) {
+        if !pod.is_reviewable() || !policy.spec.selector.matches(&pod.labels) {
             return None;
         }
         let (answer, reads) =

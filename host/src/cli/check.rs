@@ -1,0 +1,103 @@
+//! `offramp check`, whose verdict comes from the code that the host loads policies with.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::local::{Local, SandboxArgs};
+use super::print;
+use crate::policy::{CONTRACT, LABEL, Module, Source, Spec};
+use crate::scenario::objects;
+use crate::yaml;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .wasm file, a policy.yaml, or a file of ConfigMaps; `-` is standard input
+    #[arg(default_value = "policy.yaml")]
+    file: PathBuf,
+    /// The component for a policy.yaml [default: policy.wasm beside it, unless it sets `module:`]
+    #[arg(long, value_name = "FILE")]
+    wasm: Option<PathBuf>,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let (local, name) = (args.sandbox.local()?, args.file.display());
+    let mut bytes = Vec::new();
+    match args.file == Path::new("-") {
+        true => std::io::stdin().read_to_end(&mut bytes).map(drop),
+        false => std::fs::read(&args.file).map(|read| bytes = read),
+    }
+    .with_context(|| format!("cannot read {name}"))?;
+
+    if bytes.starts_with(b"\0asm") || bytes.starts_with(&[0x1f, 0x8b]) || name.to_string().contains(".wasm") {
+        let module = Module::read(&bytes, local.sandbox.limits().max_module())?;
+        let summary = describe(&module, None);
+        local.sandbox.compile(module).await?;
+        return print(format!("{summary}ok; check its policy.yaml to validate the settings\n"));
+    }
+    let text = yaml::decode(&bytes).with_context(|| name.to_string())?;
+    if !text
+        .lines()
+        .any(|line| line.trim_start_matches([' ', '{', '"']).starts_with("apiVersion") || line.starts_with("kind:"))
+    {
+        let (_, module) = local.load(&text, &args.file, args.wasm.as_deref()).await?;
+        return print(format!("{}ok\n", describe(&module, Some(&Spec::parse(&text)?))));
+    }
+    let documents: Vec<Value> = yaml::documents(&text).with_context(|| name.to_string())?;
+    let is_policy = |it: &&Value| {
+        it["kind"] == "ConfigMap"
+            && (!it["metadata"]["labels"][LABEL].is_null() || it.to_string().contains("\"policy."))
+    };
+    let maps: Vec<&Value> = objects::flatten(&documents).into_iter().filter(is_policy).collect();
+    ensure!(!maps.is_empty(), "{name} holds no ConfigMap with the label {LABEL}");
+    for map in maps {
+        let name = map["metadata"]["name"].as_str().unwrap_or_default();
+        let summary = check_config_map(&local, map).await.with_context(|| format!("ConfigMap {name}"))?;
+        print(format!("ConfigMap   {}\n{summary}ok\n", crate::text::line(name, 253)))?;
+    }
+    Ok(())
+}
+
+async fn check_config_map(local: &Local, map: &Value) -> Result<String> {
+    ensure!(
+        map["metadata"]["labels"][LABEL] == "true",
+        "the host will not see it; give it the label {LABEL}: \"true\", in quotes"
+    );
+    let source = Source::of(objects::typed(map)?);
+    let (text, spec) = source.spec()?;
+    let module = local.modules.module(&source.namespace, &spec, source.module).await?;
+    let summary = describe(&module, Some(&spec));
+    local.sandbox.accept(&source.namespace, &source.name, &text, local.sandbox.compile(module).await?).await?;
+    Ok(summary)
+}
+
+fn describe(module: &Module, spec: Option<&Spec>) -> String {
+    let own = module.imports.iter().filter_map(|name| name.strip_prefix("offramp:policy/"));
+    let mut imports: Vec<&str> = own.filter(|name| !["types", "io"].contains(name)).collect();
+    imports.extend(module.imports.iter().any(|name| name.starts_with("wasi:")).then_some("wasi"));
+    let mut text = format!(
+        "interfaces  {}\nimports     {}\ncontract    {CONTRACT}\nsize        {} KiB\ndigest      {}\n",
+        module.abilities.names().join(", "),
+        if imports.is_empty() { "none".into() } else { imports.join(", ") },
+        module.bytes.len().div_ceil(1024),
+        module.digest,
+    );
+    let Some(allow) = spec.map(|spec| &spec.allow) else { return text };
+    for (import, key, empty) in [
+        ("http", "ports", allow.ports.is_empty()),
+        ("tcp", "ports", allow.ports.is_empty()),
+        ("secrets", "secrets", allow.secrets.is_empty()),
+        ("objects", "reads", allow.reads.is_empty()),
+        ("exec", "exec", allow.exec.is_empty()),
+    ] {
+        if empty && imports.contains(&import) {
+            text +=
+                &format!("warning: it imports {import}, and allow.{key} is empty, so any such call will be denied\n");
+        }
+    }
+    text
+}

@@ -1,0 +1,101 @@
+//! `offramp test`.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::local::{Local, SandboxArgs};
+use super::print;
+use crate::model::spell;
+use crate::policy::{SPEC_KEY, Spec};
+use crate::scenario::{self, Ran, Scenario};
+use crate::{text, yaml};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Scenario files, or folders of them
+    #[arg(default_value = "scenarios")]
+    paths: Vec<PathBuf>,
+    /// The component, in place of the one that the policy names
+    #[arg(long, value_name = "FILE")]
+    wasm: Option<PathBuf>,
+    /// Show the timeline of scenarios that pass, too
+    #[arg(short, long)]
+    verbose: bool,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let mut files = Vec::new();
+    for path in &args.paths {
+        files.extend(files_in(path)?);
+    }
+    let local = args.sandbox.local()?;
+    let (mut passed, mut failed) = (0, 0);
+    for file in &files {
+        let scenarios = yaml::read_file(file).and_then(|text| yaml::documents::<Scenario>(&text));
+        let scenarios = scenarios.and_then(|all| Some(all).filter(|all| !all.is_empty()).context("it is empty"));
+        for (index, scenario) in scenarios.with_context(|| file.display().to_string())?.iter().enumerate() {
+            let name =
+                text::line(&scenario.name.clone().unwrap_or_else(|| format!("{} #{}", file.display(), index + 1)), 200);
+            let (ran, took) =
+                run_one(&local, &args, file, scenario).await.with_context(|| format!("{}: {name}", file.display()))?;
+            let ok = ran.differences.is_empty();
+            *(if ok { &mut passed } else { &mut failed }) += 1;
+            print(format!(
+                "{} {name} ({} in {} ms)\n",
+                if ok { "ok  " } else { "FAIL" },
+                spell(ran.elapsed),
+                took.as_millis()
+            ))?;
+            if args.verbose || !ok {
+                let differences: String =
+                    ran.differences.iter().map(|line| format!("  {}: {line}\n", file.display())).collect();
+                print(format!("{}{differences}\n", ran.timeline))?;
+            }
+        }
+    }
+    ensure!(failed == 0, "{failed} of {} scenarios failed", passed + failed);
+    print(format!("{passed} passed\n"))
+}
+
+fn files_in(path: &Path) -> Result<Vec<PathBuf>> {
+    if path.is_file() {
+        return Ok(vec![path.into()]);
+    }
+    let dir = if path.join("scenarios").is_dir() { path.join("scenarios") } else { path.into() };
+    let entries = std::fs::read_dir(&dir)
+        .with_context(|| format!("cannot read {}; name a scenario file or a folder of them", dir.display()))?;
+    let is_scenario = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        (name.ends_with(".yaml") || name.ends_with(".yml")) && name != SPEC_KEY && !name.starts_with('.')
+    };
+    let mut files: Vec<_> = entries.filter_map(|entry| Some(entry.ok()?.path())).filter(is_scenario).collect();
+    ensure!(!files.is_empty(), "there is no .yaml scenario in {}", dir.display());
+    files.sort();
+    Ok(files)
+}
+
+async fn run_one(local: &Local, args: &Args, file: &Path, scenario: &Scenario) -> Result<(Ran, std::time::Duration)> {
+    let dir = file.parent().unwrap_or(Path::new("."));
+    let path = match &scenario.policy {
+        Some(named) => dir.join(named),
+        None => [dir.join(SPEC_KEY), dir.join("..").join(SPEC_KEY)]
+            .into_iter()
+            .find(|path| path.is_file())
+            .with_context(|| format!("there is no {SPEC_KEY} beside it or one folder up; name one with `policy:`"))?,
+    };
+    let mut text = yaml::read_file(&path)?;
+    if !scenario.overrides.is_empty() {
+        Spec::parse(&text)?;
+        let mut merged: serde_json::Map<String, Value> = yaml::document(&text)?;
+        merged.extend(scenario.overrides.clone());
+        text = serde_saphyr::to_string(&merged)?;
+    }
+    let (policy, _) = local.load(&text, &path, args.wasm.as_deref()).await?;
+    let began = Instant::now();
+    Ok((scenario::run(&local.sandbox, policy, scenario).await?, began.elapsed()))
+}

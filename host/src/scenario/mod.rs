@@ -1,0 +1,12 @@
+//! `offramp test`: scenarios, run through the real planner and sandbox on a model cluster and a fake clock.
+
+mod app;
+mod expect;
+mod file;
+pub mod objects;
+mod run;
+mod timeline;
+mod world;
+
+pub use file::Scenario;
+pub use run::{Ran, run};
