@@ -1,0 +1,56 @@
+name: a pod waits for migrations, and then its peers forget it
+set: {name: aerospike, replicas: 3, container: aerospike-server}
+app:
+  - tcp: statistics
+    frame: "0201 ############"
+    body: "statistics\tcluster_size=3;cluster_key=A3;migrate_allowed=true;migrate_partitions_remaining=120\n"
+  - tcp: "cluster-stable:size=3;ignore-migrations=false"
+    frame: "0201 ############"
+    body: "cluster-stable:size=3;ignore-migrations=false\tA3\n"
+  - {tcp: namespaces, frame: "0201 ############", body: "namespaces\ttest\n"}
+  - {tcp: namespace/test, frame: "0201 ############", body: "namespace/test\treplication-factor=2\n"}
+  - tcp: "tip-clear:host-port-list=aerospike-2.aerospike.default:3002"
+    frame: "0201 ############"
+    body: "tip-clear:host-port-list=aerospike-2.aerospike.default:3002\tok\n"
+  - {tcp: services-alumni-reset, frame: "0201 ############", body: "services-alumni-reset\tok\n"}
+steps:
+  - scale: 2
+  - wait: 20s
+  - expect:
+      deleted: []
+      reasons: {aerospike-2: 120 partitions left}
+  - app:
+      - tcp: statistics
+        frame: "0201 ############"
+        body: "statistics\tcluster_size=3;cluster_key=A3;migrate_allowed=true;migrate_partitions_remaining=0\n"
+  - wait: 10s
+  - expect:
+      deleted: [aerospike-2]
+      noCalls: [tip-clear]
+  - app:
+      - tcp: statistics
+        frame: "0201 ############"
+        body: "statistics\tcluster_size=2;cluster_key=A2;migrate_allowed=true;migrate_partitions_remaining=0\n"
+  - wait: 10s
+  - expect:
+      calls: [tip-clear, services-alumni-reset, tip-clear, services-alumni-reset]
+      settled: true
+---
+name: a namespace with one copy blocks a scale-down
+set: {name: aerospike, replicas: 3, container: aerospike-server}
+app:
+  - tcp: statistics
+    frame: "0201 ############"
+    body: "statistics\tcluster_size=3;cluster_key=A3;migrate_allowed=true;migrate_partitions_remaining=0\n"
+  - tcp: "cluster-stable:size=3;ignore-migrations=false"
+    frame: "0201 ############"
+    body: "cluster-stable:size=3;ignore-migrations=false\tA3\n"
+  - {tcp: namespaces, frame: "0201 ############", body: "namespaces\ttest\n"}
+  - {tcp: namespace/test, frame: "0201 ############", body: "namespace/test\treplication-factor=1\n"}
+steps:
+  - scale: 2
+  - wait: 1m
+  - expect:
+      deleted: []
+      verdicts: {aerospike-2: blocked}
+      reasons: {aerospike-2: the namespace test has replication factor 1}
