@@ -48,7 +48,10 @@ pub fn admit(view: &View, ledger: &Ledger, plea: &Plea) -> Admission {
         }
     }
     if let Some(cleared) = cleared.filter(|_| obstacle.is_none()) {
-        next.procedures.iter_mut().filter(|p| p.id == cleared.id).for_each(|p| p.admitted_at = Some(view.now));
+        next.procedures
+            .iter_mut()
+            .filter(|p| p.id == cleared.id)
+            .for_each(|p| (p.admitted_at, p.was_down) = (Some(view.now), !pod.ready));
         return Admission::Yes(next);
     }
     let queued = ledger.queue.iter().find(|queued| queued.pod == pod.name).map(|queued| queued.status.clone());

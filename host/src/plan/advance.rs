@@ -99,9 +99,7 @@ impl<'a> Scene<'a> {
             }
             return;
         };
-        if procedure.phase == Phase::Preparing {
-            procedure.was_down = !pod.ready;
-        }
+        procedure.was_down = !pod.ready;
         procedure.phase = Phase::Cleared;
         // Rewriting the Guard at every pass would never end when nobody needs asking.
         if procedure.go_until.is_none_or(|until| until < go.at + (GO_IS_STORED - 2 * SECOND)) {

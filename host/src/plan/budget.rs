@@ -1,6 +1,7 @@
 //! The one budget that every exit shares.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::scene::Scene;
 use crate::model::*;
@@ -63,10 +64,13 @@ impl Scene<'_> {
     /// The names that count against a pod that is already down.
     fn down_and_going(&self, stage: Stage) -> BTreeSet<&str> {
         let going = |p: &&Procedure| match p.phase {
-            // One that cannot get its verdict must not keep the others from theirs.
-            Phase::Preparing => stage == Stage::Start && !p.is_stuck(),
+            // One that cannot go yet must not keep back another, which may be just what it waits for.
+            Phase::Preparing => {
+                let could_go = |pod: &&Arc<Pod>| !pod.ready && self.unready_below(pod).is_none();
+                stage == Stage::Start && !p.is_stuck() && self.staying_pod(p).filter(could_go).is_some()
+            }
             Phase::Cleared => true,
-            Phase::Leaving => self.view.pod_by_uid(&p.uid).is_some() || self.successor(p).is_none(),
+            Phase::Leaving => self.view.pod_by_uid(&p.uid).is_some(),
             Phase::Finishing | Phase::Lost | Phase::Paused => false,
         };
         self.ledger.at_work().filter(|p| p.was_down).filter(going).map(|p| p.pod.as_str()).collect()

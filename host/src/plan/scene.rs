@@ -64,8 +64,10 @@ impl<'a> Scene<'a> {
         self.view.set.as_ref().map_or(0, |set| set.range().len().saturating_sub(present))
     }
 
+    /// Whether any of the pod's procedures has let a delete through that could still arrive.
     pub fn delete_may_land(&self, procedure: &Procedure) -> bool {
-        procedure.admitted_at.is_some_and(|at| !self.reached(at + ADMISSION_LANDS))
+        let others = self.ledger.procedures.iter().filter(|other| other.uid == procedure.uid);
+        others.chain([procedure]).filter_map(|p| p.admitted_at).any(|at| !self.reached(at + ADMISSION_LANDS))
     }
 
     pub fn never_ran(&self, pod: &Pod) -> bool {

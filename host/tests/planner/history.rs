@@ -312,9 +312,10 @@ impl History {
         for _ in 0..2000 {
             match (self.kubernetes_step(), self.host_step()) {
                 (false, Some(until)) => {
-                    let busy = |p: &Procedure| p.phase != Phase::Paused;
+                    // Nothing is brought back while the set is shut down.
+                    let busy = |p: &Procedure| p.takes_budget() || !self.cluster.set.is_shut_down();
                     let ledger = self.cluster.guard.as_ref().unwrap();
-                    if !ledger.procedures.iter().any(busy)
+                    if !ledger.at_work().any(busy)
                         && ledger.queue.is_empty()
                         && ledger.requests.is_empty()
                         && self.is_healthy()
@@ -350,7 +351,7 @@ impl History {
             );
         }
         assert!(claims.iter().all(|claim| claim.pod_owner.is_none()), "a claim hangs on a pod that has gone");
-        let paused = |name: &String| guard.as_ref().unwrap().current(name).is_some_and(|p| p.phase == Phase::Paused);
+        let paused = |name: &String| guard.as_ref().unwrap().current(name).is_some_and(|p| !p.takes_budget());
         let unfinished: Vec<_> = self.oracle.open.iter().filter(|(_, name)| !paused(name)).collect();
         assert!(unfinished.is_empty(), "promise 4: {unfinished:?} never ended");
     }

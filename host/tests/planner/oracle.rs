@@ -117,8 +117,15 @@ impl Oracle {
     /// A pod that is up is about to be prepared.
     pub fn starts(&self, view: &View, pod: &str) {
         let mut down = Self::down(view, pod);
-        let there = |name: &String| view.pod(name).is_some();
-        down.extend(self.open.values().filter(|name| *name != pod && there(name)).cloned());
+        // A pod that was brought back only to be drained owes nothing for its predecessor.
+        let counts =
+            |uid: &str, name: &str| view.pod(name).is_some_and(|it| it.uid == uid || !view.is_out_of_range(it.ordinal));
+        down.extend(
+            self.open
+                .iter()
+                .filter(|((uid, ..), name)| *name != pod && counts(uid, name))
+                .map(|(_, name)| name.clone()),
+        );
         assert!(down.len() < self.max_unavailable, "promise 2: {pod} is prepared while {down:?} are down");
     }
 
