@@ -1,0 +1,107 @@
+// Lets a pod go once its app says that it has drained.
+
+/** @import * as Removal from "offramp:policy/removal@0.1.0" */
+/** @import * as Settings from "offramp:policy/settings@0.1.0" */
+/** @import { Response } from "offramp:policy/http@0.1.0" */
+/** @import { Error as IoError } from "offramp:policy/io@0.1.0" */
+/** @import { Context, Departure, Verdict } from "offramp:policy/types@0.1.0" */
+
+import { send } from "offramp:policy/http@0.1.0";
+
+/** @type {typeof Settings} */
+export const settings = {
+  validate(json) {
+    parseSettings(json);
+  },
+};
+
+/** @type {typeof Removal} */
+export const removal = {
+  prepare(context, departure, state) {
+    try {
+      return { verdict: drain(context, departure), state };
+    } catch (error) {
+      return { verdict: failed(error), state };
+    }
+  },
+
+  finish(context, departure, outcome, state) {
+    try {
+      return { conclusion: outcome.tag === "called-off" ? undo(context, departure) : { tag: "done" }, state };
+    } catch (error) {
+      return { conclusion: failed(error), state };
+    }
+  },
+};
+
+/**
+ * @param {Context} context
+ * @param {Departure} departure
+ * @returns {Verdict}
+ */
+function drain(context, departure) {
+  if (departure.neverRan) return { tag: "go", val: "it never ran" };
+  const started = call(context, departure, "POST", "/drain");
+  if (!succeeded(started)) return wait("the drain has not started", started);
+  const drained = call(context, departure, "GET", "/drained");
+  return drained.status === 200 ? { tag: "go", val: "it has drained" } : wait("draining", drained);
+}
+
+/**
+ * @param {Context} context
+ * @param {Departure} departure
+ * @returns {Removal.Conclusion}
+ */
+function undo(context, departure) {
+  const stopped = call(context, departure, "DELETE", "/drain");
+  return succeeded(stopped) ? { tag: "done" } : wait("the drain has not stopped", stopped);
+}
+
+/**
+ * Throws a string, which becomes the error of a WIT `result`. Throwing an `Error` would trap.
+ * @param {string} json
+ * @returns {{ port: number }}
+ */
+function parseSettings(json) {
+  const { port, ...rest } = JSON.parse(json) ?? {};
+  if (!Number.isInteger(port) || port < 1 || port > 65535) throw "`port` must be a number from 1 to 65535";
+  const [unknown] = Object.keys(rest);
+  if (unknown !== undefined) throw `unknown setting \`${unknown}\`; the only one is \`port\``;
+  return { port };
+}
+
+/**
+ * @param {Context} context
+ * @param {Departure} departure
+ * @param {string} method
+ * @param {string} path
+ */
+function call(context, departure, method, path) {
+  const endpoint = { pod: departure.pod.name, port: parseSettings(context.settings).port };
+  return send({ endpoint, method, path, headers: [], body: new Uint8Array() });
+}
+
+/** @param {Response} response */
+function succeeded({ status }) {
+  return status >= 200 && status < 300;
+}
+
+/**
+ * @param {string} what
+ * @param {Response} response
+ * @returns {Verdict & { tag: "wait" }}
+ */
+function wait(what, { status, body }) {
+  const quote = new TextDecoder().decode(body.subarray(0, 200)).trim();
+  return { tag: "wait", val: { reason: `${what}: HTTP ${status} ${quote}`.trim() } };
+}
+
+/**
+ * An import throws an `Error` that has the WIT error as its `payload`.
+ * @param {unknown} error
+ * @returns {Verdict & { tag: "failed" }}
+ */
+function failed(error) {
+  const { payload } = /** @type {{ payload?: IoError }} */ (error);
+  return { tag: "failed", val: payload ? `${payload.tag}: ${payload.val}` : String(error) };
+}

@@ -1,0 +1,43 @@
+name: a pod stays until it has drained, and a drain that is called off is undone
+set: {name: db, replicas: 3}
+app:
+  - {http: POST /drain, status: 202}
+  - {http: GET /drained, status: 503, body: 3 connections are open}
+  - {http: DELETE /drain, status: 204}
+steps:
+  - scale: 2
+  - wait: 5m
+  - expect:
+      deleted: []
+      calls: [POST /drain, GET /drained]
+      reasons: {db-2: 3 connections are open}
+  - scale: 3
+  - wait: 1m
+  - expect:
+      deleted: []
+      calls: [DELETE /drain]
+      settled: true
+  - app:
+      - {http: POST /drain, status: 500, body: not now}
+  - scale: 2
+  - wait: 1m
+  - expect:
+      deleted: []
+      noCalls: [GET /drained]
+      reasons: {db-2: not now}
+  - app:
+      - {http: POST /drain, status: 202}
+      - {http: GET /drained, fault: timeout}
+  - wait: 5m
+  - expect:
+      deleted: []
+      verdicts: {db-2: failed}
+      reasons: {db-2: timed-out}
+  - app:
+      - {http: POST /drain, status: 202}
+      - {http: GET /drained, status: 200}
+  - wait: 10m
+  - expect:
+      deleted: [db-2]
+      noCalls: [DELETE /drain]
+      settled: true

@@ -1,0 +1,4 @@
+selector:
+  matchLabels: {app: batch}
+settings:
+  annotation: example.dev/done
