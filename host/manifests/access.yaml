@@ -34,7 +34,7 @@ rules:
     resourceNames: [$PREFIX-pods, $PREFIX-claims, $PREFIX-evictions]
     verbs: [get, patch, delete]
   # Kubernetes asks this of whoever changes a binding whose parameters are Guards.
-  - {apiGroups: [offramp.dev], resources: [guards], verbs: [get]}
+  - {apiGroups: [offramp.dev], resources: [guards], verbs: [list]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [guards.offramp.dev], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -53,7 +53,16 @@ pub fn explain(error: &str) -> String {
         let (word, rest) = error.split_once(start)?.1.split_once('`')?;
         text::closest(word, rest.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| word.len() > 2))
     });
-    let error = text::line(error, 700);
+    let plainer = [
+        (", set DuplicateKeyPolicy in Options if acceptable", "; keep one"),
+        ("expected string scalar", "expected text"),
+        ("expected sequence start", "expected a list, with `- ` before each item"),
+        ("expected mapping start", "expected `key: value`, with a plain space after the colon"),
+        ("expected end of mapping after enum variant value", "each step needs its own `- `"),
+        ("unexpected value for unit enum variant", "this step takes no value"),
+    ];
+    let error =
+        text::line(&plainer.iter().fold(error.to_string(), |text, (jargon, plain)| text.replace(jargon, plain)), 700);
     suggestion.map_or(error.clone(), |meant| format!("{error}; did you mean `{meant}`?"))
 }
 

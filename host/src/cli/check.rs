@@ -53,7 +53,7 @@ pub async fn run(args: Args) -> Result<()> {
             && (!it["metadata"]["labels"][LABEL].is_null() || it.to_string().contains("\"policy."))
     };
     let maps: Vec<&Value> = objects::flatten(&documents).into_iter().filter(is_policy).collect();
-    ensure!(!maps.is_empty(), "{name} holds no ConfigMap with the label {LABEL}");
+    ensure!(!maps.is_empty(), "{name} holds nothing of `kind: ConfigMap` with the label {LABEL}");
     for map in maps {
         let name = map["metadata"]["name"].as_str().unwrap_or_default();
         let summary = check_config_map(&local, map).await.with_context(|| format!("ConfigMap {name}"))?;

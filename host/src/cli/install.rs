@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> Result<()> {
     };
     let client = match &args.webhook_url {
         Some(url) => json!({"url": webhook_url(url)?}),
-        None => json!({"service": {"name": HOST, "namespace": install.namespace, "path": "/admit"}}),
+        None => json!({"service": {"name": HOST, "namespace": install.namespace}}),
     };
     let injection = json!({"cert-manager.io/inject-ca-from": format!("{}/offramp-tls", install.namespace)});
     let mut flags =

@@ -121,6 +121,7 @@ pub async fn run(args: Args) -> Result<()> {
 
     let (guards, _guard_watches) = Guards::watch(&client, &args.install);
     let (installed, _install_watches) = Installed::watch(&client, &args.install);
+    let _seal = spawn(crate::serve::keep_sealed(client.clone(), installed.clone()));
     let certificates = Arc::new(Certificates::default());
     let _certificates = match args.tls_dir.clone() {
         Some(dir) => spawn(certificates.clone().follow_files(dir)),
@@ -143,8 +144,14 @@ pub async fn run(args: Args) -> Result<()> {
         started,
     });
     let (own_user, eviction_lapse) = (Default::default(), millis(args.eviction_lapse));
-    let webhook =
-        Arc::new(Webhook { client: client.clone(), guards, metrics: health.metrics.clone(), own_user, eviction_lapse });
+    let webhook = Arc::new(Webhook {
+        client: client.clone(),
+        guards,
+        installed: installed.clone(),
+        metrics: health.metrics.clone(),
+        own_user,
+        eviction_lapse,
+    });
 
     let (answering, checked) = (webhook.clone(), health.clone());
     let tls = Some(health.certificates.acceptor()?);
@@ -188,6 +195,7 @@ impl Host {
     /// Runs for ever: as a standby, as the leader, and as a standby again.
     async fn serve(&self, webhook: &Webhook, elector: &mut Elector) {
         self.health.guards.sight.clear().await;
+        self.installed.sight.clear().await;
         webhook.own_user.set(own_user(&self.client).await).ok();
         self.health.started.store(true, Ordering::Release);
         tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");

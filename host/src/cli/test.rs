@@ -39,8 +39,13 @@ pub async fn run(args: Args) -> Result<()> {
         let scenarios = yaml::read_file(file).and_then(|text| yaml::documents::<Scenario>(&text));
         let scenarios = scenarios.and_then(|all| Some(all).filter(|all| !all.is_empty()).context("it is empty"));
         for (index, scenario) in scenarios.with_context(|| file.display().to_string())?.iter().enumerate() {
-            let name =
-                text::line(&scenario.name.clone().unwrap_or_else(|| format!("{} #{}", file.display(), index + 1)), 200);
+            let name = text::line(
+                &scenario
+                    .name
+                    .clone()
+                    .unwrap_or_else(|| format!("{} #{}", file.file_stem().unwrap_or_default().display(), index + 1)),
+                200,
+            );
             let (ran, took) =
                 run_one(&local, &args, file, scenario).await.with_context(|| format!("{}: {name}", file.display()))?;
             let ok = ran.differences.is_empty();
@@ -51,6 +56,9 @@ pub async fn run(args: Args) -> Result<()> {
                 spell(ran.elapsed),
                 took.as_millis()
             ))?;
+            ran.unscripted
+                .iter()
+                .try_for_each(|call| print(format!("     warning: no reply is scripted for {call}\n")))?;
             if args.verbose || !ok {
                 let differences: String =
                     ran.differences.iter().map(|line| format!("  {}: {line}\n", file.display())).collect();
@@ -93,6 +101,8 @@ async fn run_one(local: &Local, args: &Args, file: &Path, scenario: &Scenario) -
         Spec::parse(&text)?;
         let mut merged: serde_json::Map<String, Value> = yaml::document(&text)?;
         merged.extend(scenario.overrides.clone());
+        serde_json::from_value::<Spec>(merged.clone().into())
+            .map_err(|error| anyhow::anyhow!("overrides: {}", yaml::explain(&error.to_string())))?;
         text = serde_saphyr::to_string(&merged)?;
     }
     let (policy, _) = local.load(&text, &path, args.wasm.as_deref()).await?;

@@ -67,6 +67,10 @@ impl Door {
                 let patch = Patch::Merge(json!({"metadata": {"uid": uid, "labels": labels}}));
                 self.write(pods.patch_metadata(pod, &PatchParams::default(), &patch)).await?;
             }
+            Action::Unrelease { pod, uid } => {
+                let patch = Patch::Merge(json!({"metadata": {"uid": uid, "annotations": {RELEASED: null}}}));
+                self.write(pods.patch_metadata(pod, &PatchParams::default(), &patch)).await?;
+            }
             Action::Revive { ordinal, .. } => {
                 let pod = revive::pod(&self.client, namespace, owner, *ordinal).await?;
                 let created = self.write(pods.create(&PostParams::default(), &pod)).await;

@@ -76,6 +76,12 @@ impl Guards {
         lock(&self.by_namespace).values().flat_map(|guards| guards.values().cloned()).collect()
     }
 
+    /// Whether the namespace has guarded pods whose names a Guard may not list yet.
+    pub fn hold_unnamed_pods(&self, namespace: &str) -> bool {
+        let holds = |guard: &Arc<Guard>| guard.ledger.terms.holds && !guard.target.is_stateful_set();
+        lock(&self.by_namespace).get(namespace).is_some_and(|guards| guards.values().any(holds))
+    }
+
     /// Whether any Guard holds a pod of this name.
     pub fn cover(&self, namespace: &str, pod: &str) -> bool {
         lock(&self.by_namespace).get(namespace).is_some_and(|guards| {

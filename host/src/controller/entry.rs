@@ -17,7 +17,11 @@ pub struct Entry {
     /// What can be told of the latest version without compiling it. None until it has been looked at.
     pub outline: Option<(Salvage, Abilities)>,
     pub loading: bool,
-    /// Why the latest version is refused.
+    /// Whether one attempt to load it has run its course.
+    pub attempted: bool,
+    /// The version of the ConfigMap that was last accepted or refused.
+    pub judged: String,
+    /// Why that version is refused.
     pub error: Option<String>,
     /// The digest of the last good version, as kept in the host's namespace.
     pub copy: Option<String>,
@@ -69,10 +73,14 @@ impl Entry {
             }
             return bears.then_some(rule);
         }
-        let (salvage, abilities) = self.outline.as_ref().filter(|_| self.config_map.is_some())?;
+        let outline = self.outline.as_ref().filter(|_| self.config_map.is_some());
+        let asks_to_hold = outline.is_some_and(|(salvage, abilities)| {
+            salvage.mode != Mode::Observe && (lists || applies && abilities.holds())
+        });
+        // A copy that will not load today may still owe a pod its drain.
+        let owes = lists && self.copy.is_some();
         let why = text::reason(self.error.as_deref().unwrap_or("it is loading"));
-        let holds = lists || applies && abilities.holds();
-        (holds && salvage.mode != Mode::Observe).then(|| Rule {
+        (asks_to_hold || owes).then(|| Rule {
             name: name.into(),
             digest: String::new(),
             standing: Standing::Unusable(why),

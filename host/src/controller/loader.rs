@@ -27,10 +27,12 @@ pub async fn run(tenant: Arc<Tenant>, name: String) {
         let passing = loader.load(source.as_ref()).await;
         failures = if passing { failures + 1 } else { 0 };
         let more = loader.entry(|entry| {
+            entry.judged = source.as_ref().map(|source| source.version.clone()).unwrap_or_default();
             // A fault that may pass is tried again. A refusal waits for a new version.
             if passing && entry.pending.is_none() && entry.config_map.is_some() {
                 entry.pending = source;
             }
+            entry.attempted = true;
             entry.loading = entry.pending.is_some() || passing;
             entry.loading
         });
@@ -39,7 +41,7 @@ pub async fn run(tenant: Arc<Tenant>, name: String) {
             return;
         }
         if passing {
-            tokio::time::sleep(Duration::from_millis(backoff(failures).min(8000))).await;
+            tokio::time::sleep(Duration::from_millis(backoff(failures) / 2)).await;
         }
     }
 }
@@ -77,13 +79,10 @@ impl Loader {
             match self.restore().await {
                 Ok(policy) => self.entry(|entry| entry.good = Some(policy)),
                 Err(error) => {
-                    passing |= error.is::<Unavailable>();
-                    tracing::warn!(
-                        namespace,
-                        policy = name,
-                        "cannot load its last good version: {}",
-                        crate::text::reason(explain(&error))
-                    );
+                    passing |= listed || error.is::<Unavailable>();
+                    let error = format!("cannot load its last good version: {}", crate::text::reason(explain(&error)));
+                    tracing::warn!(namespace, policy = name, "{error}");
+                    self.entry(|entry| entry.error = entry.error.take().or(Some(error)));
                 }
             }
         }
@@ -154,6 +153,9 @@ impl Loader {
         let (context, namespace) = (&self.tenant.context, &self.tenant.namespace);
         let copy =
             copies::read(&context.door, namespace, &self.name).await.map_err(|error| Unavailable(explain(&error)))?;
+        if copy.is_none() {
+            self.entry(|entry| entry.copy = None);
+        }
         let copy = copy.context("its copy has been deleted")?;
         let text = copy.text()?;
         let plugin = context.modules.plugin(&context.sandbox, namespace, &Spec::parse(&text)?, copy.module).await?;

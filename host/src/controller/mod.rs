@@ -126,6 +126,7 @@ impl Tenants {
 
     fn drop_if_empty(&mut self, namespace: &str) {
         if self.all.get(namespace).is_some_and(|(tenant, _)| tenant.is_empty()) {
+            tracing::debug!(namespace, "the namespace has no policies left");
             self.all.remove(namespace);
         }
     }

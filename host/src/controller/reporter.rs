@@ -103,11 +103,10 @@ fn describe(tenant: &Tenant, state: &State, entry: &Entry) -> PolicyReport {
         .map(|error| format!("{error}{}", if unheld { "; with no selector to read, no pod is held" } else { "" }));
     PolicyReport {
         state: match (policy.map(|policy| policy.spec.mode), &error) {
+            _ if entry.config_map.as_ref().is_some_and(|(_, version)| *version != entry.judged) => PolicyState::Loading,
             (None, None) => PolicyState::Loading,
-            (None, Some(_)) if entry.loading && entry.copy.is_some() => PolicyState::Loading,
             (None, Some(_)) => PolicyState::Failed,
             (Some(_), Some(_)) => PolicyState::LastGood,
-            (Some(_), None) if entry.loading && entry.copy_error.is_none() => PolicyState::Loading,
             (Some(Mode::Observe), None) => PolicyState::Observing,
             (Some(Mode::Enforce), None) if !tenant.context.door.paused => PolicyState::Enforcing,
             (Some(_), None) => PolicyState::Paused,
@@ -117,13 +116,7 @@ fn describe(tenant: &Tenant, state: &State, entry: &Entry) -> PolicyReport {
         interfaces: policy.iter().flat_map(|policy| policy.plugin.abilities.names()).map(String::from).collect(),
         matched_pods: state.pods.values().filter(|pod| entry.matches(&pod.labels)).count(),
         warnings,
-        // Whoever waits for a version to take effect can compare this.
-        observed_version: entry
-            .config_map
-            .clone()
-            .filter(|_| !entry.loading || entry.error.is_some())
-            .unwrap_or_default()
-            .1,
+        observed_version: entry.judged.clone(),
     }
 }
 

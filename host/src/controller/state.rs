@@ -119,6 +119,7 @@ impl State {
     pub fn is_unsettled(&self, listed: &[String]) -> bool {
         self.policies.iter().any(|(name, entry)| {
             entry.loading
+                && !entry.attempted
                 && entry.good.is_none()
                 && (listed.contains(name) || entry.outline.is_none() && entry.config_map.is_some())
         })

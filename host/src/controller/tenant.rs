@@ -116,7 +116,7 @@ impl Tenant {
     /// Whether the caches hold all that a workload's view needs.
     pub fn sees_workloads(&self) -> bool {
         let watching = lock(&self.watched).as_ref().map(|scope| scope.workloads);
-        if watching == Some(false) {
+        if watching == Some(false) && self.scope().workloads {
             self.policies_changed.notify_one();
         }
         watching == Some(true) && self.sight.is_clear() && self.context.door.sights.iter().all(Sight::is_clear)

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use super::observer::Observer;
 use super::tenant::Tenant;
 use crate::cluster::{Guard, Report, explain, is_stale, live, reference};
-use crate::model::{Answer, Owner, Pod, Set, Time, View};
+use crate::model::{Answer, Owner, Pod, Question, Set, Time, Verdict, View};
 use crate::plan::{self, Action, Memory, Notice, Round, Step, Topic};
 use crate::sync::{lock, now, sleep_until};
 use crate::text;
@@ -73,6 +73,9 @@ impl Worker {
     /// Plans on the caches, and on a live read as soon as there is anything to do.
     async fn work(&mut self) -> Result<Rest> {
         let mut look = self.look_in_cache();
+        if look.guard.is_none() && !lock(&self.tenant.state).is_of_interest(&self.owner) {
+            return Ok(Rest::Done);
+        }
         loop {
             if !self.tenant.sees_workloads() {
                 return Ok(Rest::Until(Some(now() + 100)));
@@ -170,7 +173,19 @@ impl Worker {
                     .filter(|(name, entry)| listed(*name) || known.iter().any(|pod| entry.matches(&pod.labels)));
                 bearing.filter_map(|(_, entry)| entry.selector().cloned()).collect()
             };
-            Some((None, live::pods(client, namespace, &self.owner, &selectors).await?))
+            let mut pods = live::pods(client, namespace, &self.owner, &selectors).await?;
+            // A pod that has stopped matching is still there, and is owed its undo.
+            for procedure in
+                guard.iter().flat_map(|guard| &guard.ledger.procedures).filter(|p| crate::policy::is_dns_name(&p.pod))
+            {
+                if !pods.iter().any(|pod| pod.name == procedure.pod) {
+                    let pod = live::pod(client, namespace, &procedure.pod).await?;
+                    pods.extend(
+                        pod.filter(|pod| pod.controller().is_some_and(|it| it.uid == self.owner.uid)).map(Arc::new),
+                    );
+                }
+            }
+            Some((None, pods))
         };
         Ok(Look { parts: parts.filter(|parts| exists(parts, guard.as_deref())), guard, live_at })
     }
@@ -210,15 +225,31 @@ impl Worker {
 
     async fn ask(&mut self, round: Round) {
         let tenant = &self.tenant;
-        let ask = |(name, question): (String, crate::model::Question)| async move {
+        let ask = |(name, question): (String, Question)| async move {
             let policy = lock(&tenant.state).policies.get(&name).and_then(|entry| entry.good.clone());
-            match policy {
+            let answer = match policy {
                 Some(policy) => tenant.context.ask(&policy, &question, false).await.0,
                 None => Answer::failed("it has been unloaded"),
-            }
+            };
+            (answer, now())
         };
-        let answers = stream::iter(round.questions.clone()).map(ask).buffered(QUESTIONS_AT_ONCE).collect().await;
-        self.memory.heard(round, answers, now());
+        let mut answers: Vec<_> =
+            stream::iter(round.questions.clone()).map(ask).buffered(QUESTIONS_AT_ONCE).collect().await;
+        // One policy's "go" may have grown old while a slower one was being asked.
+        let (ended, agreed) = (now(), answers.iter().all(|(answer, _)| answer.verdict == Verdict::Go));
+        for ((name, question), heard) in round.questions.iter().zip(&mut answers) {
+            if let (Question::Prepare { departure, .. }, true) = (question, agreed && ended.since(heard.1) > LOOK_LASTS)
+            {
+                let state = heard.0.state.clone();
+                *heard = ask((
+                    name.clone(),
+                    Question::Prepare { departure: departure.clone(), state: state.clone().unwrap_or_default() },
+                ))
+                .await;
+                heard.0.state = heard.0.state.take().or(state);
+            }
+        }
+        self.memory.heard(round, answers.into_iter().map(|(answer, _)| answer).collect(), now());
     }
 
     async fn act(&mut self, view: &View, action: Action) -> Result<()> {
@@ -281,6 +312,6 @@ impl Worker {
 /// An owner that the host cannot read has gone once it has no pods and nothing is left to finish.
 fn exists((set, pods): &(Option<Arc<Set>>, Vec<Arc<Pod>>), guard: Option<&Guard>) -> bool {
     set.is_some()
-        || pods.iter().any(|pod| !pod.is_finished())
+        || pods.iter().any(|pod| pod.is_staying())
         || guard.is_some_and(|guard| !guard.ledger.procedures.is_empty())
 }

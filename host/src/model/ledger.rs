@@ -1,6 +1,6 @@
 //! What a Guard stores. Every later release must read what this one writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,9 @@ pub struct Ledger {
     /// Evictions and deletions that the webhooks have seen.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<Request>,
+    /// Since when each released pod, by UID, has had no cause to leave.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unused_releases: BTreeMap<String, Time>,
     /// The ordinals that have run and have not left with a scale-down "go".
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub members: BTreeSet<u32>,
@@ -96,6 +99,9 @@ pub struct Procedure {
     /// Until when the last "go" of every policy may be acted on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub go_until: Option<Time>,
+    /// The set's generation when they gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub go_generation: Option<i64>,
     /// When a delete or an eviction was last let through. It may land for a while after.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub admitted_at: Option<Time>,
@@ -105,6 +111,12 @@ pub struct Procedure {
     /// A deadline or a person let it go in a policy's stead.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub forced: bool,
+    /// Its policies have been told that the pod is lost.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub told_lost: bool,
+    /// A policy is paused, and that time does not count towards a deadline.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub paused: bool,
     /// The deadline's warning has been given for this phase.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub overdue: bool,
@@ -199,6 +211,8 @@ pub struct Request {
     /// Who asked.
     pub by: String,
     pub seen_at: Time,
+    /// It ends unless it is repeated. A person's delete does not.
+    pub lapses: bool,
     /// Until when the one who asked is waiting to delete the pod themselves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_until: Option<Time>,

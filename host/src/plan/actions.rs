@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::scene::Scene;
-use super::{Action, ClaimChange};
+use super::{Action, ClaimChange, RELEASE_LASTS};
 use crate::model::*;
 
 impl Scene<'_> {
@@ -21,10 +21,16 @@ impl Scene<'_> {
             }
         }
         // Under `OrderedReady` the set's controller would not get round to a released pod.
-        let released = self.wants().into_iter().filter(|want| want.pod.is_released() && want.cause != Cause::Eviction);
-        for want in released.filter(|want| want.cause != Cause::Repair) {
+        let wants = if self.view.pods.iter().any(|pod| pod.is_released()) { self.wants() } else { Vec::new() };
+        let released = wants.into_iter().filter(|want| want.pod.is_released() && want.cause != Cause::Eviction);
+        for want in released {
             let (pod, uid) = (want.pod.name.clone(), want.pod.uid.clone());
             actions.push(Action::Delete { pod, uid, cause: want.cause, reason: "it was released".into() });
+        }
+        for (uid, since) in &self.ledger.unused_releases {
+            let lapsed =
+                self.view.pod_by_uid(uid).filter(|_| self.reached(*since + self.view.eviction_lapse * RELEASE_LASTS));
+            actions.extend(lapsed.map(|pod| Action::Unrelease { pod: pod.name.clone(), uid: uid.clone() }));
         }
         actions
     }
@@ -107,7 +113,8 @@ impl Scene<'_> {
             return None;
         }
         let uid = Some(&procedure.uid);
-        if procedure.agreed && claim.pod_owner.as_ref() == uid && claim.released.as_ref() != uid {
+        if procedure.agreed && claim.kept.is_none() && claim.pod_owner.as_ref() == uid && claim.released.as_ref() != uid
+        {
             return Some(ClaimChange::Release(procedure.uid.clone()));
         }
         let given_up =

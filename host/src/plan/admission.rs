@@ -10,6 +10,8 @@ pub struct Plea<'a> {
     pub pod: &'a Pod,
     pub cause: Cause,
     pub by: &'a str,
+    /// Whether the request ends unless it is repeated.
+    pub lapses: bool,
     /// Until when they will wait for a "yes".
     pub waiting_until: Option<Time>,
 }
@@ -24,7 +26,7 @@ pub enum Admission {
 
 /// A "yes" counts only if `view` holds all of the workload's pods, read after the ledger.
 pub fn admit(view: &View, ledger: &Ledger, plea: &Plea) -> Admission {
-    let Plea { pod, cause, waiting_until, .. } = *plea;
+    let Plea { pod, cause, lapses, waiting_until, .. } = *plea;
     let memory = Memory::default();
     let scene = Scene::new(view, ledger.clone(), &memory);
     let current = ledger.current(&pod.name);
@@ -38,10 +40,10 @@ pub fn admit(view: &View, ledger: &Ledger, plea: &Plea) -> Admission {
     let mut next = ledger.clone();
     let known = ledger.request(&pod.uid, cause);
     // An evictor asks every few seconds, and that need not be a write every time.
-    let stale = |r: &Request| view.now.since(r.seen_at) >= view.eviction_lapse / 3 && cause == Cause::Eviction;
+    let stale = |r: &Request| r.lapses && (!lapses || view.now.since(r.seen_at) >= view.eviction_lapse / 3);
     if known.is_none_or(|request| stale(request) || request.waiting_until < waiting_until) {
         let (name, uid, by) = (pod.name.clone(), pod.uid.clone(), crate::text::line(plea.by, 128));
-        let request = Request { pod: name, uid, cause, by, seen_at: view.now, waiting_until };
+        let request = Request { pod: name, uid, cause, by, seen_at: view.now, lapses, waiting_until };
         match next.requests.iter_mut().find(|r| r.uid == pod.uid && r.cause == cause) {
             Some(known) => *known = request,
             None => next.requests.push(request),

@@ -13,6 +13,9 @@ impl<'a> Scene<'a> {
         for index in (0..self.ledger.procedures.len()).rev() {
             let mut procedure = self.ledger.procedures[index].clone();
             let overtaken = self.ledger.current(&procedure.pod).is_some_and(|current| current.id != procedure.id);
+            if std::mem::replace(&mut procedure.paused, self.paused_by().is_some()) && self.paused_by().is_none() {
+                procedure.phase_since = self.view.now;
+            }
             self.take_answers(&mut procedure);
             self.drop_absent_voters(&mut procedure);
             if procedure.is_under_way() {
@@ -105,6 +108,7 @@ impl<'a> Scene<'a> {
         if procedure.go_until.is_none_or(|until| until < go.at + (GO_IS_STORED - 2 * SECOND)) {
             procedure.go_until = Some(go.at + GO_IS_STORED);
         }
+        procedure.go_generation = self.view.set.as_ref().map(|set| set.generation);
         self.reached(go.at + 5 * SECOND);
         procedure.forced = go.forced || procedure.forced && procedure.votes.is_empty();
         if self.host_deletes(procedure) && procedure.admitted_at.is_none_or(|at| at + 2 * SECOND < self.view.now) {
@@ -157,16 +161,18 @@ impl<'a> Scene<'a> {
 
     /// Whether the policy's own deadline has passed and says to let go.
     fn is_overruled(&self, procedure: &Procedure, vote: &Vote) -> bool {
-        let deadline = self.view.rule(&vote.policy).and_then(|rule| rule.deadline);
+        let deadline = self.view.rule(&vote.policy).and_then(|rule| rule.deadline).filter(|deadline| deadline.releases);
+        // The policy gets a last word, in case nobody has asked it for a long time.
+        let heard = self.memory.heard.get(&Topic::Procedure(procedure.id));
         vote.verdict != Verdict::Asking
-            && deadline.is_some_and(|d| d.releases && self.reached(procedure.phase_since + d.after))
+            && deadline.zip(heard).is_some_and(|(deadline, heard)| heard.at >= procedure.phase_since + deadline.after)
     }
 
     fn warn_if_overdue(&mut self, procedure: &mut Procedure) {
         let pending = procedure.votes.iter().filter(|vote| !matches!(vote.verdict, Verdict::Go | Verdict::Done));
         let mut deadlines = pending.filter_map(|vote| Some((vote, self.view.rule(&vote.policy)?.deadline?)));
         let passed = deadlines.find(|(_, deadline)| self.reached(procedure.phase_since + deadline.after));
-        if let Some((vote, deadline)) = passed.filter(|_| !procedure.overdue) {
+        if let Some((vote, deadline)) = passed.filter(|_| !procedure.overdue && !procedure.paused) {
             let then = if deadline.releases { ", so it is overruled" } else { "" };
             let (pod, after) = (&procedure.pod, spell(deadline.after));
             let message = format!("{} has held {pod} past its deadline of {after}{then}: {}", vote.policy, vote.reason);
@@ -178,7 +184,9 @@ impl<'a> Scene<'a> {
     fn note_departure(&mut self, procedure: &mut Procedure) {
         let released = self.view.released.contains(&procedure.pod)
             || self.view.pod_by_uid(&procedure.uid).is_some_and(|pod| pod.is_released());
-        let cleared = procedure.go_until.is_some();
+        // A "go" from before an outage says nothing of a pod whose set has changed since.
+        let unchanged = procedure.go_generation == self.view.set.as_ref().map(|set| set.generation);
+        let cleared = procedure.go_until.is_some_and(|until| unchanged || self.view.now < until);
         procedure.forced = procedure.forced && cleared || released && !cleared;
         procedure.agreed = cleared && !procedure.forced;
         let came_back = self.view.pod(&procedure.pod).is_some_and(|pod| pod.uid != procedure.uid && pod.has_run());
@@ -221,6 +229,11 @@ impl<'a> Scene<'a> {
             self.enter(procedure, if away { Phase::Paused } else { Phase::Leaving });
             return self.ledger.policies.is_empty() && !self.has_pending_action(procedure);
         };
+        if std::mem::replace(&mut procedure.told_lost, outcome == Outcome::Lost)
+            && matches!(outcome, Outcome::Replaced(_))
+        {
+            self.begin_ending(procedure, Phase::Finishing);
+        }
         self.enter(procedure, Phase::Finishing);
         self.warn_if_overdue(procedure);
         for index in 0..procedure.votes.len() {

@@ -13,7 +13,6 @@ impl Scene<'_> {
                 |p: &Procedure| p.cause == Cause::ScaleDown && (p.agreed || p.go_until.is_some() && !p.forced);
             self.ledger.procedures.iter().any(|p| p.uid == uid && drained(p))
         };
-        // A terminating pod that had its "go" may outlast nothing but its own procedure.
         let pods = self.view.pods.iter().filter(|pod| pod.has_run() && (pod.is_staying() || !was_drained(&pod.uid)));
         // A pod may have come and gone while no host was looking.
         let orphans = (self.view.claims.iter())

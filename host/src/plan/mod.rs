@@ -34,6 +34,8 @@ const GO_IS_FRESH: Millis = 10 * SECOND;
 const GO_IS_STORED: Millis = 15 * SECOND;
 /// How long an admitted delete may take to land. The API server gives up on it after 34 s.
 pub const ADMISSION_LANDS: Millis = 35 * SECOND;
+/// A release that finds no cause to serve lasts this many times as long as an eviction.
+const RELEASE_LASTS: u64 = 10;
 /// How long an owner that is not a StatefulSet has to replace a pod before it counts as left.
 const REPLACEMENT_COMES: Millis = 5 * MINUTE;
 
@@ -49,6 +51,7 @@ pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
     scene.advance_procedures();
     scene.record_lost();
     scene.start_procedures();
+    scene.note_unused_releases();
     scene.describe();
 
     if stored != Some(&scene.ledger) {

@@ -1,8 +1,8 @@
 //! Repair in two phases: every pod's own check, and only then the set's.
 
-use super::Topic;
 use super::memory::{Heard, Reply};
 use super::scene::Scene;
+use super::{GO_IS_FRESH, Topic};
 use crate::model::*;
 
 const FIRST_PAUSE: Millis = 10 * SECOND;
@@ -58,7 +58,9 @@ impl<'a> Scene<'a> {
             let (policy, reason) = (reply.policy.clone(), reply.answer.reason.clone());
             Some(Fault { policy, reason, of_set: topic == Topic::SetChecks })
         };
-        find(Topic::PodChecks).or_else(|| find(Topic::SetChecks).filter(|_| !self.set_checks().is_empty()))
+        // The set's check is not repeated while any pod's own is in doubt, so it can grow old.
+        let recent = || self.checks(Topic::SetChecks).is_some_and(|heard| !self.reached(heard.at + GO_IS_FRESH));
+        find(Topic::PodChecks).or_else(|| find(Topic::SetChecks).filter(|_| recent() && !self.set_checks().is_empty()))
     }
 
     /// Whether the latest checks still bear out a repair that is under way.

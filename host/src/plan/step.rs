@@ -33,6 +33,11 @@ pub enum Action {
         uid: String,
         labels: BTreeMap<String, Option<String>>,
     },
+    /// Take back a release that was never used.
+    Unrelease {
+        pod: String,
+        uid: String,
+    },
     /// Create the pod of a lost ordinal.
     Revive {
         pod: String,
@@ -67,6 +72,9 @@ impl Action {
             Self::Revive { pod, .. } => {
                 (pod, String::new(), "Revived", format!("brought {pod} back on its volume, to drain it"))
             }
+            Self::Unrelease { pod, uid } => {
+                (pod, uid.clone(), "ReleaseLapsed", format!("nothing took {pod}, so its release has lapsed"))
+            }
             Self::Label { .. } | Self::Claim { .. } => return None,
         };
         Some(Notice { pod: Some((pod.clone(), uid)), warning: false, kind, message })
@@ -77,6 +85,7 @@ impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Delete { pod, .. } => write!(f, "delete {pod}"),
+            Self::Unrelease { pod, .. } => write!(f, "take back the release of {pod}"),
             Self::Label { pod, .. } => write!(f, "label {pod}"),
             Self::Revive { pod, .. } => write!(f, "bring back {pod}"),
             Self::Claim { name, change: ClaimChange::Attach { .. }, .. } => write!(f, "attach claim {name}"),

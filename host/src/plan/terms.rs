@@ -33,11 +33,20 @@ impl Scene<'_> {
         self.view.claims.iter().any(|claim| self.is_orphaned(claim))
     }
 
+    /// A release belongs to one cause, so one that finds none does not wait for the next.
+    pub fn note_unused_releases(&mut self) {
+        let mut released = self.view.pods.iter().filter(|pod| pod.is_staying() && pod.is_released()).peekable();
+        let wants = if released.peek().is_some() { self.wants() } else { Vec::new() };
+        let unused = released.filter(|pod| !wants.iter().any(|want| want.pod.uid == pod.uid));
+        let since = |uid: &String| self.ledger.unused_releases.get(uid).copied().unwrap_or(self.view.now);
+        self.ledger.unused_releases = unused.map(|pod| (pod.uid.clone(), since(&pod.uid))).collect();
+    }
+
     pub fn expire_requests(&mut self) {
         let mut requests = std::mem::take(&mut self.ledger.requests);
         requests.retain(|request| {
             self.view.pod_by_uid(&request.uid).is_some_and(|pod| pod.is_staying())
-                && (request.cause == Cause::Deletion || !self.reached(request.seen_at + self.view.eviction_lapse))
+                && (!request.lapses || !self.reached(request.seen_at + self.view.eviction_lapse))
         });
         self.ledger.requests = requests;
     }

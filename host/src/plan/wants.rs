@@ -30,8 +30,15 @@ impl<'a> Scene<'a> {
             let pods = requested.filter_map(|request| kept.iter().find(|pod| pod.uid == request.uid));
             wants.extend(pods.map(|pod| want(pod, cause)));
         }
+        // The set's check is not asked again once its repair has begun.
+        let under_repair =
+            |pod: &Pod| self.ledger.current(&pod.name).filter(|p| p.uid == pod.uid && p.is_under_way())?.fault.clone();
         wants.extend(kept.iter().filter_map(|pod| {
-            self.fresh_fault(pod).map(|fault| Want { pod, cause: Cause::Repair, fault: Some(fault) })
+            self.fresh_fault(pod).or_else(|| under_repair(pod)).map(|fault| Want {
+                pod,
+                cause: Cause::Repair,
+                fault: Some(fault),
+            })
         }));
         wants.extend(kept.iter().filter(|pod| self.is_due_for_rollout(pod)).map(|pod| want(pod, Cause::Rollout)));
 

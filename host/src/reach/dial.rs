@@ -83,7 +83,10 @@ impl Dialler {
                     detours.extend((route != first_choice).then(|| (namespace.into(), Instant::now())));
                     return Ok(stream);
                 }
-                Err(Miss::NoWay(why)) => misses.push(why),
+                Err(Miss::NoWay(why)) => {
+                    tracing::debug!(namespace, "{}", crate::text::reason(&why));
+                    misses.push(why);
+                }
                 Err(Miss::Final(IoError::Unreachable(why))) if near => misses.push(why),
                 Err(Miss::Final(error)) => return Err(error),
             }

@@ -37,24 +37,31 @@ impl Compiler {
     }
 
     pub async fn component(&self, engine: &Engine, module: Module) -> Result<Component> {
-        if let Some(Ok(component)) = self.load(engine, &module.digest).await? {
-            return Ok(component);
+        if let Some(loaded) = self.load(engine, &module.digest).await? {
+            return loaded;
         }
         // Leaving a quarter free keeps one large module from delaying every small one.
         let quarters = if module.bytes.len() <= SMALL { 1 } else { 3 };
         let _permit = self.quarters.acquire_many(quarters).await?;
         // An equal module may have been compiled while this one waited.
-        if let Some(Ok(component)) = self.load(engine, &module.digest).await? {
-            return Ok(component);
+        if let Some(loaded) = self.load(engine, &module.digest).await? {
+            return loaded;
         }
         self.compile(&module, self.memory_mib * quarters / 4).await?;
-        let loaded = self.load(engine, &module.digest).await?.context("the compile cache lost its new entry")?;
-        loaded.context("the module is past a limit of the sandbox")
+        self.load(engine, &module.digest).await?.context("the compile cache lost its new entry")?
     }
 
     async fn load(&self, engine: &Engine, digest: &str) -> Result<Option<Result<Component>>> {
         let (cache, engine, digest) = (self.cache.clone(), engine.clone(), digest.to_string());
-        Ok(tokio::task::spawn_blocking(move || cache.load(&engine, &digest)).await?)
+        let loaded = tokio::task::spawn_blocking(move || cache.load(&engine, &digest)).await?;
+        Ok(loaded.map(|loaded| {
+            loaded.map_err(|error| match format!("{error:#}").contains("exceeds the limit of 0x") {
+                true => error.context(
+                    "the module starts with more memory than a call may have; raise the host's --call-memory-mib",
+                ),
+                false => error.context("the module is past a limit of the sandbox"),
+            })
+        }))
     }
 
     async fn compile(&self, module: &Module, memory_mib: u32) -> Result<()> {

@@ -11,6 +11,8 @@ use crate::model::{Bytes, Pod, Time};
 use crate::sandbox::{Effect, Endpoint, IoError, Outside, Reply};
 use crate::sync::lock;
 
+const UNSCRIPTED: &str = "the scenario has no reply for this";
+
 #[derive(Default)]
 pub struct App {
     /// The newest step's come first.
@@ -22,6 +24,8 @@ pub struct App {
     made: std::collections::HashSet<String>,
     /// What the current question's calls came to, for the timeline.
     pub exchanges: Vec<String>,
+    /// The calls for which there was no reply.
+    pub unscripted: std::collections::BTreeSet<String>,
 }
 
 impl App {
@@ -29,10 +33,12 @@ impl App {
         for script in scripts {
             let kinds = [&script.http, &script.tcp, &script.exec].into_iter().flatten().count();
             ensure!(kinds == 1, "each reply under `app` needs exactly one of http, tcp and exec");
-            ensure!(
-                script.http.as_ref().is_none_or(|http| http.contains(' ') || http == "*"),
-                "write http as `METHOD /path`"
-            );
+            if let Some(http) = script.http.as_ref().filter(|http| !http.contains(' ') && *http != "*") {
+                anyhow::bail!("`http: {http}` needs a method and a path, as in `GET /drained`");
+            }
+            ensure!(script.body.is_none() || script.json.is_none(), "a reply takes body or json, not both");
+            let is_status = |status: crate::yaml::Whole<u16>| (100..600).contains(&status.0);
+            ensure!(script.http.is_none() || script.status.is_none_or(is_status), "an HTTP status is from 100 to 599");
             script.frame.as_deref().map(|frame| framed(frame, "")).transpose()?;
         }
         self.scripts.splice(0..0, scripts.iter().cloned());
@@ -56,6 +62,9 @@ impl App {
         let call = crate::text::line(&call, 2000);
         let outcome = result.as_ref().map_or_else(ToString::to_string, |(_, summary)| summary.clone());
         self.exchanges.push(format!("{} → {}", crate::text::line(&call, 160), crate::text::line(&outcome, 100)));
+        if outcome == UNSCRIPTED {
+            self.unscripted.insert(crate::text::line(&call, 160));
+        }
         if self.calls.last() != Some(&call) {
             self.calls.push(call.clone());
         }
@@ -90,8 +99,7 @@ impl Visit {
         matches: impl Fn(&Script) -> bool,
     ) -> Result<(Script, String), IoError> {
         let pod = self.running(name)?;
-        let script =
-            app.take(name, port, matches).ok_or(IoError::Failed("the scenario has no reply for this".into()))?;
+        let script = app.take(name, port, matches).ok_or(IoError::Failed(UNSCRIPTED.into()))?;
         fault(&script)?;
         let body = script.body.clone().or(script.json.as_ref().map(ToString::to_string)).unwrap_or_default();
         let (ordinal, ip) = (pod.ordinal.unwrap_or(0).to_string(), pod.ips.first().cloned().unwrap_or_default());

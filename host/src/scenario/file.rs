@@ -19,8 +19,9 @@ pub struct Scenario {
     #[serde(default)]
     pub overrides: BTreeMap<String, Value>,
     pub set: Option<SetShorthand>,
+    /// A list of manifests, or one `List`.
     #[serde(default)]
-    pub objects: Vec<Value>,
+    pub objects: Value,
     #[serde(default)]
     pub app: Vec<Script>,
     pub steps: Vec<Step>,
@@ -108,7 +109,7 @@ pub enum Step {
     RestartHost,
     Wait(Span),
     App(Vec<Script>),
-    Apply(Vec<Value>),
+    Apply(Value),
     Expect(Box<Expect>),
 }
 
@@ -116,10 +117,13 @@ pub enum Step {
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Expect {
     /// Every pod that exists.
+    #[serde(deserialize_with = "given")]
     pub pods: Option<Vec<String>>,
     /// Every pod that has been deleted or evicted, in order.
+    #[serde(deserialize_with = "given")]
     pub deleted: Option<Vec<String>>,
     /// Every claim that exists.
+    #[serde(deserialize_with = "given")]
     pub claims: Option<Vec<String>>,
     /// The plugin's last verdict on each of these pods.
     pub verdicts: BTreeMap<String, Verdict>,
@@ -132,6 +136,11 @@ pub struct Expect {
     pub no_calls: Vec<String>,
     /// Whether nothing is leaving or queued.
     pub settled: Option<bool>,
+}
+
+/// A key with nothing after it is an empty list, and not a check left out.
+fn given<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    Option::deserialize(deserializer).map(|list| Some(list.unwrap_or_default()))
 }
 
 impl Expect {

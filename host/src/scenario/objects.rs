@@ -14,6 +14,7 @@ use crate::sandbox::SecretKey;
 pub fn flatten(objects: &[Value]) -> Vec<&Value> {
     let open = |object| match Value::as_array(object).or(object["items"].as_array()) {
         Some(items) => flatten(items),
+        None if object.is_null() => Vec::new(),
         None => vec![object],
     };
     objects.iter().flat_map(open).collect()
@@ -41,6 +42,11 @@ impl Lent {
         let (Some(kind), Some(name)) = (object["kind"].as_str(), object["metadata"]["name"].as_str()) else {
             bail!("{} needs both kind and metadata.name", describe(object));
         };
+        if let Some(meant) =
+            ["Pod", "StatefulSet", "Secret"].iter().find(|it| it.eq_ignore_ascii_case(kind) && **it != kind)
+        {
+            bail!("{}: write its kind as {meant}", describe(object));
+        }
         let group =
             object["apiVersion"].as_str().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group);
         self.0.insert((kind.to_lowercase(), group.into(), name.into()), object.clone());

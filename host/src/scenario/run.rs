@@ -23,6 +23,8 @@ pub struct Ran {
     /// Empty if it passed.
     pub differences: Vec<String>,
     pub timeline: String,
+    /// Calls that had no scripted reply, which may be why a pod was held.
+    pub unscripted: Vec<String>,
     /// On the fake clock.
     pub elapsed: Millis,
 }
@@ -42,12 +44,19 @@ pub async fn run(sandbox: &Sandbox, policy: Arc<Policy>, scenario: &Scenario) ->
             break;
         }
     }
-    Ok(Ran { differences, timeline: world.state.timeline.to_string(), elapsed: world.cluster.now.since(world.start) })
+    let unscripted = lock(&world.app).unscripted.iter().cloned().collect();
+    Ok(Ran {
+        unscripted,
+        differences,
+        timeline: world.state.timeline.to_string(),
+        elapsed: world.cluster.now.since(world.start),
+    })
 }
 
 async fn set_up<'a>(sandbox: &'a Sandbox, policy: Arc<Policy>, scenario: &Scenario) -> Result<World<'a>> {
-    let (sets, others): (Vec<_>, Vec<_>) =
-        objects::flatten(&scenario.objects).into_iter().partition(|it| it["kind"] == "StatefulSet");
+    let (sets, others): (Vec<_>, Vec<_>) = objects::flatten(std::slice::from_ref(&scenario.objects))
+        .into_iter()
+        .partition(|it| it["kind"] == "StatefulSet");
     let (set, template) = match (&scenario.set, sets.as_slice()) {
         (Some(set), []) => from_shorthand(set, &policy),
         (None, [object]) => from_manifest(object)?,
@@ -149,6 +158,13 @@ async fn take(world: &mut World<'_>, step: &Step) -> Result<Vec<String>> {
     if matches!(step, Step::Scale(_) | Step::Rollout(_)) {
         ensure!(!world.cluster.set.name.is_empty(), "there is no StatefulSet; add `set: {{name: db, replicas: 3}}`");
     }
+    if let Step::Pending(name) | Step::Unready(name) | Step::Ready(name) = step {
+        let set = &world.cluster.set.name;
+        ensure!(
+            split_ordinal(name).is_some_and(|(of, _)| of == set),
+            "{name} is not a pod of the set; write {set}-<ordinal>"
+        );
+    }
     let done = match step {
         Step::Expect(expect) if expect.is_empty() => bail!("`expect` names nothing to check"),
         Step::Expect(expect) => return Ok(expect::differences(world, expect)),
@@ -206,7 +222,7 @@ async fn take(world: &mut World<'_>, step: &Step) -> Result<Vec<String>> {
             "the host restarts".into()
         }
         Step::App(scripts) => lock(&world.app).script(scripts).map(|()| "the app's replies change".into())?,
-        Step::Apply(all) => objects::flatten(all)
+        Step::Apply(all) => objects::flatten(std::slice::from_ref(all))
             .into_iter()
             .try_for_each(|object| apply(world, object))
             .map(|()| "objects are applied".into())?,

@@ -130,14 +130,18 @@ impl World<'_> {
         let exchanges = std::mem::take(&mut lock(&self.app).exchanges);
         self.state.timeline.add_call(
             self.cluster.now.since(self.start),
-            format!("{}{about}: {answer}", question.name()),
+            format!("{}{about}: {}", question.name(), Answer { progress: None, ..answer.clone() }),
             exchanges,
         );
         // A routine check would hide the verdict on a pod that is leaving.
         let leaving = |pod: &str| self.cluster.guard.as_ref().is_some_and(|ledger| ledger.current(pod).is_some());
         let subject = question.subject().map(|pod| &pod.name).or(answer.pod.as_ref());
         if let Some(pod) = subject.filter(|pod| !matches!(question, Question::CheckPod { .. }) || !leaving(pod)) {
-            self.state.answers.insert(pod.clone(), answer.clone());
+            // A bare "done" would hide why the pod was let go.
+            let earlier =
+                self.state.answers.get(pod).filter(|_| answer.reason.is_empty() && answer.verdict == Verdict::Done);
+            let reason = earlier.map_or(answer.reason.clone(), |earlier| earlier.reason.clone());
+            self.state.answers.insert(pod.clone(), Answer { reason, ..answer.clone() });
         }
         answer
     }

@@ -6,6 +6,7 @@ mod installed;
 mod issuer;
 mod listener;
 mod review;
+mod seal;
 mod webhook;
 
 pub use certificates::Certificates;
@@ -13,6 +14,7 @@ pub use health::{Health, Sights};
 pub use installed::Installed;
 pub use listener::{Listener, Stage};
 pub use review::Review;
+pub use seal::keep_sealed;
 pub use webhook::Webhook;
 
 type Response = hyper::Response<http_body_util::Full<hyper::body::Bytes>>;

@@ -9,7 +9,7 @@ use hyper::body::Incoming;
 use kube::Client;
 use serde_json::Value;
 
-use super::{Response, Review, plain, respond};
+use super::{Installed, Response, Review, plain, respond, seal};
 use crate::cluster::{Door, Guard, Guards, explain, is_stale, live};
 use crate::metrics::Metrics;
 use crate::model::{Cause, Millis, Pod, Time, View};
@@ -27,6 +27,7 @@ const MAX_BODY: usize = 4 << 20;
 pub struct Webhook {
     pub client: Client,
     pub guards: Arc<Guards>,
+    pub installed: Arc<Installed>,
     pub metrics: Arc<Metrics>,
     /// Who the host is to the API server, once that is known.
     pub own_user: std::sync::OnceLock<String>,
@@ -43,6 +44,10 @@ enum Decision {
 
 impl Webhook {
     pub async fn handle(self: Arc<Self>, request: hyper::Request<Incoming>) -> Response {
+        let sealed = self.installed.webhook().map(|webhook| seal::path(&webhook));
+        if sealed.is_none_or(|path| path.is_some_and(|path| path != request.uri().path())) {
+            return plain(403, "only the API server may ask");
+        }
         let body = tokio::time::timeout(ANSWER_WITHIN, Limited::new(request.into_body(), MAX_BODY).collect()).await;
         let Ok(Ok(body)) = body else { return plain(413, "the body is too large or too slow") };
         match Review::parse(&body.to_bytes()) {
@@ -68,6 +73,8 @@ impl Webhook {
                  `offramp release {pod}` lets it go now"
                 )),
             ),
+            // An outage touches only those who opted in. The gate still refuses a guarded pod's eviction.
+            Err(_) if !self.guards.cover(&review.namespace, pod) => ("unguarded", review.pass()),
             Err(error) => {
                 ("error", not_now(format!("cannot tell whether {pod} may leave: {}; try again", explain(&error))))
             }
@@ -81,7 +88,10 @@ impl Webhook {
             return Ok(Decision::Unguarded);
         }
         let sees_guards = self.guards.sight.is_clear();
-        if sees_guards && !self.guards.cover(&review.namespace, &review.pod) {
+        if sees_guards
+            && !self.guards.cover(&review.namespace, &review.pod)
+            && !self.guards.hold_unnamed_pods(&review.namespace)
+        {
             return Ok(Decision::Unguarded);
         }
         if review.dry_run {
@@ -118,7 +128,13 @@ impl Webhook {
             pod.is_staying() && !pod.is_released() && review.pod_uid.as_ref().is_none_or(|uid| *uid == pod.uid)
         };
         let Some(owner) = pod.controller().filter(|_| needs_verdict(&pod)) else { return Ok(allow) };
-        let plea = Plea { pod: &pod, cause: review.cause, by: &review.user, waiting_until };
+        let plea = Plea {
+            pod: &pod,
+            cause: review.cause,
+            by: &review.user,
+            lapses: review.cause == Cause::Eviction,
+            waiting_until,
+        };
         loop {
             let guard = match fresh {
                 true => live::guard(client, namespace, &guard_name(owner)).await?.map(Arc::new),

@@ -145,7 +145,7 @@ impl Cluster {
         let (ledger, result) = match plan::admit(
             &self.view(Vec::new()),
             ledger,
-            &Plea { pod: &pod, cause, by: "a user", waiting_until: None },
+            &Plea { pod: &pod, cause, by: "a user", lapses: cause == Cause::Eviction, waiting_until: None },
         ) {
             Admission::Yes(ledger) => (Some(ledger), Ok(pod.uid.clone())),
             Admission::NotYet(why, ledger) => (ledger, Err(why)),
@@ -166,6 +166,7 @@ impl Cluster {
                     pod.labels.extend(labels.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
                 });
             }
+            Action::Unrelease { pod, .. } => _ = self.edit_pod(pod, |pod| drop(pod.annotations.remove(RELEASED))),
             Action::Revive { .. } if !self.lends_revival => {
                 return Err("the namespace has not lent pod creation".into());
             }

@@ -335,11 +335,14 @@ impl History {
     }
 
     fn is_healthy(&self) -> bool {
-        self.cluster.pods.iter().all(|pod| pod.ready)
+        let Cluster { pods, claims, set, .. } = &self.cluster;
+        pods.len() == set.range().len()
+            && pods.iter().all(|pod| pod.ready)
+            && claims.iter().all(|it| it.pod_owner.is_none())
     }
 
     fn check_settled(&self) {
-        let Cluster { set, pods, guard, claims, .. } = &self.cluster;
+        let Cluster { set, pods, guard, .. } = &self.cluster;
         let ordinals: BTreeSet<u32> = pods.iter().filter_map(|pod| pod.ordinal).collect();
         assert_eq!(ordinals, set.range().collect(), "the set is not at its size");
         for pod in pods {
@@ -350,7 +353,6 @@ impl History {
                 pod.name
             );
         }
-        assert!(claims.iter().all(|claim| claim.pod_owner.is_none()), "a claim hangs on a pod that has gone");
         let paused = |name: &String| guard.as_ref().unwrap().current(name).is_some_and(|p| !p.takes_budget());
         let unfinished: Vec<_> = self.oracle.open.iter().filter(|(_, name)| !paused(name)).collect();
         assert!(unfinished.is_empty(), "promise 4: {unfinished:?} never ended");

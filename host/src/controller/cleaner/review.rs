@@ -36,6 +36,10 @@ pub async fn review(tenant: &Tenant, cleaner: &Cleaner, name: &str, failures: u3
             None
         }
         Verdict::Delete => match review.delete(&pod, reason).await {
+            // The request lapses unless the policy keeps saying so.
+            Ok(Deletion::Requested) => {
+                return Reviewed { again_at: Some(now() + tenant.context.eviction_lapse / 3), ..reviewed };
+            }
             // Its next version is on its way through the watch.
             Err(error) if is_stale(&error) => return Reviewed { again_at: Some(now() + SECOND), ..reviewed },
             deleted => deleted.err().map(|error| format!("{policy} cannot delete {name}: {}", explain(&error))),
@@ -50,6 +54,12 @@ pub async fn review(tenant: &Tenant, cleaner: &Cleaner, name: &str, failures: u3
         }
         None => Reviewed { again_at: answer.retry_after.map(|after| now() + after.max(SOONEST_RETRY)), ..reviewed },
     }
+}
+
+enum Deletion {
+    Done,
+    /// Left to the pod's Guard.
+    Requested,
 }
 
 struct Review<'a> {
@@ -72,7 +82,7 @@ impl Review<'_> {
         Some((pod, answer))
     }
 
-    async fn delete(&self, pod: &Pod, reason: &str) -> Result<()> {
+    async fn delete(&self, pod: &Pod, reason: &str) -> Result<Deletion> {
         let (tenant, policy) = (self.tenant, &self.cleaner.policy);
         let in_force = lock(&tenant.state)
             .policies
@@ -81,12 +91,12 @@ impl Review<'_> {
             .is_some_and(|live| Arc::ptr_eq(live, policy));
         anyhow::ensure!(in_force && tenant.sight.is_clear(), "its policy or its pods are being reloaded");
         if self.is_guarded(pod) {
-            return self.request_deletion(pod, reason).await;
+            return self.request_deletion(pod, reason).await.map(|()| Deletion::Requested);
         }
         tenant.context.door.clean_up(&tenant.namespace, pod).await?;
         tenant.context.metrics.deleted("cleanup");
         self.tell(pod, false, "CleanedUp", format!("{} deleted {}: {reason}", policy.name, pod.name));
-        Ok(())
+        Ok(Deletion::Done)
     }
 
     /// A policy whose Guard has yet to be written counts too. No gate holds a pod that has finished.
@@ -106,10 +116,17 @@ impl Review<'_> {
         let name = pod.controller().map(guard_name).unwrap_or_default();
         let guard = live::guard(&door.client, namespace, &name).await?.context("its Guard is not there yet")?;
         let by = format!("cleanup policy {} ({reason})", self.cleaner.policy.name);
-        let view = View { now: now(), owner: guard.target.clone(), ..View::default() };
-        if let Admission::NotYet(_, Some(ledger)) =
-            plan::admit(&view, &guard.ledger, &Plea { pod, cause: Cause::Deletion, by: &by, waiting_until: None })
-        {
+        let view = View {
+            now: now(),
+            owner: guard.target.clone(),
+            eviction_lapse: self.tenant.context.eviction_lapse,
+            ..View::default()
+        };
+        if let Admission::NotYet(_, Some(ledger)) = plan::admit(
+            &view,
+            &guard.ledger,
+            &Plea { pod, cause: Cause::Deletion, by: &by, lapses: true, waiting_until: None },
+        ) {
             door.store(namespace, &guard.target, &ledger, Some(&guard)).await?;
         }
         Ok(())
