@@ -1,0 +1,417 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: guards.offramp.dev
+spec:
+  group: offramp.dev
+  scope: Namespaced
+  names: {kind: Guard, plural: guards, singular: guard, categories: [offramp]}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Policies, type: string, jsonPath: .status.policyNames}
+        - {name: Budget, type: integer, jsonPath: .status.maxUnavailable}
+        - {name: Leaving, type: integer, jsonPath: .status.inFlight}
+        - {name: Queued, type: integer, jsonPath: .status.queued}
+        - {name: Status, type: string, jsonPath: .status.summary}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: The pods of one workload that are leaving, and why they wait. Written by the Offramp host.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              description: What the gates enforce.
+              type: object
+              required: [target]
+              properties:
+                target:
+                  description: The owner of the pods.
+                  type: object
+                  required: [apiVersion, kind, name, uid]
+                  properties:
+                    apiVersion: {type: string}
+                    kind: {type: string}
+                    name: {type: string}
+                    uid: {type: string}
+                holds: {type: boolean, default: true, description: Whether its pods and claims are held.}
+                holdsEvictions: {type: boolean, default: true, description: Whether evictions are refused while no host answers.}
+                claimTemplates: {type: array, default: [], items: {type: string}, description: The names of its volumeClaimTemplates.}
+                pods: {type: array, default: [], items: {type: string}, description: The pods of an owner that is not a StatefulSet.}
+            # Not a subresource, so that one write moves the gates and the ledger together.
+            status:
+              description: The ledger of procedures in flight.
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: policystatuses.offramp.dev
+spec:
+  group: offramp.dev
+  scope: Namespaced
+  names: {kind: PolicyStatus, plural: policystatuses, singular: policystatus, categories: [offramp]}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: State, type: string, jsonPath: .status.state}
+        - {name: Pods, type: integer, jsonPath: .status.matchedPods}
+        - {name: Message, type: string, jsonPath: .status.message}
+        - {name: Digest, type: string, jsonPath: .status.digest, priority: 1}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: What the Offramp host made of the ConfigMap of the same name.
+          type: object
+          properties:
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "offramp-system"
+  labels: {pod-security.kubernetes.io/enforce: restricted}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: offramp, namespace: "offramp-system"}
+---
+# What the host does in the namespaces that it serves: no Secrets, no exec and no pod creation.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: offramp}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+  - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch, create, update, patch, delete]}
+---
+# The host keeps its webhook's certificate, and ties its gates' lives to the Guard CRD.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: offramp-install}
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [offramp]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [offramp-pods]
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [offramp-pods, offramp-claims, offramp-evictions]
+    verbs: [get, patch, delete]
+  # Kubernetes asks this of whoever changes a binding whose parameters are Guards.
+  - {apiGroups: [offramp.dev], resources: [guards], verbs: [list]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [guards.offramp.dev], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: offramp-install}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: offramp-install}
+subjects: [{kind: ServiceAccount, name: offramp, namespace: "offramp-system"}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: offramp-own, namespace: "offramp-system"}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [offramp-webhook], verbs: [get, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: offramp-own, namespace: "offramp-system"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: offramp-own}
+subjects: [{kind: ServiceAccount, name: offramp, namespace: "offramp-system"}]
+---
+# Whoever can view a namespace can see why its pods wait.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: offramp-view
+  labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
+rules:
+  - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch]}
+---
+# A namespace lends any of the next four by binding it to the host's ServiceAccount.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: offramp-secrets}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: offramp-exec}
+rules:
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: offramp-revive}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: offramp-reads}
+aggregationRule:
+  clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: offramp}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: offramp}
+subjects: [{kind: ServiceAccount, name: offramp, namespace: "offramp-system"}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: offramp
+  namespace: "offramp-system"
+  labels: {app.kubernetes.io/name: offramp}
+spec:
+  selector: {app.kubernetes.io/name: offramp}
+  ports:
+    - {name: webhook, port: 443, targetPort: 9443}
+    - {name: metrics, port: 9090, targetPort: 9090}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: offramp, namespace: "offramp-system"}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector: {matchLabels: {app.kubernetes.io/name: offramp}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: offramp, namespace: "offramp-system"}
+spec:
+  replicas: 2
+  strategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
+  selector: {matchLabels: {app.kubernetes.io/name: offramp}}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: offramp}
+    spec:
+      serviceAccountName: offramp
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {app.kubernetes.io/name: offramp}}
+      containers:
+        - name: offramp
+          image: "offramp:0.1.0"
+          args: ["run","--cache-dir=/cache","--log-format=json","--shutdown-delay=5s"]
+          env:
+            - {name: OFFRAMP_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+          ports:
+            - {name: webhook, containerPort: 9443}
+            - {name: metrics, containerPort: 9090}
+          readinessProbe: {httpGet: {path: /readyz, port: 9090}, periodSeconds: 2}
+          livenessProbe: {httpGet: {path: /healthz, port: 9090}, timeoutSeconds: 5, failureThreshold: 6}
+          # The limit covers --total-call-memory-mib, --compile-memory-mib and the host itself.
+          resources: {"limits":{"memory":"1Gi"},"requests":{"cpu":"50m","memory":"64Mi"}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: cache, mountPath: /cache}
+            - {name: tls, mountPath: /tls, readOnly: true}
+      volumes:
+        - {name: cache, emptyDir: {}}
+        # Only cert-manager makes this Secret.
+        - {name: tls, secret: {secretName: offramp-tls, optional: true}}
+---
+# Holds scale-downs and rollouts. It runs in the API server, so it holds while the host is down.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: offramp-pods}
+spec:
+  paramKind: {apiVersion: offramp.dev/v1, kind: Guard}
+  matchConstraints:
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]
+  matchConditions:
+    - name: statefulset-controller
+      expression: request.userInfo.username == 'system:serviceaccount:kube-system:statefulset-controller'
+    - name: guarded
+      expression: >-
+        params.spec.holds && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.uid == params.spec.target.uid)
+  validations:
+    - expression: >-
+        has(oldObject.metadata.deletionTimestamp)
+        || oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded']
+        || oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') == oldObject.metadata.uid
+      messageExpression: >-
+        'Offramp holds this pod until its policy agrees, and then deletes it; `kubectl get guard ' + params.metadata.name + '` says why'
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: offramp-pods}
+spec:
+  policyName: offramp-pods
+  validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+# Keeps the claims of an ordinal that left undrained from the garbage collector.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: offramp-claims}
+spec:
+  paramKind: {apiVersion: offramp.dev/v1, kind: Guard}
+  matchConstraints:
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [persistentvolumeclaims]}]
+  matchConditions:
+    - name: garbage-collector
+      expression: request.userInfo.username == 'system:serviceaccount:kube-system:generic-garbage-collector'
+    - name: of-a-template
+      expression: >-
+        params.spec.holds && oldObject.metadata.name.matches('-[0-9]+$') && params.spec.claimTemplates.exists(t,
+          oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) == t + '-' + params.spec.target.name)
+  variables:
+    - {name: owners, expression: "oldObject.metadata.?ownerReferences.orValue([])"}
+    - {name: released, expression: "oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('')"}
+  validations:
+    # With no owners, the collector decided before the host took the claim from its pod.
+    - expression: >-
+        size(variables.owners) > 0 && !variables.owners.exists(o,
+          o.kind == 'Pod' && o.name.startsWith(params.spec.target.name + '-') && o.uid != variables.released)
+      message: Offramp keeps this claim, because its pod left without being drained; see `offramp status`
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: offramp-claims}
+spec:
+  policyName: offramp-claims
+  validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+# A policy can delete, label and dial pods, so only someone who can do the same may write one.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: offramp-authors}
+spec:
+  matchConstraints:
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
+    objectSelector: {matchLabels: {offramp.dev/policy: "true"}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [configmaps]}]
+  matchConditions:
+    - name: changes-the-policy
+      expression: >-
+        oldObject == null
+        || object.?data.orValue({}) != oldObject.?data.orValue({})
+        || object.?binaryData.orValue({}) != oldObject.?binaryData.orValue({})
+        || object.metadata.?labels[?'offramp.dev/policy'].orValue('') != oldObject.metadata.?labels[?'offramp.dev/policy'].orValue('')
+  validations:
+    - expression: authorizer.group('').resource('pods').namespace(request.namespace).check('delete').allowed()
+      message: writing an Offramp policy takes the right to delete pods in this namespace
+      reason: Forbidden
+    - expression: authorizer.group('').resource('pods').namespace(request.namespace).check('patch').allowed()
+      message: writing an Offramp policy takes the right to patch pods in this namespace
+      reason: Forbidden
+    - expression: authorizer.group('').resource('pods').subresource('portforward').namespace(request.namespace).check('create').allowed()
+      message: writing an Offramp policy takes the right to port-forward to pods in this namespace
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: offramp-authors}
+spec:
+  policyName: offramp-authors
+  validationActions: [Deny]
+---
+# Fails open, so an outage touches nobody else. The gate below then refuses guarded pods' evictions.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: offramp
+  annotations: {}
+webhooks:
+  - name: evictions.offramp.dev
+    clientConfig: {"service":{"name":"offramp","namespace":"offramp-system"}}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}]
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+  - name: deletions.offramp.dev
+    clientConfig: {"service":{"name":"offramp","namespace":"offramp-system"}}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]
+    matchConditions:
+      - name: not-kubernetes-itself
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:')
+          && !request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+          && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp'])
+      - name: not-forced
+        expression: "!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0"
+      - name: running-under-a-controller
+        expression: >-
+          has(oldObject.metadata.ownerReferences) && !has(oldObject.metadata.deletionTimestamp)
+          && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
+          && !oldObject.?status.?conditions.orValue([]).exists(c,
+            c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: offramp-evictions}
+spec:
+  paramKind: {apiVersion: offramp.dev/v1, kind: Guard}
+  matchConstraints:
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}]
+  matchConditions:
+    - name: guarded
+      expression: >-
+        params.spec.holdsEvictions && (request.name in params.spec.pods
+          || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
+            && request.name.matches('-[0-9]+$')
+            && request.name.substring(0, request.name.lastIndexOf('-')) == params.spec.target.name)
+  validations:
+    - expression: "'offramp.dev/admitted' in object.metadata.?annotations.orValue({})"
+      messageExpression: >-
+        'Offramp guards this pod and its host is not answering. Start the host, or remove the pod undrained with `kubectl -n '
+        + request.namespace + ' delete pod ' + request.name + '`'
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: offramp-evictions}
+spec:
+  policyName: offramp-evictions
+  validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
