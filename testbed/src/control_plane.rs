@@ -34,13 +34,22 @@ pub fn control_plane() -> Arc<ControlPlane> {
 impl ControlPlane {
     /// A control plane of one's own, for a test that would disturb the others.
     pub fn start() -> Arc<Self> {
-        let (dir, address) = (scratch(), fresh_address());
-        let (path, server) = (dir.path(), format!("https://{address}:6443"));
+        Self::launch(fresh_address())
+    }
+
+    /// For a private machine, where pods reach it on the usual Service address and port.
+    pub fn for_real_node(address: Ipv4Addr) -> Arc<Self> {
+        Self::launch(address)
+    }
+
+    fn launch(address: Ipv4Addr) -> Arc<Self> {
+        let (dir, real_node) = (scratch(), !address.is_loopback());
+        let (path, server) = (dir.path(), format!("https://{address}:{}", if real_node { 443 } else { 6443 }));
         let write = |name: &str, text: String| std::fs::write(path.join(name), text).expect("a scratch file");
         let key = KeyPair::generate().expect("a key");
         write(
             "server.crt",
-            CertificateParams::new([address.to_string()])
+            CertificateParams::new([address.to_string(), "10.96.0.1".into()])
                 .and_then(|it| it.self_signed(&key))
                 .expect("a certificate")
                 .pem(),
@@ -87,14 +96,8 @@ impl ControlPlane {
         manager
             .current_dir(plane.dir.path())
             .args(["--kubeconfig=controllers.kubeconfig", "--use-service-account-credentials"]);
-        manager.args([
-            "--leader-elect=false",
-            "--secure-port=0",
-            "--kube-api-qps=200",
-            "--kube-api-burst=400",
-            "--controllers",
-            CONTROLLERS,
-        ]);
+        manager.args(["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]);
+        manager.args(if real_node { ["--root-ca-file", "server.crt"] } else { ["--controllers", CONTROLLERS] });
         let mut manager = Process::spawn(manager, &plane.dir.path().join("controllers.log"));
         eventually("the controllers run", || {
             manager.assert_running();
@@ -102,6 +105,10 @@ impl ControlPlane {
         });
         plane.others.push(manager);
         Arc::new(plane)
+    }
+
+    pub fn has_real_node(&self) -> bool {
+        !self.address.is_loopback()
     }
 
     fn wait_until_ready(&self) {
@@ -178,6 +185,15 @@ fn api_server(dir: &Path, address: Ipv4Addr) -> Process {
     server.args(["--service-account-key-file=accounts.pub", "--service-account-signing-key-file=accounts.key"]);
     server.args(["--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.96.0.0/24"]);
     server.args(["--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--enable-priority-and-fairness=false"]);
+    if !address.is_loopback() {
+        // With no kube-proxy, webhooks are called at their pods' own addresses.
+        server.args([
+            "--bind-address=0.0.0.0",
+            "--secure-port=443",
+            "--enable-aggregator-routing",
+            "--kubelet-preferred-address-types=InternalIP",
+        ]);
+    }
     Process::spawn(server, &dir.join("apiserver.log"))
 }
 

@@ -38,6 +38,10 @@ impl Host {
         });
     }
 
+    pub fn resident_mib(&self) -> f64 {
+        self.process.memory_mib("VmRSS")
+    }
+
     pub fn leads(&self) -> bool {
         self.metric(&["offramp_leader"]) > 0.0
     }

@@ -9,6 +9,7 @@ mod control_plane;
 mod host;
 mod node;
 mod process;
+mod proxy;
 mod server;
 mod wait;
 pub mod workloads;
@@ -24,6 +25,8 @@ pub use control_plane::{ControlPlane, control_plane};
 pub use host::Host;
 pub use node::Node;
 pub use process::{Output, Process, run};
+pub use proxy::{Meddler, Moment, Proxy};
+pub use server::Server;
 pub use wait::{Outcome, eventually, within};
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> =
@@ -31,6 +34,10 @@ static RUNTIME: LazyLock<tokio::runtime::Runtime> =
 
 /// Cargo's folder for this profile, where `cargo xtask` leaves `offramp` and `plugins`.
 pub fn built(name: &str) -> PathBuf {
+    // `cargo xtask test-package` tries an installed copy.
+    if let Some(installed) = std::env::var_os("OFFRAMP_PROGRAM").filter(|_| name == "offramp") {
+        return installed.into();
+    }
     let program = std::env::current_exe().expect("this program's path");
     let dir = program.ancestors().skip(1).find(|dir| !dir.ends_with("deps")).expect("a parent folder");
     let path = dir.join(name);
@@ -60,11 +67,17 @@ pub fn scratch() -> tempfile::TempDir {
     static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
         let all = built("").join("testbed");
         for entry in std::fs::read_dir(&all).into_iter().flatten().flatten() {
-            if !PathBuf::from("/proc").join(entry.file_name()).exists() {
+            let ended = !PathBuf::from("/proc").join(entry.file_name()).exists()
+                && std::env::var_os("OFFRAMP_PRIVATE_MACHINE").is_none();
+            if ended {
                 std::fs::remove_dir_all(entry.path()).ok();
             }
         }
-        let own = all.join(std::process::id().to_string());
+        // Process ids mean nothing across a private machine's walls.
+        let own = match std::env::var_os("OFFRAMP_PRIVATE_MACHINE") {
+            Some(_) => PathBuf::from("/var/lib/testbed"),
+            None => all.join(std::process::id().to_string()),
+        };
         std::fs::create_dir_all(&own).expect("a scratch folder");
         own
     });

@@ -24,7 +24,7 @@ const TICK: Duration = Duration::from_millis(40);
 pub struct Node {
     pub name: String,
     state: Arc<Mutex<State>>,
-    _tasks: [AbortOnDropHandle<()>; 2],
+    _tasks: Vec<AbortOnDropHandle<()>>,
 }
 
 /// What a test may set, and what the node has seen.
@@ -78,7 +78,12 @@ impl Node {
                 tokio::time::sleep(TICK).await;
             }
         };
-        Self { name, state, _tasks: [RUNTIME.spawn(watch), RUNTIME.spawn(work)].map(AbortOnDropHandle::new) }
+        Self { name, state, _tasks: [RUNTIME.spawn(watch), RUNTIME.spawn(work)].map(AbortOnDropHandle::new).into() }
+    }
+
+    /// For a cluster that has a real one.
+    pub fn absent() -> Self {
+        Self { name: String::new(), state: Arc::default(), _tasks: Vec::new() }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

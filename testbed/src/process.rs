@@ -44,6 +44,14 @@ impl Process {
         self.child.id()
     }
 
+    /// A field of `/proc/<pid>/status`, such as `VmRSS` or `VmHWM`.
+    pub fn memory_mib(&self, field: &str) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).expect("a running process");
+        let kib =
+            status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
+        kib.expect("that field") / 1024.0
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap_or_default()).into()
     }

@@ -49,5 +49,6 @@ pub fn search_path() -> Vec<PathBuf> {
         .iter()
         .filter_map(std::env::var_os)
         .flat_map(|dirs| std::env::split_paths(&dirs).collect::<Vec<_>>())
+        .chain(["/usr/sbin".into()])
         .collect()
 }

@@ -25,6 +25,42 @@ pub const CONTROL_PLANE: Kit = Kit {
     packages: &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"],
 };
 
+/// The same packages as the control plane's.
+pub const NODE: Kit = Kit { programs: &["kubelet", "kube-scheduler"], ..CONTROL_PLANE };
+
+pub const VALKEY: Kit =
+    Kit { folder: "valkey", programs: &["valkey-server", "valkey-cli"], packages: &["valkey-server"] };
+
+pub const CHECKERS: Kit = Kit {
+    folder: "checkers-1",
+    programs: &["helm", "cosign", "promtool", "cargo-deny"],
+    packages: &["kubernetes-helm", "cosign=3", "prometheus", "cargo-deny"],
+};
+
+/// Installs Debian's package of each program that is missing, which takes root.
+pub fn from_debian(wanted: &[(&str, &str)]) -> Result<()> {
+    let missing: Vec<_> = wanted
+        .iter()
+        .filter(|(program, _)| which(program, &search_path()).is_none())
+        .map(|(_, package)| *package)
+        .collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let can = is_root() && which("apt-get", &search_path()).is_some();
+    anyhow::ensure!(can, "install these first, as with `sudo apt-get install {}`", missing.join(" "));
+    step(&format!("Installing {}", missing.join(", ")));
+    run(Command::new("apt-get").args(["update", "-qq"]))?;
+    run(Command::new("apt-get")
+        .args(["install", "-qq", "--yes", "--no-install-recommends"])
+        .args(missing)
+        .env("DEBIAN_FRONTEND", "noninteractive"))
+}
+
+pub fn is_root() -> bool {
+    output(Command::new("id").arg("-u")).as_deref() == Some("0")
+}
+
 const WASM_RUST: Kit = Kit {
     folder: "rust-1.96.0",
     programs: &["rustc"],

@@ -80,10 +80,19 @@ impl Bed {
         bed
     }
 
+    /// A namespace that the shipped install serves, and whose pods a real kubelet runs.
+    pub fn on_real_node(plane: Arc<ControlPlane>, namespace: &str) -> Self {
+        Self::beside(plane, namespace.into(), "offramp-system".into())
+    }
+
     fn beside(plane: Arc<ControlPlane>, namespace: String, host_namespace: String) -> Self {
         let api = plane.api.clone();
         create_namespace(&api, &namespace);
-        let (node, address, dir) = (Node::start(&api, &namespace), fresh_address(), scratch());
+        let (node, address, dir) = (
+            if plane.has_real_node() { Node::absent() } else { Node::start(&api, &namespace) },
+            fresh_address(),
+            scratch(),
+        );
         let (host_flags, manifests) = Default::default();
         let bed = Self {
             plane,
@@ -142,6 +151,7 @@ impl Bed {
             .arg("--cache-dir")
             .arg(built("").join("cache"));
         command.args([format!("--webhook-address={address}:9443"), format!("--health-address={address}:9090")]);
+        command.arg("--plugin-dir").arg(built("plugins"));
         command
             .arg("--lease-duration=6s")
             .args(&self.host_flags)
@@ -165,6 +175,10 @@ impl Bed {
     /// With SIGKILL.
     pub fn kill_host(&mut self) {
         self.host = None;
+    }
+
+    pub fn adopt_host(&mut self, host: Host) {
+        self.host = Some(host);
     }
 
     pub fn take_host(&mut self) -> Host {
@@ -215,6 +229,7 @@ impl Bed {
         let mut offramp = Command::new(built("offramp"));
         offramp.args(words.split_whitespace()).current_dir(self.dir.path()).env_clear();
         offramp.env("KUBECONFIG", self.file("admin.kubeconfig")).env("OFFRAMP_CACHE_DIR", built("").join("cache"));
+        offramp.env("OFFRAMP_PLUGIN_DIR", built("plugins"));
         offramp
     }
 

@@ -104,16 +104,17 @@ impl Bed {
     /// Waits until the set is at its size, up to date and ready, and its Guard has nothing to do.
     #[track_caller]
     pub fn wait_until_settled(&self, set: &str) {
-        eventually(&format!("{set} has settled"), || {
-            let Some(object) = self.get("statefulsets", set) else { return false };
-            let (status, replicas) = (&object["status"], object["spec"]["replicas"].as_u64());
-            let counts =
-                ["replicas", "readyReplicas", "updatedReplicas"].map(|count| status[count].as_u64().or(Some(0)));
-            let busy = |guard: Value| guard["status"]["inFlight"] != 0 || guard["status"]["queued"] != 0;
-            status["observedGeneration"] == object["metadata"]["generation"]
-                && counts == [replicas; 3]
-                && !self.get("guards", set).is_some_and(busy)
-        });
+        eventually(&format!("{set} has settled"), || self.is_settled(set));
+    }
+
+    pub fn is_settled(&self, set: &str) -> bool {
+        let Some(object) = self.get("statefulsets", set) else { return false };
+        let (status, replicas) = (&object["status"], object["spec"]["replicas"].as_u64());
+        let counts = ["replicas", "readyReplicas", "updatedReplicas"].map(|count| status[count].as_u64().or(Some(0)));
+        let busy = |guard: Value| guard["status"]["inFlight"] != 0 || guard["status"]["queued"] != 0;
+        status["observedGeneration"] == object["metadata"]["generation"]
+            && counts == [replicas; 3]
+            && !self.get("guards", set).is_some_and(busy)
     }
 
     /// Waits until the API server itself would refuse the set's controller.

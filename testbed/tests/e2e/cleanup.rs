@@ -110,8 +110,8 @@ fn a_job_keeps_its_outcome_under_a_policy_that_deletes_everything() {
 }
 
 #[test]
-fn cleanup_of_a_guarded_pod_goes_through_its_guard() {
-    let bed = Bed::start();
+fn cleanup_of_a_guarded_pod_goes_through_its_guard_and_lapses_with_its_verdict() {
+    let bed = Bed::with_flags(&["--eviction-lapse=6s"]);
     let app = drained(&bed, Set::new("db", 2), "");
     app.lock().pod("db-1").pending = 1;
     let selector = "selector: {matchLabels: {statefulset.kubernetes.io/pod-name: db-1}}";
@@ -119,6 +119,8 @@ fn cleanup_of_a_guarded_pod_goes_through_its_guard() {
     assert_held(&bed, &app, "db-1");
     assert_eq!(app.lock().changes("db-1"), ["POST /drain deletion"]);
     bed.delete("configmaps", "all");
+    bed.wait_for_event("the deletion of db-1 is over: called-off");
     app.lock().pod("db-1").pending = 0;
+    bed.try_policy("all", selector, Some(&guest("unruly-cleanup")));
     bed.wait_for_event("deleted db-1 for deletion");
 }

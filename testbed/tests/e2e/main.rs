@@ -1,16 +1,25 @@
 //! The real host and real components, against a real API server and controller manager.
 
+mod availability;
 mod budget;
 mod cleanup;
+mod confinement;
+mod crashes;
 mod deletion;
 mod eviction;
+mod install;
+mod languages;
 mod lost;
 mod outage;
 mod policies;
+mod recording;
 mod redpanda;
+mod registry;
 mod repair;
 mod rollout;
 mod scale_down;
+mod tls;
+mod unruly;
 mod ways_out;
 mod wildfly;
 

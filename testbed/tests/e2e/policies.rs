@@ -170,3 +170,34 @@ fn only_someone_who_may_delete_patch_and_forward_may_write_a_policy() {
         bed.kubectl("get offramp --as=viewer").stdout.contains("has no key policy.yaml")
     });
 }
+
+#[test]
+fn a_deleted_policy_whose_copy_will_not_load_keeps_holding_what_it_owes() {
+    let mut bed = Bed::start();
+    let app = drained(&bed, Set::new("db", 2).deleting_claims(), "");
+    app.lock().pod("db-1").pending = 1;
+    bed.scale("db", 1);
+    assert_held(&bed, &app, "db-1");
+    bed.kill_host();
+    bed.delete("configmaps", "db");
+    bed.host_flags.push(format!("--plugin-dir={}", bed.file("").display()));
+    bed.start_host();
+    bed.wait_for_status("db-1", "cannot load its last good version");
+    assert!(bed.departures().is_empty());
+
+    bed.write("http-drain.wasm", plugin("http-drain"));
+    app.lock().pod("db-1").pending = 0;
+    eventually("it drains, and the set is free", || bed.names("guards").is_empty());
+    assert_eq!(bed.departures(), ["db-1"]);
+}
+
+#[test]
+fn a_namespace_whose_last_policy_has_gone_costs_nothing() {
+    let bed = Bed::start();
+    bed.deploy(Set::new("db", 1), Drain::new());
+    let forgotten = || bed.host().process.log().matches("has no policies left").count();
+    bed.policy("db", &drain_policy("db", "mode: observe"));
+    let before = forgotten();
+    bed.delete("configmaps", "db");
+    eventually("it is forgotten", || forgotten() > before);
+}

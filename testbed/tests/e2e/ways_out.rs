@@ -140,3 +140,30 @@ fn status_shows_progress_as_text_as_json_and_as_it_changes() {
     app.lock().pod("db-1").pending = 0;
     eventually("it shows the end", || watch.log().contains("Nothing is leaving"));
 }
+
+#[test]
+fn a_release_that_finds_no_cause_lapses() {
+    let bed = Bed::with_flags(&["--eviction-lapse=1s"]);
+    let app = drained(&bed, Set::new("db", 2), "");
+    bed.offramp("release db-1").ok();
+    bed.wait_for_event("ReleaseLapsed db-1");
+    app.lock().pod("db-1").pending = 1;
+    bed.scale("db", 1);
+    assert_held(&bed, &app, "db-1");
+}
+
+#[test]
+fn a_pod_under_repair_can_be_released() {
+    let bed = Bed::start();
+    let app = drained(&bed, Set::new("db", 1), "");
+    bed.try_policy(
+        "repair",
+        "selector: {matchLabels: {app: db}}\nsettings: {do: agree}",
+        Some(&crate::guest("unruly")),
+    );
+    app.lock().pod("db-0").pending = 1;
+    bed.patch("pods", "db-0", &json!({"metadata": {"annotations": {"sick": "yes"}}}));
+    assert_held(&bed, &app, "db-0");
+    bed.offramp("release db-0").ok();
+    bed.wait_for_event("deleted db-0 for repair: it was released");
+}

@@ -77,6 +77,12 @@ impl Unruly {
                 self.text.clone()
             }
             "get" => show(get().send()?),
+            "keep-getting" => loop {
+                if let Some(error) = get().send().err().filter(|error| error.kind == IoErrorKind::Unreachable) {
+                    return Err(error.into());
+                }
+                wasip2::clocks::monotonic_clock::subscribe_duration(100_000_000).block();
+            },
             "get-with-header" => show(get().header("X-Note", &self.text).send()?),
             "post" => show(http::post(to, &self.path).send()?),
             "read-line" => String::from_utf8_lossy(&tcp::connect(&to, patience)?.read_line(1 << 30)?).into(),

@@ -1,0 +1,8 @@
+//! The shipped image and manifests, on a real kubelet and containerd. `cargo xtask test-node` runs these.
+
+mod etcd;
+mod host;
+mod machine;
+mod reach;
+mod valkey;
+mod writer;

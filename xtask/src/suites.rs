@@ -1,0 +1,145 @@
+//! The test suites.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::shell::{cargo, root, run, step, target_dir};
+use crate::{build, image, tools};
+
+/// Builds all that the end-to-end tests run, and returns a `cargo test` that can find it.
+fn cargo_test(kits: &[tools::Kit]) -> Result<Command> {
+    let path = tools::path_with(&[&[tools::CONTROL_PLANE], kits].concat())?;
+    let (built, rustc) = (build::debug()?, tools::wasm_rustc()?);
+    build::components(&rustc, &built.join("offramp"), "testbed/guests", &built.join("guests"))?;
+    let mut test = cargo();
+    test.args(["test", "--workspace", "--no-fail-fast"]).env("PATH", path).env("OFFRAMP_WASM_RUSTC", rustc);
+    // End-to-end tests mostly wait, so more of them than cores run at once.
+    test.env("RUST_TEST_THREADS", std::env::var("RUST_TEST_THREADS").unwrap_or("6".into()));
+    Ok(test)
+}
+
+pub fn test(args: &[String]) -> Result<()> {
+    tools::from_debian(&[("docker-registry", "docker-registry"), ("curl", "curl")])?;
+    let mut test = cargo_test(&[tools::CHECKERS])?;
+    for language in ["javascript", "python"] {
+        step(&format!("Checking and building the {language} example"));
+        run(&mut Command::new(format!("examples/{language}/build")))?;
+    }
+    step("Running the tests");
+    run(test.arg("--").args(args))
+}
+
+pub fn sweep(args: &[String]) -> Result<()> {
+    let filter = format!("crashes::{}", args.first().map_or("", String::as_str));
+    run(cargo_test(&[])?.args(["--test", "e2e", "--", "--show-output", &filter]).env("OFFRAMP_FULL_SWEEP", "1"))
+}
+
+pub fn node(args: &[String]) -> Result<()> {
+    ensure!(
+        tools::is_root(),
+        "the real-node suite runs a kubelet and containerd in private namespaces, which takes root"
+    );
+    let runtime =
+        [("containerd", "containerd"), ("runc", "runc"), ("/usr/lib/cni/bridge", "containernetworking-plugins")];
+    tools::from_debian(
+        &[
+            &runtime[..],
+            &[("busybox", "busybox-static"), ("ip", "iproute2"), ("iptables", "iptables"), ("curl", "curl")],
+        ]
+        .concat(),
+    )?;
+    let mut test = cargo_test(&[tools::NODE, tools::VALKEY])?;
+    let (debug, filters): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "--debug");
+    let shipped = if debug.is_empty() { build::dist()? } else { target_dir().join("debug") };
+    test.env("OFFRAMP_IMAGE", image::host(&shipped)?)
+        .env("OFFRAMP_BUSYBOX_IMAGE", image::busybox(&target_dir().join("debug"))?);
+    step("Running the real-node suite");
+    let runner = format!("target.'cfg(unix)'.runner = [{:?}]", root().join("testbed/tests/node/enter"));
+    run(test.args(["--config", &runner, "--test", "node", "--", "--test-threads=1", "--show-output"]).args(filters))
+}
+
+pub fn fuzz(args: &[String]) -> Result<()> {
+    ensure!(
+        crate::shell::output(cargo().args(["fuzz", "--version"])).is_some(),
+        "run `cargo install cargo-fuzz` first"
+    );
+    let time = format!("-max_total_time={}", args.first().map_or("60", String::as_str));
+    for target in ["policy", "admission", "aerospike", "resp", "digest"] {
+        step(&format!("Fuzzing {target}"));
+        let (corpus, seeds) = (format!("fuzz/corpus/{target}"), format!("fuzz/seeds/{target}"));
+        std::fs::create_dir_all(&corpus)?;
+        // The parsers are safe Rust, so no sanitizer, and hence no nightly compiler, is needed.
+        let mut fuzz = cargo();
+        fuzz.args(["fuzz", "run", "--dev", "--sanitizer=none", "--features=fuzz", "--target-dir"])
+            .arg(target_dir().join("fuzz"));
+        run(fuzz.args([
+            &format!("fuzz-{target}"),
+            &corpus,
+            &seeds,
+            "--",
+            &time,
+            "-timeout=10",
+            "-verbosity=0",
+            "-print_final_stats=1",
+        ]))?;
+    }
+    Ok(())
+}
+
+pub fn lint() -> Result<()> {
+    let path = tools::path_with(&[tools::CHECKERS])?;
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo().args([
+        "clippy",
+        "--workspace",
+        "--all-targets",
+        "--test",
+        "node",
+        "--locked",
+        "--",
+        "-D",
+        "warnings",
+    ]))?;
+    let deny = |words: &[&str]| run(Command::new("cargo-deny").args(words).env("PATH", &path));
+    deny(&["--log-level=error", "check", "licenses", "bans", "sources"])?;
+    match run(Command::new("timeout").args(["20", "cargo-deny", "--log-level=off", "fetch", "db"]).env("PATH", &path)) {
+        Ok(()) => deny(&["check", "advisories"]),
+        Err(_) => {
+            step("The advisory database cannot be reached, so advisories were NOT checked");
+            Ok(())
+        }
+    }
+}
+
+/// Installs the command as users would, with no wasm toolchain, and has each install run a policy.
+pub fn package() -> Result<()> {
+    let mut test = cargo_test(&[])?;
+    let (version, work) =
+        (env!("CARGO_PKG_VERSION"), std::env::temp_dir().join(format!("offramp-package-{}", std::process::id())));
+    std::fs::create_dir_all(&work)?;
+    step("Packaging both crates");
+    // Installing the host's package, below, is its verification.
+    run(cargo().args(["package", "--allow-dirty", "--package", "offramp-sdk"]))?;
+    run(cargo().args(["package", "--allow-dirty", "--no-verify", "--package", "offramp"]))?;
+    run(Command::new("tar")
+        .arg("-xf")
+        .arg(target_dir().join(format!("package/offramp-{version}.crate")))
+        .arg("-C")
+        .arg(&work))?;
+    let unpacked = work.join(format!("offramp-{version}")).display().to_string();
+    test.args(["--test", "e2e", "--", "a_gzipped_module_ships", "each_bad_update"]);
+    for source in [vec!["--path", &unpacked], vec!["--git", &format!("file://{}", root().display()), "offramp"]] {
+        step(&format!("Installing with {}", source[0]));
+        let mut install = cargo();
+        install
+            .args(["install", "--debug", "--locked", "--force", "--root"])
+            .arg(&work)
+            .arg("--target-dir")
+            .arg(target_dir().join("installed"));
+        run(install.args(source).env_remove("RUSTC"))?;
+        run(test.env("OFFRAMP_PROGRAM", work.join("bin/offramp")))?;
+    }
+    Ok(std::fs::remove_dir_all(Path::new(&work))?)
+}
