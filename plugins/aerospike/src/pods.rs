@@ -37,15 +37,6 @@ impl Aerospike {
     /// Whether it is known that the pod's server is not running. If no container has the server's
     /// name, any of them may be the server.
     pub fn is_stopped(&self, pod: &Pod) -> bool {
-        let stopped = |container: &Container| match container.state {
-            ContainerState::Waiting(_) | ContainerState::Terminated(_) => true,
-            ContainerState::Unknown => pod.phase == Phase::Pending && pod.node.is_none(),
-            ContainerState::Running(_) => false,
-        };
-        matches!(pod.phase, Phase::Succeeded | Phase::Failed)
-            || match pod.containers.iter().find(|container| container.name == self.container) {
-                Some(server) => stopped(server),
-                None => !pod.containers.is_empty() && pod.containers.iter().all(stopped),
-            }
+        pod.is_stopped(Some(&self.container))
     }
 }

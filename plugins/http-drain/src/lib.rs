@@ -9,8 +9,8 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use offramp_sdk::http::{self, Response};
 use offramp_sdk::{
-    Cause, Conclusion, Container, ContainerState, Departure, IoErrorKind, Outcome, Phase, Pod, Preview, Removal,
-    Result, Verdict, Wait,
+    Cause, Conclusion, Container, ContainerState, Departure, IoErrorKind, Outcome, Pod, Preview, Removal, Result,
+    Verdict, Wait,
 };
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +72,7 @@ impl Removal for HttpDrain {
         }
         // Waiting for such a pod would hold up its next departure, which ends in a restore of its own.
         let workload = &departure.workload;
-        let leaves_again = !workload.keeps(pod) || (workload.outdated.contains(&pod.name) && is_stopped(pod));
+        let leaves_again = !workload.keeps(pod) || (workload.outdated.contains(&pod.name) && pod.is_stopped(None));
         match self.act(pod, departure.cause, restore) {
             _ if leaves_again => Ok(Conclusion::Done),
             answer => Ok(answer?.map_or(Conclusion::Done, Conclusion::from)),
@@ -138,19 +138,8 @@ fn nothing_to_drain(departure: &Departure) -> Option<&'static str> {
         return Some("it never ran, so it has nothing to drain");
     }
     // After a scale-down nothing would pick up the work that a stopped pod left on its volume.
-    (departure.cause != Cause::ScaleDown && is_stopped(&departure.pod))
+    (departure.cause != Cause::ScaleDown && departure.pod.is_stopped(None))
         .then_some("no container is running, so it has nothing to drain")
-}
-
-/// Whether it is known that no container runs. One that the kubelet has not reported on may.
-fn is_stopped(pod: &Pod) -> bool {
-    let stopped = |container: &Container| match container.state {
-        ContainerState::Waiting(_) | ContainerState::Terminated(_) => true,
-        ContainerState::Unknown => pod.phase == Phase::Pending && pod.node.is_none(),
-        ContainerState::Running(_) => false,
-    };
-    matches!(pod.phase, Phase::Succeeded | Phase::Failed)
-        || (!pod.containers.is_empty() && pod.containers.iter().all(stopped))
 }
 
 offramp_sdk::export!(HttpDrain: Removal, Preview);

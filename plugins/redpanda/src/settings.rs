@@ -2,7 +2,7 @@
 
 use offramp_sdk::net::Tls;
 use offramp_sdk::secrets::Credentials;
-use offramp_sdk::{Container, ContainerState, Phase, Pod, Policy, Result, bail};
+use offramp_sdk::{Pod, Policy, Result, bail};
 use serde::Deserialize;
 
 #[derive(Debug, Deserialize)]
@@ -33,15 +33,6 @@ impl Redpanda {
     /// Whether it is known that the pod's broker is not running. If no container has the broker's
     /// name, any of them may be the broker.
     pub fn is_stopped(&self, pod: &Pod) -> bool {
-        let stopped = |container: &Container| match container.state {
-            ContainerState::Waiting(_) | ContainerState::Terminated(_) => true,
-            ContainerState::Unknown => pod.phase == Phase::Pending && pod.node.is_none(),
-            ContainerState::Running(_) => false,
-        };
-        matches!(pod.phase, Phase::Succeeded | Phase::Failed)
-            || match pod.containers.iter().find(|container| container.name == self.container) {
-                Some(broker) => stopped(broker),
-                None => !pod.containers.is_empty() && pod.containers.iter().all(stopped),
-            }
+        pod.is_stopped(Some(&self.container))
     }
 }
