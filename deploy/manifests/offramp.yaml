@@ -353,7 +353,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: offramp
-  annotations: {}
+  annotations: {"offramp.dev/certificate":"self-managed"}
 webhooks:
   - name: evictions.offramp.dev
     clientConfig: {"service":{"name":"offramp","namespace":"offramp-system"}}

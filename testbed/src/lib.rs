@@ -34,7 +34,7 @@ static RUNTIME: LazyLock<tokio::runtime::Runtime> =
 
 /// Cargo's folder for this profile, where `cargo xtask` leaves `offramp` and `plugins`.
 pub fn built(name: &str) -> PathBuf {
-    // `cargo xtask test-package` tries an installed copy.
+    // An installed copy, or the release build for the benchmarks.
     if let Some(installed) = std::env::var_os("OFFRAMP_PROGRAM").filter(|_| name == "offramp") {
         return installed.into();
     }

@@ -18,6 +18,7 @@ cargo xtask test-package     package both crates, and install the command from t
 cargo xtask sweep [FILTER]   try a fault at every point of every procedure
 cargo xtask fuzz [SECONDS]   fuzz each parser, for a minute by default; needs cargo-fuzz
 cargo xtask lint             run rustfmt, clippy and cargo-deny
+cargo xtask bench [ROW]      measure the release build; --scale 10 runs a tenth of each row
 cargo xtask image            build target/dist/offramp-image.tar
 cargo xtask dist             build target/dist/offramp and target/dist/plugins";
 
@@ -33,10 +34,19 @@ fn main() -> ExitCode {
         "fuzz" => suites::fuzz(rest),
         "lint" => suites::lint(),
         "image" => build::dist().and_then(|dist| image::host(&dist)).map(|archive| println!("{}", archive.display())),
+        "bench" => bench(rest),
         "dist" => build::dist().map(drop),
         _ => bail!("name a task:\n{USAGE}"),
     });
     result.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn bench(args: &[String]) -> Result<()> {
+    let path = tools::path_with(&[tools::CONTROL_PLANE])?;
+    let (built, dist) = (build::debug()?, build::dist()?);
+    shell::run(
+        Command::new(built.join("bench")).args(args).env("PATH", path).env("OFFRAMP_PROGRAM", dist.join("offramp")),
+    )
 }
 
 fn demo(args: &[String]) -> Result<()> {

@@ -21,11 +21,12 @@ fn cargo_test(kits: &[tools::Kit]) -> Result<Command> {
 }
 
 pub fn test(args: &[String]) -> Result<()> {
-    tools::from_debian(&[("docker-registry", "docker-registry"), ("curl", "curl")])?;
+    tools::from_debian(&[("curl", "curl")])?;
+    tools::registry()?;
     let mut test = cargo_test(&[tools::CHECKERS])?;
-    for language in ["javascript", "python"] {
+    for (language, kit) in [("javascript", tools::JAVASCRIPT), ("python", tools::PYTHON)] {
         step(&format!("Checking and building the {language} example"));
-        run(&mut Command::new(format!("examples/{language}/build")))?;
+        run(Command::new(format!("examples/{language}/build")).env("PATH", tools::path_with(&[kit])?))?;
     }
     step("Running the tests");
     run(test.arg("--").args(args))

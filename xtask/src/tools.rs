@@ -37,6 +37,30 @@ pub const CHECKERS: Kit = Kit {
     packages: &["kubernetes-helm", "cosign=3", "prometheus", "cargo-deny"],
 };
 
+pub const JAVASCRIPT: Kit = Kit { folder: "node-20", programs: &["node", "npm", "npx"], packages: &["nodejs=20"] };
+
+pub const PYTHON: Kit = Kit { folder: "python-3.11", programs: &["python3"], packages: &["python=3.11"] };
+
+/// Unpacks Debian's registry into the cache if there is none on PATH. That takes no root, and starts no service.
+pub fn registry() -> Result<()> {
+    let dir = cache()?.join("registry");
+    if which("docker-registry", &search_path()).is_some() {
+        return Ok(());
+    }
+    anyhow::ensure!(
+        which("apt-get", &search_path()).is_some(),
+        "put the CNCF Distribution server on PATH as docker-registry"
+    );
+    step("Unpacking docker-registry");
+    std::fs::create_dir_all(dir.join("lists/partial"))?;
+    let apt =
+        "apt-get -qq -o Dir::State::lists=\"$PWD/lists\" -o Dir::Cache=\"$PWD\" -o APT::Sandbox::User=\"$(id -un)\"";
+    let script = format!(
+        "{apt} update || true; {apt} download docker-registry; dpkg -x docker-registry_*.deb .; rm -r lists ./*.deb"
+    );
+    run(Command::new("sh").args(["-ec", &script]).current_dir(dir))
+}
+
 /// Installs Debian's package of each program that is missing, which takes root.
 pub fn from_debian(wanted: &[(&str, &str)]) -> Result<()> {
     let missing: Vec<_> = wanted

@@ -7,7 +7,7 @@
 {{- $parts := list (.Files.Get "files/crds.yaml") (.Files.Get "files/access.yaml") (.Files.Get "files/host.yaml") (.Files.Get "files/gates.yaml") }}
 {{- $flags := list "run" "--cache-dir=/cache" "--log-format=json" "--shutdown-delay=5s" }}
 {{- $scope := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list $namespace) }}
-{{- $annotations := dict }}
+{{- $annotations := dict "offramp.dev/certificate" "self-managed" }}
 
 {{- range $values.namespaces }}
   {{- $parts = append $parts ($.Files.Get "files/serve-one.yaml" | replace "$TENANT" (toString .)) }}

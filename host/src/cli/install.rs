@@ -79,7 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
         ("$NAMESPACE", install.namespace.clone()),
         ("$SCOPE", json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": operator, "values": values}]}).to_string()),
         ("$RESOURCES", json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}}).to_string()),
-        ("$WEBHOOK_ANNOTATIONS", if *cert_manager { injection } else { json!({}) }.to_string()),
+        ("$WEBHOOK_ANNOTATIONS", if *cert_manager { injection } else { json!({"offramp.dev/certificate": "self-managed"}) }.to_string()),
         ("$CLIENT", client.to_string()),
         ("$IMAGE", json!(args.image).to_string()),
         ("$ARGS", json!(flags).to_string()),

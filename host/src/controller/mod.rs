@@ -100,7 +100,7 @@ pub async fn run(context: Context) {
             Some((scope, change)) = policy_changes.recv() => tenants.apply(scope, change),
             Some(namespace) = tenants.retired.1.recv() => tenants.drop_if_empty(&namespace),
             change = guard_changes.recv() => match change {
-                Ok(guard) => tenants.get(&guard.namespace).touch(&guard.target),
+                Ok(guard) => tenants.get(&guard.namespace).guard_changed(&guard.target),
                 Err(broadcast::error::RecvError::Lagged(_)) => tenants.all.values().for_each(|(tenant, _)| tenant.touch_all()),
                 Err(broadcast::error::RecvError::Closed) => return,
             },

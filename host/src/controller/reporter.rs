@@ -127,6 +127,9 @@ async fn forget_deleted(tenant: &Tenant, written: &mut HashMap<String, PolicyRep
         lock(&tenant.state).policies.iter().filter(|(_, entry)| is_gone(entry)).map(|(name, _)| name.clone()).collect();
     for name in gone {
         written.remove(&name);
+        if tenant.context.guards.of(namespace).iter().any(|guard| guard.ledger.policies.contains(&name)) {
+            continue;
+        }
         // The cache may not show a Guard that has only just been made.
         let guards =
             crate::cluster::timed(crate::cluster::Guard::api(&door.client, Some(namespace)).list(&Default::default()))

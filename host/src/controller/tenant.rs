@@ -255,6 +255,12 @@ impl Tenant {
         self.report_due.notify_one();
     }
 
+    /// A deleted policy is forgotten once no Guard lists it.
+    pub fn guard_changed(self: &Arc<Self>, owner: &Owner) {
+        self.touch(owner);
+        self.report_due.notify_one();
+    }
+
     pub fn touch_all(self: &Arc<Self>) {
         let mut owners = lock(&self.state).owners();
         owners.extend(self.context.guards.of(&self.namespace).iter().map(|guard| guard.target.clone()));

@@ -108,7 +108,6 @@ impl Worker {
                         .await?;
                     self.memory.prune(&ledger, now());
                     notices.into_iter().for_each(|notice| self.announce(&view, notice));
-                    self.tenant.report_due.notify_one();
                     look.guard = Some(Arc::new(stored));
                     continue;
                 }

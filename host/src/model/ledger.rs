@@ -47,7 +47,9 @@ impl Ledger {
 
     /// Every procedure that has not been overtaken.
     pub fn at_work(&self) -> impl Iterator<Item = &Procedure> {
-        self.procedures.iter().filter(|p| self.current(&p.pod).is_some_and(|current| current.id == p.id))
+        // A set that is shut down has one for every pod, so this must not be quadratic.
+        let last: BTreeMap<&str, u64> = self.procedures.iter().map(|p| (p.pod.as_str(), p.id)).collect();
+        self.procedures.iter().filter(move |p| last.get(p.pod.as_str()) == Some(&p.id))
     }
 
     pub fn request(&self, uid: &str, cause: Cause) -> Option<&Request> {

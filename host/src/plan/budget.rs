@@ -79,7 +79,8 @@ impl Scene<'_> {
     /// Under `OrderedReady`, the lowest pod whose state would keep this one from being recreated.
     fn unready_below(&self, pod: &Pod) -> Option<String> {
         let set = self.view.set.as_ref().filter(|set| set.ordered && !self.view.is_out_of_range(pod.ordinal))?;
-        let up = |n: &u32| self.view.pods.iter().any(|p| p.ordinal == Some(*n) && self.is_available(p));
-        (set.first_ordinal..pod.ordinal?).find(|n| !up(n)).map(|n| self.view.pod_name(n))
+        let mut pods = self.view.pods.iter().skip_while(|p| p.ordinal < Some(set.first_ordinal));
+        let mut next_is_up = |n: &u32| pods.next().is_some_and(|p| p.ordinal == Some(*n) && self.is_available(p));
+        (set.first_ordinal..pod.ordinal?).find(|n| !next_is_up(n)).map(|n| self.view.pod_name(n))
     }
 }

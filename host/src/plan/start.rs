@@ -17,13 +17,18 @@ const MAX_UNFINISHED: usize = 3;
 impl<'a> Scene<'a> {
     pub fn start_procedures(&mut self) {
         let mut queue = Vec::new();
+        let spent = self.ledger.at_work().filter(|p| p.takes_budget()).count() >= self.ledger.max_unavailable as usize;
         for want in self.wants() {
-            if want.pod.is_released() || self.is_served(&want) {
+            // The many healthy pods of a large set could neither start nor be listed.
+            let hopeless =
+                spent && queue.len() >= MAX_QUEUED && want.pod.ready && self.ledger.current(&want.pod.name).is_none();
+            let requested = matches!(want.cause, Cause::Eviction | Cause::Deletion);
+            if hopeless && !requested || want.pod.is_released() || self.is_served(&want) {
                 continue;
             }
             match self.holdup(&want) {
                 None => self.start(want),
-                Some(status) if queue.len() < MAX_QUEUED || matches!(want.cause, Cause::Eviction | Cause::Deletion) => {
+                Some(status) if queue.len() < MAX_QUEUED || requested => {
                     queue.push(Queued { pod: want.pod.name.clone(), cause: want.cause, status });
                 }
                 Some(_) => {}

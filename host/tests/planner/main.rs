@@ -1,5 +1,6 @@
 //! Drives the planner through seeded random histories, checking its promises at every step.
 
+mod directed;
 mod history;
 mod oracle;
 

@@ -26,6 +26,8 @@ pub struct Bed {
     pub address: Ipv4Addr,
     /// Added to every host's command line.
     pub host_flags: Vec<String>,
+    /// Each host's `RUST_LOG`.
+    pub log_filter: &'static str,
     /// What `offramp install` printed.
     pub manifests: String,
     host: Option<Host>,
@@ -102,6 +104,7 @@ impl Bed {
             node,
             address,
             host_flags,
+            log_filter: "offramp=debug,plugin=debug",
             manifests,
             host: None,
             webhook: false,
@@ -152,11 +155,7 @@ impl Bed {
             .arg(built("").join("cache"));
         command.args([format!("--webhook-address={address}:9443"), format!("--health-address={address}:9090")]);
         command.arg("--plugin-dir").arg(built("plugins"));
-        command
-            .arg("--lease-duration=6s")
-            .args(&self.host_flags)
-            .env_clear()
-            .env("RUST_LOG", "offramp=debug,plugin=debug");
+        command.arg("--lease-duration=6s").args(&self.host_flags).env_clear().env("RUST_LOG", self.log_filter);
         let log = self.file(&format!("host-{}.log", COUNT.fetch_add(1, Ordering::Relaxed)));
         Host { process: Process::spawn(command, &log), address }
     }

@@ -30,8 +30,11 @@ fn mutual_tls(bed: &Bed) {
         .unwrap();
     let mut roots = rustls::RootCertStore::empty();
     roots.add(authority.der().clone()).unwrap();
-    let config = rustls::ServerConfig::builder()
-        .with_client_cert_verifier(WebPkiClientVerifier::builder(roots.into()).build().unwrap());
+    let provider = rustls::crypto::CryptoProvider::get_default().unwrap();
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
+    let config =
+        rustls::ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions().unwrap();
+    let config = config.with_client_cert_verifier(verifier);
     let config =
         config.with_single_cert(vec![leaf.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into())).unwrap();
     bed.node.state().tls = Some(Arc::new(config).into());
