@@ -50,6 +50,6 @@ pub fn search_path() -> Vec<PathBuf> {
         .filter_map(std::env::var_os)
         .flat_map(|dirs| std::env::split_paths(&dirs).collect::<Vec<_>>())
         .chain(["/usr/sbin".into()])
-        .chain(crate::tools::cache().map(|cache| cache.join("registry/usr/bin")))
+        .chain(crate::tools::cache().map(|cache| cache.join("debian/usr/bin")))
         .collect()
 }

@@ -22,7 +22,8 @@ fn cargo_test(kits: &[tools::Kit]) -> Result<Command> {
 
 pub fn test(args: &[String]) -> Result<()> {
     tools::from_debian(&[("curl", "curl")])?;
-    tools::registry()?;
+    tools::unpack("docker-registry", &["docker-registry"])?;
+    tools::unpack("promtool", &["promtool", "prometheus"])?;
     let mut test = cargo_test(&[tools::CHECKERS])?;
     for (language, kit) in [("javascript", tools::JAVASCRIPT), ("python", tools::PYTHON)] {
         step(&format!("Checking and building the {language} example"));

@@ -33,32 +33,29 @@ pub const VALKEY: Kit =
 
 pub const CHECKERS: Kit = Kit {
     folder: "checkers-1",
-    programs: &["helm", "cosign", "promtool", "cargo-deny"],
-    packages: &["kubernetes-helm", "cosign=3", "prometheus", "cargo-deny"],
+    programs: &["helm", "cosign", "cargo-deny"],
+    packages: &["kubernetes-helm", "cosign=3", "cargo-deny"],
 };
 
 pub const JAVASCRIPT: Kit = Kit { folder: "node-20", programs: &["node", "npm", "npx"], packages: &["nodejs=20"] };
 
 pub const PYTHON: Kit = Kit { folder: "python-3.11", programs: &["python3"], packages: &["python=3.11"] };
 
-/// Unpacks Debian's registry into the cache if there is none on PATH. That takes no root, and starts no service.
-pub fn registry() -> Result<()> {
-    let dir = cache()?.join("registry");
-    if which("docker-registry", &search_path()).is_some() {
+/// Unpacks a program that is not on PATH into the cache, from the first of these Debian packages that
+/// exists. That takes no root, and starts no service.
+pub fn unpack(program: &str, packages: &[&str]) -> Result<()> {
+    if which(program, &search_path()).is_some() {
         return Ok(());
     }
-    anyhow::ensure!(
-        which("apt-get", &search_path()).is_some(),
-        "put the CNCF Distribution server on PATH as docker-registry"
-    );
-    step("Unpacking docker-registry");
+    anyhow::ensure!(which("apt-get", &search_path()).is_some(), "put {program} on PATH");
+    step(&format!("Unpacking {program} from Debian's packages"));
+    let dir = cache()?.join("debian");
     std::fs::create_dir_all(dir.join("lists/partial"))?;
-    let apt =
-        "apt-get -qq -o Dir::State::lists=\"$PWD/lists\" -o Dir::Cache=\"$PWD\" -o APT::Sandbox::User=\"$(id -un)\"";
-    let script = format!(
-        "{apt} update || true; {apt} download docker-registry; dpkg -x docker-registry_*.deb .; rm -r lists ./*.deb"
-    );
-    run(Command::new("sh").args(["-ec", &script]).current_dir(dir))
+    let apt = r#"apt-get -qq -o Dir::State::lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)""#;
+    let download =
+        packages.iter().map(|package| format!("{apt} download {package} 2>/dev/null")).collect::<Vec<_>>().join(" || ");
+    let script = format!("{apt} update || true; {download}; dpkg -x ./*.deb .; rm ./*.deb");
+    run(Command::new("sh").args(["-ec", &script]).current_dir(dir)).with_context(|| format!("put {program} on PATH"))
 }
 
 /// Installs Debian's package of each program that is missing, which takes root.

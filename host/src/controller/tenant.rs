@@ -34,11 +34,13 @@ pub struct Tenant {
     /// By Guard name.
     workers: Mutex<HashMap<String, Worker>>,
     /// By policy name.
-    cleaners: Mutex<HashMap<String, (Arc<Cleaner>, Task<()>)>>,
+    cleaners: Mutex<HashMap<String, RunningCleaner>>,
     /// What the watch on pods keeps. If a policy selects anything else, the cache cannot be trusted.
     watched: Mutex<Option<Scope>>,
     ended: CancellationToken,
 }
+
+type RunningCleaner = (Arc<Cleaner>, Task<()>);
 
 struct Worker {
     wake: Arc<Notify>,

@@ -61,10 +61,13 @@ struct Worker {
     observer: Observer,
 }
 
+/// A workload's set, if it has one, and its pods.
+type Parts = (Option<Arc<Set>>, Vec<Arc<Pod>>);
+
 struct Look {
     guard: Option<Arc<Guard>>,
     /// None if the workload has gone.
-    parts: Option<(Option<Arc<Set>>, Vec<Arc<Pod>>)>,
+    parts: Option<Parts>,
     /// When it was read from the API server, if it was.
     live_at: Option<Time>,
 }
@@ -309,7 +312,7 @@ impl Worker {
 }
 
 /// An owner that the host cannot read has gone once it has no pods and nothing is left to finish.
-fn exists((set, pods): &(Option<Arc<Set>>, Vec<Arc<Pod>>), guard: Option<&Guard>) -> bool {
+fn exists((set, pods): &Parts, guard: Option<&Guard>) -> bool {
     set.is_some()
         || pods.iter().any(|pod| pod.is_staying())
         || guard.is_some_and(|guard| !guard.ledger.procedures.is_empty())

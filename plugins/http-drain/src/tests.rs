@@ -1,3 +1,4 @@
+use offramp_sdk::Phase;
 use offramp_sdk::testing::{self, Entered};
 use offramp_standins::drain::{Drain, Server};
 use offramp_standins::{App, Shared, Start};
