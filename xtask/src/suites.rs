@@ -139,7 +139,12 @@ pub fn package() -> Result<()> {
             .args(["install", "--debug", "--locked", "--force", "--root"])
             .arg(&work)
             .arg("--target-dir")
-            .arg(target_dir().join("installed"));
+            .arg(target_dir());
+        // With the workspace's own profile, most dependencies are already built.
+        install.args(["--config", "profile.dev.debug=false"]);
+        for (package, level) in [("cranelift-codegen", 1), ("regalloc2", 1), ("sha2", 2), ("miniz_oxide", 2)] {
+            install.args(["--config", &format!("profile.dev.package.{package}.opt-level={level}")]);
+        }
         run(install.args(source).env_remove("RUSTC"))?;
         run(test.env("OFFRAMP_PROGRAM", work.join("bin/offramp")))?;
     }
