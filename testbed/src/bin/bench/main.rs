@@ -1,4 +1,4 @@
-//! `cargo xtask bench [--scale DIVISOR] [ROW…]`: the figures of `docs/performance.md`.
+//! `cargo xtask bench [--scale DIVISOR] [ROW…]`: memory and timings of the release build.
 
 mod guards;
 mod load;
