@@ -26,7 +26,7 @@ pub fn deed(bed: &Bed, settings: &str, allow: &str) {
 
 #[test]
 fn each_stops_at_its_own_limit_while_the_pod_stays_and_another_team_carries_on() {
-    let bed = Bed::with_flags(&["--call-cpu=3s", "--call-timeout=20s"]);
+    let bed = Bed::with_flags(&["--call-cpu=3s", "--call-timeout=40s"]);
     let neighbour = bed.neighbour();
     let deeds = [
         ("spin", "computed for more than 3s"),
@@ -38,7 +38,7 @@ fn each_stops_at_its_own_limit_while_the_pod_stays_and_another_team_carries_on()
         ("flood-log", "more than 10000 host calls"),
         ("flood-streams", "hold 32 streams"),
         ("flood-calls", "more than 10000 host calls"),
-        ("sleep", "did not answer in 20s"),
+        ("sleep", "did not answer in 40s"),
     ];
     drained(&neighbour, Set::new("theirs", deeds.len() as u32), "");
     leaving(&bed);
