@@ -294,7 +294,7 @@ spec:
     - name: of-a-template
       expression: >-
         params.spec.holds && oldObject.metadata.name.matches('-[0-9]+$') && params.spec.claimTemplates.exists(t,
-          oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) == t + '-' + params.spec.target.name)
+        oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) == t + '-' + params.spec.target.name)
   variables:
     - {name: owners, expression: "oldObject.metadata.?ownerReferences.orValue([])"}
     - {name: released, expression: "oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('')"}
@@ -302,7 +302,7 @@ spec:
     # With no owners, the collector decided before the host took the claim from its pod.
     - expression: >-
         size(variables.owners) > 0 && !variables.owners.exists(o,
-          o.kind == 'Pod' && o.name.startsWith(params.spec.target.name + '-') && o.uid != variables.released)
+        o.kind == 'Pod' && o.name.startsWith(params.spec.target.name + '-') && o.uid != variables.released)
       message: Offramp keeps this claim, because its pod left without being drained; see `offramp status`
       reason: Forbidden
 ---
@@ -380,7 +380,7 @@ webhooks:
           has(oldObject.metadata.ownerReferences) && !has(oldObject.metadata.deletionTimestamp)
           && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
           && !oldObject.?status.?conditions.orValue([]).exists(c,
-            c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+          c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun
@@ -398,9 +398,9 @@ spec:
     - name: guarded
       expression: >-
         params.spec.holdsEvictions && (request.name in params.spec.pods
-          || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
-            && request.name.matches('-[0-9]+$')
-            && request.name.substring(0, request.name.lastIndexOf('-')) == params.spec.target.name)
+        || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
+        && request.name.matches('-[0-9]+$')
+        && request.name.substring(0, request.name.lastIndexOf('-')) == params.spec.target.name)
   validations:
     - expression: "'offramp.dev/admitted' in object.metadata.?annotations.orValue({})"
       messageExpression: >-

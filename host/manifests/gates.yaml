@@ -45,7 +45,7 @@ spec:
     - name: of-a-template
       expression: >-
         params.spec.holds && oldObject.metadata.name.matches('-[0-9]+$') && params.spec.claimTemplates.exists(t,
-          oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) == t + '-' + params.spec.target.name)
+        oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) == t + '-' + params.spec.target.name)
   variables:
     - {name: owners, expression: "oldObject.metadata.?ownerReferences.orValue([])"}
     - {name: released, expression: "oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('')"}
@@ -53,7 +53,7 @@ spec:
     # With no owners, the collector decided before the host took the claim from its pod.
     - expression: >-
         size(variables.owners) > 0 && !variables.owners.exists(o,
-          o.kind == 'Pod' && o.name.startsWith(params.spec.target.name + '-') && o.uid != variables.released)
+        o.kind == 'Pod' && o.name.startsWith(params.spec.target.name + '-') && o.uid != variables.released)
       message: Offramp keeps this claim, because its pod left without being drained; see `offramp status`
       reason: Forbidden
 ---

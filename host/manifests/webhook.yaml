@@ -30,7 +30,7 @@ webhooks:
           has(oldObject.metadata.ownerReferences) && !has(oldObject.metadata.deletionTimestamp)
           && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
           && !oldObject.?status.?conditions.orValue([]).exists(c,
-            c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+          c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun
@@ -48,9 +48,9 @@ spec:
     - name: guarded
       expression: >-
         params.spec.holdsEvictions && (request.name in params.spec.pods
-          || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
-            && request.name.matches('-[0-9]+$')
-            && request.name.substring(0, request.name.lastIndexOf('-')) == params.spec.target.name)
+        || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
+        && request.name.matches('-[0-9]+$')
+        && request.name.substring(0, request.name.lastIndexOf('-')) == params.spec.target.name)
   validations:
     - expression: "'offramp.dev/admitted' in object.metadata.?annotations.orValue({})"
       messageExpression: >-
