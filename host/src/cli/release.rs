@@ -1,16 +1,13 @@
 //! `offramp release`, which acts with its user's rights and needs no host.
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference, PersistentVolumeClaim, Pod};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
+use k8s_openapi::api::core::v1::{Event, ObjectReference, PersistentVolumeClaim, Pod};
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client};
 use serde_json::json;
 
-use crate::cluster::{Connection, explain, live, reference, timed};
+use crate::cluster::{Connection, explain, live, new_event, reference, timed, user_name};
 use crate::model::{KEPT, RELEASED, Set, split_ordinal};
-use crate::sync::now;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -98,7 +95,8 @@ pub async fn run(args: Args) -> Result<()> {
         (false, true) => format!(", deleting {names}"),
         (false, false) => format!(", keeping {names}"),
     };
-    let message = format!("{} released {name} without its policies' verdict{fate}", user(&client).await);
+    let user = user_name(&client).await.ok().flatten().unwrap_or("someone".into());
+    let message = format!("{user} released {name} without its policies' verdict{fate}");
     let of_pod = pod.iter().map(|pod| reference("v1", "Pod", namespace, name, &pod.uid));
     let of_set = set.iter().map(|set| reference("apps/v1", "StatefulSet", namespace, &set.name, &set.uid));
     for about in of_pod.chain(of_set) {
@@ -126,27 +124,9 @@ async fn claims_of(
     Ok(claims)
 }
 
-async fn user(client: &Client) -> String {
-    let review =
-        timed(Api::<SelfSubjectReview>::all(client.clone()).create(&Default::default(), &Default::default())).await;
-    review.ok().and_then(|review| review.status?.user_info?.username).unwrap_or("someone".into())
-}
-
 async fn leave_event(client: &Client, namespace: &str, about: ObjectReference, message: &str) -> Result<()> {
-    let stamp = Some(meta::Time(now().into()));
-    let mut event = Event {
-        involved_object: about,
-        type_: Some("Warning".into()),
-        reason: Some("Released".into()),
-        message: Some(crate::text::line(message, 1024)),
-        count: Some(1),
-        first_timestamp: stamp.clone(),
-        last_timestamp: stamp,
-        source: Some(EventSource { component: Some("offramp-release".into()), host: None }),
-        ..Event::default()
-    };
+    let mut event = new_event(about, true, "Released", &crate::text::line(message, 1024), "offramp-release");
     event.metadata.generate_name = Some("offramp-release-".into());
-    Ok(timed(Api::<Event>::namespaced(client.clone(), namespace).create(&PostParams::default(), &event))
-        .await
-        .map(drop)?)
+    timed(Api::<Event>::namespaced(client.clone(), namespace).create(&PostParams::default(), &event)).await?;
+    Ok(())
 }

@@ -4,17 +4,14 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 
+use super::LeanPod;
 use crate::model::*;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
-const MAX_TERMINATION_MESSAGE: usize = 1 << 10;
-
-fn time(stamp: Option<meta::Time>) -> Option<Time> {
+pub(super) fn time(stamp: Option<meta::Time>) -> Option<Time> {
     stamp.map(|stamp| stamp.0.into())
 }
 
-fn count(number: Option<i32>, default: u32) -> u32 {
+pub(super) fn count(number: Option<i32>, default: u32) -> u32 {
     number.map_or(default, |number| number.try_into().unwrap_or(0))
 }
 
@@ -29,97 +26,10 @@ pub fn owners(references: Option<Vec<meta::OwnerReference>>) -> Vec<Owner> {
     references.into_iter().flatten().map(owner).collect()
 }
 
+/// For a pod that is already parsed whole. The host itself reads each as a `LeanPod`.
 pub fn pod(pod: core::Pod) -> Pod {
-    let (metadata, spec, status) = (pod.metadata, pod.spec.unwrap_or_default(), pod.status.unwrap_or_default());
-    let name = metadata.name.unwrap_or_default();
-    let owners = owners(metadata.owner_references);
-    let set = owners.iter().find(|owner| owner.controller && owner.is_stateful_set());
-    let ready = status.conditions.into_iter().flatten().find(|condition| condition.type_ == "Ready");
-    let mut annotations = metadata.annotations.unwrap_or_default();
-    annotations.remove(LAST_APPLIED);
-    let mut ips: Vec<String> = status.pod_ips.into_iter().flatten().map(|address| address.ip).collect();
-    ips.extend(status.pod_ip.filter(|_| ips.is_empty()));
-
-    let inits = spec.init_containers.unwrap_or_default();
-    let declared = inits.iter().chain(&spec.containers).flat_map(|container| container.ports.iter().flatten());
-    let declared = declared.filter_map(|port| port.container_port.try_into().ok());
-    let host_ports = (spec.host_network == Some(true)).then(|| declared.collect());
-    let mut statuses: Vec<_> =
-        status.init_container_statuses.into_iter().chain(status.container_statuses).flatten().collect();
-    let all = inits.into_iter().map(|spec| (spec, true)).chain(spec.containers.into_iter().map(|spec| (spec, false)));
-    let containers = all.map(|(spec, init)| {
-        let status = statuses.iter().position(|status| status.name == spec.name).map(|at| statuses.swap_remove(at));
-        container(spec, init, status.unwrap_or_default())
-    });
-    Pod {
-        ordinal: split_ordinal(&name).filter(|(prefix, _)| set.is_some_and(|set| set.name == *prefix)).map(|(_, n)| n),
-        name,
-        uid: metadata.uid.unwrap_or_default(),
-        version: metadata.resource_version.unwrap_or_default(),
-        labels: metadata.labels.unwrap_or_default(),
-        annotations,
-        owners,
-        phase: match status.phase.as_deref() {
-            Some("Pending") => PodPhase::Pending,
-            Some("Running") => PodPhase::Running,
-            Some("Succeeded") => PodPhase::Succeeded,
-            Some("Failed") => PodPhase::Failed,
-            _ => PodPhase::Unknown,
-        },
-        reason: status.reason,
-        ready: ready.as_ref().is_some_and(|condition| condition.status == "True"),
-        ready_changed_at: time(ready.and_then(|condition| condition.last_transition_time)),
-        created_at: time(metadata.creation_timestamp).unwrap_or_default(),
-        started_at: time(status.start_time),
-        terminating: metadata.deletion_timestamp.is_some(),
-        node: spec.node_name,
-        ips,
-        host_ports,
-        restart_policy: match spec.restart_policy.as_deref() {
-            Some("Never") => RestartPolicy::Never,
-            Some("OnFailure") => RestartPolicy::OnFailure,
-            _ => RestartPolicy::Always,
-        },
-        containers: containers.collect(),
-        claims: spec
-            .volumes
-            .into_iter()
-            .flatten()
-            .filter_map(|v| Some(v.persistent_volume_claim?.claim_name))
-            .collect(),
-        tracked_by_job: metadata.finalizers.iter().flatten().any(|finalizer| finalizer == JOB_TRACKING),
-    }
-}
-
-fn container(spec: core::Container, init: bool, status: core::ContainerStatus) -> Container {
-    let state = match status.state.unwrap_or_default() {
-        core::ContainerState { terminated: Some(end), .. } => ContainerState::Terminated(termination(end)),
-        core::ContainerState { running: Some(running), .. } => ContainerState::Running(time(running.started_at)),
-        core::ContainerState { waiting: Some(waiting), .. } => {
-            ContainerState::Waiting(waiting.reason.unwrap_or_default())
-        }
-        _ => ContainerState::Unknown,
-    };
-    Container {
-        name: spec.name,
-        image: spec.image.unwrap_or_default(),
-        init,
-        ready: status.ready,
-        restarts: count(Some(status.restart_count), 0),
-        state,
-        last_termination: status.last_state.and_then(|state| state.terminated).map(termination),
-    }
-}
-
-fn termination(end: core::ContainerStateTerminated) -> Box<Termination> {
-    let message = end.message.unwrap_or_default();
-    Box::new(Termination {
-        exit_code: end.exit_code,
-        reason: end.reason.unwrap_or_default(),
-        message: message[..message.floor_char_boundary(MAX_TERMINATION_MESSAGE)].into(),
-        started_at: time(end.started_at),
-        finished_at: time(end.finished_at),
-    })
+    // Every field of the one is a field of the other, of the same type.
+    serde_json::to_value(pod).and_then(serde_json::from_value::<LeanPod>).unwrap_or_default().into()
 }
 
 pub fn set(set: StatefulSet) -> Set {

@@ -106,24 +106,30 @@ impl Events {
     }
 }
 
-async fn write(door: &Door, api: &Api<Event>, name: &str, report: &Report, count: i32) -> Result<()> {
+/// An Event that has just happened for the first time, and has no name yet.
+pub fn new_event(about: ObjectReference, warning: bool, kind: &str, message: &str, source: &str) -> Event {
     let stamp = Some(meta::Time(now().into()));
-    let mut event = Event {
-        involved_object: report.about.clone(),
-        type_: Some(if report.warning { "Warning" } else { "Normal" }.into()),
-        reason: Some(report.kind.into()),
-        message: Some(report.message.clone()),
-        count: Some(count),
+    Event {
+        involved_object: about,
+        type_: Some(if warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(kind.into()),
+        message: Some(message.into()),
+        count: Some(1),
         first_timestamp: stamp.clone(),
-        last_timestamp: stamp.clone(),
-        source: Some(EventSource { component: Some(HOST.into()), host: None }),
-        reporting_component: Some(HOST.into()),
+        last_timestamp: stamp,
+        source: Some(EventSource { component: Some(source.into()), host: None }),
+        reporting_component: Some(source.into()),
         ..Event::default()
-    };
+    }
+}
+
+async fn write(door: &Door, api: &Api<Event>, name: &str, report: &Report, count: i32) -> Result<()> {
+    let mut event = new_event(report.about.clone(), report.warning, report.kind, &report.message, HOST);
+    event.count = Some(count);
     event.metadata.name = Some(name.into());
     event.metadata.annotations = Some([(DIGEST.into(), report.digests.clone())].into());
     let patch = Patch::Merge(json!({
-        "metadata": {"annotations": event.metadata.annotations}, "message": report.message, "count": count, "lastTimestamp": stamp,
+        "metadata": {"annotations": event.metadata.annotations}, "message": report.message, "count": count, "lastTimestamp": event.last_timestamp,
     }));
     let create = async || door.write(api.create(&PostParams::default(), &event)).await.map(drop);
     let update = async || door.write(api.patch(name, &PatchParams::default(), &patch)).await.map(drop);

@@ -1,14 +1,14 @@
 //! Reads a workload from the API server itself. Nothing is stored or deleted on a cache's word.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1 as core;
 use kube::api::ListParams;
 use kube::{Api, Client};
 
-use super::{Guard, convert, timed};
+use super::{Guard, LeanPod, convert, timed};
 use crate::model::{Owner, Pod, Selector, Set};
 
 pub async fn guard(client: &Client, namespace: &str, name: &str) -> Result<Option<Guard>> {
@@ -20,19 +20,16 @@ pub async fn set(client: &Client, namespace: &str, name: &str) -> Result<Option<
 }
 
 pub async fn pod(client: &Client, namespace: &str, name: &str) -> Result<Option<Pod>> {
-    Ok(timed(Api::<core::Pod>::namespaced(client.clone(), namespace).get_opt(name)).await?.map(convert::pod))
+    Ok(timed(Api::<LeanPod>::namespaced(client.clone(), namespace).get_opt(name)).await?.map(Pod::from))
 }
 
 /// The owner's pods that match any of the selectors.
 pub async fn pods(client: &Client, namespace: &str, owner: &Owner, selectors: &[Selector]) -> Result<Vec<Arc<Pod>>> {
-    let api = Api::<core::Pod>::namespaced(client.clone(), namespace);
-    let mut pods: Vec<Arc<Pod>> = Vec::new();
+    let api = Api::<LeanPod>::namespaced(client.clone(), namespace);
+    let (mut pods, mut seen) = (Vec::new(), HashSet::new());
     for selector in selectors {
-        for pod in
-            timed(api.list(&ListParams::default().labels(&selector.query()))).await?.into_iter().map(convert::pod)
-        {
-            if pod.controller().is_some_and(|it| it.uid == owner.uid) && !pods.iter().any(|known| known.uid == pod.uid)
-            {
+        for pod in timed(api.list(&ListParams::default().labels(&selector.query()))).await?.into_iter().map(Pod::from) {
+            if pod.controller().is_some_and(|it| it.uid == owner.uid) && seen.insert(pod.uid.clone()) {
                 pods.push(Arc::new(pod));
             }
         }

@@ -7,6 +7,7 @@ mod gates;
 mod guard;
 mod guards;
 mod kinds;
+mod lean_pod;
 mod lease;
 pub mod live;
 mod policy_status;
@@ -18,15 +19,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 
 pub use door::Door;
+pub(crate) use events::new_event;
 pub use events::{Events, Report, reference};
 pub use gates::tie_gates_to_crd;
 pub use guard::Guard;
 pub use guards::Guards;
 pub use kinds::Kinds;
+pub(crate) use lean_pod::LeanPod;
 pub use lease::{Elector, Leadership};
 pub use policy_status::{PolicyReport, PolicyState, PolicyStatus};
 pub use throttle::Throttle;
@@ -67,6 +71,13 @@ where
     K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
 {
     namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
+}
+
+/// Who the API server takes this client for.
+pub(crate) async fn user_name(client: &Client) -> kube::Result<Option<String>> {
+    let reviews = Api::<SelfSubjectReview>::all(client.clone());
+    let review = timed(reviews.create(&Default::default(), &Default::default())).await?;
+    Ok(review.status.and_then(|status| status.user_info?.username))
 }
 
 /// One request, bounded in time.

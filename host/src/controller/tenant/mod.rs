@@ -1,23 +1,20 @@
-//! One namespace: its watches, and the tasks that they wake. Nothing here waits on another namespace.
+//! One namespace: its policies, and the tasks that serve them. Nothing here waits on another namespace.
+
+mod watches;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1 as core;
-use kube::Api;
-use kube::runtime::watcher::Config;
 use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::cleaner::{self, Cleaner};
 use super::state::State;
 use super::{Context, loader, reporter, worker};
-use crate::cluster::{self, Change, Events, Sight, convert};
-use crate::model::{Claim, Owner, Pod, Selector, Set};
+use crate::cluster::{Events, Sight};
+use crate::model::{Owner, Selector};
 use crate::names::guard_name;
-use crate::policy::Mode;
-use crate::policy::Source;
+use crate::policy::{Mode, Source};
 use crate::sync::{Task, lock, spawn};
 
 pub struct Tenant {
@@ -122,123 +119,6 @@ impl Tenant {
             self.policies_changed.notify_one();
         }
         watching == Some(true) && self.sight.is_clear() && self.context.door.sights.iter().all(Sight::is_clear)
-    }
-
-    fn watch(self: &Arc<Self>, scope: &Scope) -> Vec<Task<()>> {
-        let (client, namespace) = (&self.context.door.client, self.namespace.as_str());
-        let what = |kind| format!("{kind} in {namespace}");
-        let mut watches = Vec::new();
-        let Scope { selectors, workloads } = scope.clone();
-        if workloads || !selectors.is_empty() {
-            // With one selector and no workloads to follow, the API server can do the filtering.
-            let config = match selectors.as_slice() {
-                [only] if !workloads => Config::default().labels(&only.query()),
-                _ => Config::default(),
-            };
-            let wanted =
-                move |pod: &Pod| workloads && pod.ordinal.is_some() || selectors.iter().any(|s| s.matches(&pod.labels));
-            // A pod that is not wanted may have been until this change, so its name is passed on.
-            let sift = move |pod: core::Pod| {
-                let pod = convert::pod(pod);
-                Some(if wanted(&pod) { Ok(Arc::new(pod)) } else { Err(pod.name) })
-            };
-            let (api, tenant) = (Api::<core::Pod>::namespaced(client.clone(), namespace), self.clone());
-            watches
-                .push(spawn(cluster::watch(api, config, &what("pods"), &self.sight, sift, move |c| tenant.on_pods(c))));
-        }
-        if workloads {
-            let (api, tenant) = (Api::<StatefulSet>::namespaced(client.clone(), namespace), self.clone());
-            let set = |set| Some(Arc::new(convert::set(set)));
-            watches.push(spawn(cluster::watch(
-                api,
-                Config::default(),
-                &what("StatefulSets"),
-                &self.sight,
-                set,
-                move |c| tenant.on_sets(c),
-            )));
-            let (api, tenant) =
-                (Api::<core::PersistentVolumeClaim>::namespaced(client.clone(), namespace), self.clone());
-            watches.push(spawn(cluster::watch(
-                api,
-                Config::default(),
-                &what("claims"),
-                &self.sight,
-                convert::claim,
-                move |c| tenant.on_claims(c),
-            )));
-        }
-        watches
-    }
-
-    fn on_pods(self: &Arc<Self>, change: Change<Result<Arc<Pod>, String>>) {
-        let mut state = lock(&self.state);
-        let (earlier, later) = match change {
-            Change::All(pods) => {
-                state.replace_pods(pods.into_iter().flatten().collect());
-                let all: Vec<_> = state.pods.values().cloned().collect();
-                drop(state);
-                lock(&self.cleaners)
-                    .values()
-                    .for_each(|(cleaner, _)| all.iter().for_each(|pod| cleaner.pod_changed(pod)));
-                self.report_due.notify_one();
-                return self.touch_all();
-            }
-            Change::Put(Ok(pod)) => (state.put_pod(pod.clone()), Some(pod)),
-            Change::Gone(Ok(pod)) => {
-                // Its last state says whether it was released.
-                state.put_pod(pod.clone());
-                (state.remove_pod(&pod.name), None)
-            }
-            Change::Put(Err(name)) | Change::Gone(Err(name)) => (state.remove_pod(&name), None),
-        };
-        drop(state);
-        if earlier.as_ref().map(|pod| &pod.labels) != later.as_ref().map(|pod| &pod.labels) {
-            self.report_due.notify_one();
-        }
-        for pod in earlier.iter().chain(&later) {
-            pod.controller().inspect(|owner| self.touch(owner));
-            lock(&self.cleaners).values().for_each(|(cleaner, _)| cleaner.pod_changed(pod));
-        }
-    }
-
-    fn on_sets(self: &Arc<Self>, change: Change<Arc<Set>>) {
-        let changed = match change {
-            Change::All(sets) => {
-                lock(&self.state).sets = sets.into_iter().map(|set| (set.name.clone(), set)).collect();
-                return self.touch_all();
-            }
-            Change::Put(set) => {
-                lock(&self.state).sets.insert(set.name.clone(), set.clone());
-                set
-            }
-            Change::Gone(set) => {
-                lock(&self.state).sets.remove(&set.name);
-                set
-            }
-        };
-        self.touch(&changed.owner());
-    }
-
-    fn on_claims(self: &Arc<Self>, change: Change<Claim>) {
-        let mut state = lock(&self.state);
-        let owners = match change {
-            Change::All(claims) => {
-                state.replace_claims(claims);
-                state.owners()
-            }
-            Change::Put(claim) => {
-                let owners = state.claimants(&claim.name);
-                state.put_claim(claim);
-                owners
-            }
-            Change::Gone(claim) => {
-                state.remove_claim(&claim.name);
-                state.claimants(&claim.name)
-            }
-        };
-        drop(state);
-        owners.iter().for_each(|owner| self.touch(owner));
     }
 
     /// Has a workload planned again.
