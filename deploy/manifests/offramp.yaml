@@ -113,7 +113,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicybindings]
-    resourceNames: [offramp-pods, offramp-claims, offramp-evictions]
+    resourceNames: [offramp-pods, offramp-strays, offramp-claims, offramp-evictions]
     verbs: [get, patch, delete]
   # Kubernetes asks this of whoever changes a binding whose parameters are Guards.
   - {apiGroups: [offramp.dev], resources: [guards], verbs: [list]}
@@ -271,6 +271,23 @@ spec:
         'Offramp holds this pod until its policy agrees, and then deletes it; `kubectl get guard ' + params.metadata.name + '` says why'
       reason: Forbidden
 ---
+# The API server tries each of a namespace's Guards on every pod that a binding matches. These two leave out the pods
+# of Deployments, Jobs and DaemonSets, and this one still catches a StatefulSet's pod that has lost its labels.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: offramp-strays}
+spec:
+  policyName: offramp-pods
+  validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  matchResources:
+    objectSelector:
+      matchExpressions:
+        - {key: statefulset.kubernetes.io/pod-name, operator: DoesNotExist}
+        - {key: pod-template-hash, operator: DoesNotExist}
+        - {key: batch.kubernetes.io/job-name, operator: DoesNotExist}
+        - {key: pod-template-generation, operator: DoesNotExist}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: offramp-pods}
@@ -278,6 +295,9 @@ spec:
   policyName: offramp-pods
   validationActions: [Deny]
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  matchResources:
+    objectSelector:
+      matchExpressions: [{key: statefulset.kubernetes.io/pod-name, operator: Exists}]
 ---
 # Keeps the claims of an ordinal that left undrained from the garbage collector.
 apiVersion: admissionregistration.k8s.io/v1

@@ -31,7 +31,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicybindings]
-    resourceNames: [$PREFIX-pods, $PREFIX-claims, $PREFIX-evictions]
+    resourceNames: [$PREFIX-pods, $PREFIX-strays, $PREFIX-claims, $PREFIX-evictions]
     verbs: [get, patch, delete]
   # Kubernetes asks this of whoever changes a binding whose parameters are Guards.
   - {apiGroups: [offramp.dev], resources: [guards], verbs: [list]}

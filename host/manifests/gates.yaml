@@ -22,6 +22,23 @@ spec:
         'Offramp holds this pod until its policy agrees, and then deletes it; `kubectl get guard ' + params.metadata.name + '` says why'
       reason: Forbidden
 ---
+# The API server tries each of a namespace's Guards on every pod that a binding matches. These two leave out the pods
+# of Deployments, Jobs and DaemonSets, and this one still catches a StatefulSet's pod that has lost its labels.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: $PREFIX-strays}
+spec:
+  policyName: $PREFIX-pods
+  validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  matchResources:
+    objectSelector:
+      matchExpressions:
+        - {key: statefulset.kubernetes.io/pod-name, operator: DoesNotExist}
+        - {key: pod-template-hash, operator: DoesNotExist}
+        - {key: batch.kubernetes.io/job-name, operator: DoesNotExist}
+        - {key: pod-template-generation, operator: DoesNotExist}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: $PREFIX-pods}
@@ -29,6 +46,9 @@ spec:
   policyName: $PREFIX-pods
   validationActions: [Deny]
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  matchResources:
+    objectSelector:
+      matchExpressions: [{key: statefulset.kubernetes.io/pod-name, operator: Exists}]
 ---
 # Keeps the claims of an ordinal that left undrained from the garbage collector.
 apiVersion: admissionregistration.k8s.io/v1

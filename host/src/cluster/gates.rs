@@ -35,7 +35,7 @@ async fn tie(door: &Door) -> Result<()> {
         .owner_ref(&())
         .map(|owner| vec![owner]);
     let bindings = Api::<ValidatingAdmissionPolicyBinding>::all(door.client.clone());
-    for gate in ["pods", "claims", "evictions"] {
+    for gate in ["pods", "claims", "evictions", "strays"] {
         let name = format!("{}-{gate}", door.install.prefix());
         if timed(bindings.get_metadata_opt(&name))
             .await?

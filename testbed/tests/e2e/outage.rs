@@ -80,3 +80,22 @@ fn deleting_a_set_or_its_namespace_finishes_with_or_without_a_host() {
         assert!(bed.names("pods").is_empty());
     }
 }
+
+#[test]
+fn a_pod_is_held_though_it_has_lost_its_labels_or_has_another_controllers() {
+    let mut bed = Bed::start();
+    drained(&bed, Set::new("db", 3).parallel(), "");
+    bed.kill_host();
+    // Out of range, a pod does not have its labels put back.
+    bed.scale("db", 1);
+    bed.wait_for_refusal("db");
+    bed.kubectl(
+        "label pod db-1 statefulset.kubernetes.io/pod-name- apps.kubernetes.io/pod-index- controller-revision-hash-",
+    )
+    .ok();
+    bed.kubectl("label pod db-2 pod-template-hash=a pod-template-generation=1 batch.kubernetes.io/job-name=a").ok();
+    for pod in ["db-1", "db-2"] {
+        let attempt = format!("delete pod {pod} --as=system:serviceaccount:kube-system:statefulset-controller");
+        assert!(bed.kubectl(&attempt).err().contains("Offramp holds"), "{pod}");
+    }
+}
