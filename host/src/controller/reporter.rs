@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use kube::ResourceExt;
 use tokio::sync::mpsc;
 
 use super::copies;
 use super::entry::Entry;
 use super::state::State;
 use super::tenant::Tenant;
-use crate::cluster::{PolicyReport, PolicyState, PolicyStatus, Report, explain, reference};
+use crate::cluster::{Guard, PolicyReport, PolicyState, PolicyStatus, Report, explain, reference, timed};
 use crate::policy::Mode;
 use crate::sync::lock;
 
@@ -19,8 +20,8 @@ use crate::sync::lock;
 const PAUSE: Duration = Duration::from_millis(500);
 
 pub async fn run(tenant: Arc<Tenant>, retired: mpsc::UnboundedSender<String>) {
-    let mut written = HashMap::new();
     let mut installed = tenant.context.installed.changes();
+    let mut written = inherited(&tenant).await;
     loop {
         tokio::select! {
             () = tenant.report_due.notified() => {}
@@ -45,19 +46,29 @@ pub async fn run(tenant: Arc<Tenant>, retired: mpsc::UnboundedSender<String>) {
     }
 }
 
+/// What earlier leaders wrote. If that cannot be read, it is only written again.
+async fn inherited(tenant: &Tenant) -> HashMap<String, PolicyReport> {
+    let api = PolicyStatus::api(&tenant.context.door.client, Some(&tenant.namespace));
+    let statuses = timed(api.list(&Default::default())).await.into_iter().flatten();
+    statuses.map(|status| (status.name_any(), PolicyStatus::read(&status))).collect()
+}
+
 async fn report(tenant: &Tenant, written: &mut HashMap<String, PolicyReport>) -> Result<()> {
     let reports: Vec<_> = {
         let state = lock(&tenant.state);
         let describe = |(name, entry): (&String, &Entry)| {
-            Some((name.clone(), entry.config_map.clone()?.0, describe(tenant, &state, entry)))
+            Some((name.clone(), entry.config_map.clone()?, describe(tenant, &state, entry)))
         };
         state.policies.iter().filter_map(describe).collect()
     };
     tenant.context.metrics.set_policies(&tenant.namespace, reports.iter().map(|(.., report)| report.state).collect());
     let mut result = Ok(());
-    for (name, uid, report) in reports {
+    for (name, (uid, version), report) in reports {
         let last = written.get(&name);
-        if last == Some(&report) {
+        // A version that an earlier leader judged will most likely be found to stand as it did.
+        let reloading =
+            report.state == PolicyState::Loading && last.is_some_and(|last| last.observed_version == version);
+        if reloading || last == Some(&report) {
             continue;
         }
         let refused = matches!(report.state, PolicyState::Failed | PolicyState::LastGood);
@@ -131,10 +142,8 @@ async fn forget_deleted(tenant: &Tenant, written: &mut HashMap<String, PolicyRep
             continue;
         }
         // The cache may not show a Guard that has only just been made.
-        let guards =
-            crate::cluster::timed(crate::cluster::Guard::api(&door.client, Some(namespace)).list(&Default::default()))
-                .await?;
-        if guards.into_iter().any(|guard| crate::cluster::Guard::read(guard).ledger.policies.contains(&name)) {
+        let guards = timed(Guard::api(&door.client, Some(namespace)).list(&Default::default())).await?;
+        if guards.into_iter().any(|guard| Guard::read(guard).ledger.policies.contains(&name)) {
             continue;
         }
         PolicyStatus::remove(door, namespace, &name).await?;
