@@ -5,6 +5,7 @@ pub mod cli;
 pub mod cluster;
 mod controller;
 mod crypto;
+mod heap;
 mod metrics;
 pub mod model;
 mod modules;

@@ -1,5 +1,6 @@
 //! The `offramp` command.
 
+mod bench;
 mod build;
 mod check;
 mod forecast;
@@ -44,6 +45,8 @@ enum Command {
     Check(check::Args),
     /// Run scenarios through the real planner and sandbox, on a fake clock
     Test(test::Args),
+    /// Time a cleanup policy's decision on one pod
+    Bench(bench::Args),
     /// Put recorded questions to a module again, and show what differs
     Replay(replay::Args),
     /// Publish a module to an OCI registry, and print its reference
@@ -81,6 +84,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::New(args) => new::run(&args),
         Command::Check(args) => block_on(check::run(args)),
         Command::Test(args) => block_on(test::run(args)),
+        Command::Bench(args) => block_on(bench::run(args)),
         Command::Replay(args) => block_on(replay::run(args)),
         Command::Push(args) => block_on(push::run(args)),
         Command::Schema => print(crate::policy::Spec::json_schema()),

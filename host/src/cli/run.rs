@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use humantime::parse_duration;
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use kube::{Api, Client};
+use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing_subscriber::EnvFilter;
@@ -112,6 +111,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
     start_logging(args.log_format);
     raise_file_limit();
+    let _trimming = spawn(crate::heap::keep_trimmed());
     let client = args.connection.client().await?;
     let Local { sandbox, modules } = args.sandbox.open(Some((client.clone(), args.install.clone())))?;
     let recorder =
@@ -256,12 +256,8 @@ impl Host {
 /// The webhook must know the host's own deletes, whoever it runs as.
 async fn own_user(client: &Client) -> String {
     loop {
-        match cluster::timed(
-            Api::<SelfSubjectReview>::all(client.clone()).create(&Default::default(), &Default::default()),
-        )
-        .await
-        {
-            Ok(review) => return review.status.and_then(|status| status.user_info?.username).unwrap_or_default(),
+        match cluster::user_name(client).await {
+            Ok(name) => return name.unwrap_or_default(),
             Err(error) => tracing::warn!("cannot learn who the host runs as: {}", explain(&error.into())),
         }
         tokio::time::sleep(Duration::from_secs(1)).await;

@@ -25,7 +25,7 @@ pub struct Nowhere;
 #[async_trait::async_trait]
 impl Outside for Nowhere {
     async fn perform(&mut self, _: &Effect) -> Result<Reply, IoError> {
-        Err(IoError::Denied("settings are validated with no I/O".into()))
+        Err(IoError::Denied("this call is made with no I/O".into()))
     }
 
     fn now(&mut self) -> Time {
