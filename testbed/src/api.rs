@@ -1,10 +1,17 @@
 //! A blocking JSON client, for the probes that are too frequent for kubectl.
 
+use std::collections::HashSet;
 use std::path::Path;
+use std::sync::mpsc;
+use std::time::Instant;
 
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{WatchEvent, WatchParams};
 use kube::config::Kubeconfig;
 use kube::{Client, Config};
 use serde_json::Value;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::RUNTIME;
 
@@ -60,6 +67,26 @@ impl Api {
             Err((404, _)) => None,
             Err(refusal) => panic!("GET {path}: {refusal:?}"),
         }
+    }
+
+    /// The moment at which each pod's deletion is seen to begin, for as long as the handle lives.
+    pub fn departures(&self, namespace: &str) -> (mpsc::Receiver<Instant>, AbortOnDropHandle<()>) {
+        let (pods, (sender, receiver)) = (kube::Api::<Pod>::namespaced(self.0.clone(), namespace), mpsc::channel());
+        let events = RUNTIME.block_on(async {
+            let listed = pods.list_metadata(&Default::default()).await?.metadata.resource_version.unwrap_or_default();
+            pods.watch_metadata(&WatchParams::default(), &listed).await.map(StreamExt::boxed)
+        });
+        let mut departed = HashSet::new();
+        let watch = events.expect("a watch").for_each(move |event| {
+            if let Ok(WatchEvent::Modified(pod) | WatchEvent::Deleted(pod)) = event
+                && pod.metadata.deletion_timestamp.is_some()
+                && departed.insert(pod.metadata.uid)
+            {
+                sender.send(Instant::now()).ok();
+            }
+            std::future::ready(())
+        });
+        (receiver, AbortOnDropHandle::new(RUNTIME.spawn(watch)))
     }
 
     #[track_caller]

@@ -107,10 +107,6 @@ impl ControlPlane {
         Arc::new(plane)
     }
 
-    pub fn has_real_node(&self) -> bool {
-        !self.address.is_loopback()
-    }
-
     fn wait_until_ready(&self) {
         eventually("the API server is ready", || {
             self.api_server.lock().expect("the API server").assert_running();

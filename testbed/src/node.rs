@@ -81,9 +81,13 @@ impl Node {
         Self { name, state, _tasks: [RUNTIME.spawn(watch), RUNTIME.spawn(work)].map(AbortOnDropHandle::new).into() }
     }
 
-    /// For a cluster that has a real one.
+    /// For a cluster that has a real one, or needs none.
     pub fn absent() -> Self {
         Self { name: String::new(), state: Arc::default(), _tasks: Vec::new() }
+    }
+
+    pub fn is_present(&self) -> bool {
+        !self.name.is_empty()
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

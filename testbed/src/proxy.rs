@@ -1,4 +1,4 @@
-//! Stands between a host and the API server, so that a test can interfere with each write.
+//! Stands between a host and the API server, so that a test can interfere with writes and watches.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use hyper::body::{Bytes, Incoming};
 use hyper_util::rt::TokioIo;
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -21,7 +22,20 @@ pub enum Moment {
 /// Sees each write but those of leases and events. It may return a status to answer with instead.
 pub type Meddler = Arc<dyn Fn(Moment) -> Option<u16> + Send + Sync>;
 
-pub struct Proxy(#[expect(dead_code, reason = "held to end the task")] AbortOnDropHandle<()>);
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Watches {
+    #[default]
+    Sound,
+    /// Each asks for a version that the API server has long forgotten.
+    Expired,
+    /// Guards can be read one by one and written, but not listed or watched.
+    BlindToGuards,
+}
+
+pub struct Proxy {
+    watches: watch::Sender<Watches>,
+    _task: AbortOnDropHandle<()>,
+}
 
 impl Proxy {
     /// Every host that the bed starts from now on goes through the proxy.
@@ -34,16 +48,32 @@ impl Proxy {
             "current-context": "proxy",
         });
         bed.write("host.kubeconfig", config.to_string());
-        Self(AbortOnDropHandle::new(RUNTIME.spawn(async move {
+        let (watches, current) = watch::channel(Watches::default());
+        let task = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((socket, _)) = listener.accept().await {
                 socket.set_nodelay(true).ok();
                 let (api, meddler) = (api.clone(), meddler.clone());
-                let service = hyper::service::service_fn(move |request| forward(api.clone(), meddler.clone(), request));
-                connections
-                    .spawn(hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+                let mut changes = current.clone();
+                let watches = *changes.borrow_and_update();
+                let service =
+                    hyper::service::service_fn(move |request| forward(api.clone(), meddler.clone(), watches, request));
+                let connection =
+                    hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(socket), service);
+                connections.spawn(async move {
+                    tokio::select! {
+                        _ = connection => {}
+                        _ = changes.changed() => {}
+                    }
+                });
             }
-        })))
+        });
+        Self { watches, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Cuts every connection too, so that each watch starts again.
+    pub fn set(&self, watches: Watches) {
+        self.watches.send_replace(watches);
     }
 }
 
@@ -52,14 +82,20 @@ type Body = Either<kube::client::Body, Full<Bytes>>;
 async fn forward(
     api: Api,
     meddler: Meddler,
+    watches: Watches,
     request: hyper::Request<Incoming>,
 ) -> anyhow::Result<hyper::Response<Body>> {
     let (mut head, body) = request.into_parts();
     head.headers.remove("host");
+    if watches == Watches::Expired && head.uri.query().is_some_and(|query| query.contains("watch=true")) {
+        // The API server reads the first of a parameter's values.
+        head.uri = head.uri.to_string().replacen('?', "?resourceVersion=1&", 1).parse()?;
+    }
+    let blind = watches == Watches::BlindToGuards && head.method == "GET" && head.uri.path().ends_with("/guards");
     let counts = head.method != "GET"
         && ["/guards", "/pods", "/persistentvolumeclaims"].iter().any(|kind| head.uri.path().contains(kind));
     let refusal = |moment| {
-        let code = counts.then(|| meddler(moment)).flatten()?;
+        let code = counts.then(|| meddler(moment)).flatten().or(blind.then_some(503))?;
         let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": "refused by the test"});
         Some(hyper::Response::builder().status(code).body(Either::Right(status.to_string().into())))
     };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use offramp_sdk::{Container, ContainerState, Phase, Pod, Result, Verdict, now, since};
+use offramp_sdk::{Container, Phase, Pod, Result, Verdict, now, since};
 
 use crate::client::Client;
 use crate::cluster::{Cluster, Member, Silent};
@@ -75,11 +75,7 @@ fn silent(cluster: &Cluster, pod: &Pod) -> Verdict {
 
 /// Whether both the kubelet and the port say that the server is not running. Either alone can mislead.
 fn is_down(Silent { pod, refused, .. }: &Silent) -> bool {
-    let stopped = |container: &Container| match container.state {
-        ContainerState::Waiting(_) | ContainerState::Terminated(_) => true,
-        ContainerState::Unknown => pod.phase == Phase::Pending && pod.node.is_none(),
-        ContainerState::Running(_) => false,
-    };
+    let stopped = |container: &Container| pod.is_stopped(Some(&container.name));
     let containers = || pod.containers.iter().filter(|container| !container.init);
     matches!(pod.phase, Phase::Succeeded | Phase::Failed)
         || (containers().any(stopped) && (*refused || containers().all(stopped)))

@@ -80,8 +80,7 @@ pub trait App: Send + 'static {
         Reply::Reset
     }
 
-    /// Runs a command, giving its exit code and standard output. Only unit tests reach this, since
-    /// the stand-in node has no exec.
+    /// Runs a command, giving its exit code and standard output. The stand-in node has no exec.
     fn exec(&mut self, _pod: &str, _argv: &[String]) -> (i32, String) {
         (127, String::new())
     }

@@ -1,6 +1,7 @@
 //! One test's corner of the cluster: a namespace, a node, an install and a host.
 
 mod actions;
+mod certificates;
 mod probes;
 
 use std::net::Ipv4Addr;
@@ -42,6 +43,8 @@ pub struct Setup {
     pub cluster_wide: bool,
     pub no_webhook: bool,
     pub no_host: bool,
+    /// Leaves pods unscheduled, here and in the namespaces beside it.
+    pub no_node: bool,
     pub host_flags: &'static [&'static str],
 }
 
@@ -62,7 +65,7 @@ impl Bed {
             if setup.cluster_wide { "shop".into() } else { format!("t{}", COUNT.fetch_add(1, Ordering::Relaxed)) };
         let host_namespace = if setup.cluster_wide { "offramp-system".into() } else { format!("{namespace}-host") };
         let mut scope = vec![format!("--host-namespace={host_namespace}")];
-        let mut bed = Self::beside(plane, namespace, host_namespace);
+        let mut bed = Self::beside(plane, namespace, host_namespace, !setup.no_node);
         if !setup.cluster_wide {
             create_namespace(&bed.api, &bed.neighbour_namespace());
             scope.push(format!("--namespaces={},{}", bed.namespace, bed.neighbour_namespace()));
@@ -84,17 +87,14 @@ impl Bed {
 
     /// A namespace that the shipped install serves, and whose pods a real kubelet runs.
     pub fn on_real_node(plane: Arc<ControlPlane>, namespace: &str) -> Self {
-        Self::beside(plane, namespace.into(), "offramp-system".into())
+        Self::beside(plane, namespace.into(), "offramp-system".into(), false)
     }
 
-    fn beside(plane: Arc<ControlPlane>, namespace: String, host_namespace: String) -> Self {
+    fn beside(plane: Arc<ControlPlane>, namespace: String, host_namespace: String, stand_in_node: bool) -> Self {
         let api = plane.api.clone();
         create_namespace(&api, &namespace);
-        let (node, address, dir) = (
-            if plane.has_real_node() { Node::absent() } else { Node::start(&api, &namespace) },
-            fresh_address(),
-            scratch(),
-        );
+        let (node, address, dir) =
+            (if stand_in_node { Node::start(&api, &namespace) } else { Node::absent() }, fresh_address(), scratch());
         let (host_flags, manifests) = Default::default();
         let bed = Self {
             plane,
@@ -121,7 +121,17 @@ impl Bed {
 
     /// Another team's namespace under the same host.
     pub fn neighbour(&self) -> Self {
-        Self::beside(self.plane.clone(), self.neighbour_namespace(), self.host_namespace.clone())
+        Self::beside(
+            self.plane.clone(),
+            self.neighbour_namespace(),
+            self.host_namespace.clone(),
+            self.node.is_present(),
+        )
+    }
+
+    /// A namespace that the install does not serve.
+    pub fn outsider(&self) -> Self {
+        Self::beside(self.plane.clone(), format!("{}-outsider", self.namespace), self.host_namespace.clone(), false)
     }
 
     /// A new admission policy takes a moment to apply, so the last one installed is tried on a decoy.
@@ -276,7 +286,7 @@ impl Drop for Bed {
         let admission = "/apis/admissionregistration.k8s.io/v1";
         if !self.manifests.is_empty() {
             remove(format!("{admission}/mutatingwebhookconfigurations/{}", self.prefix()));
-            for gate in ["pods", "claims", "authors", "evictions"] {
+            for gate in ["pods", "strays", "claims", "authors", "evictions"] {
                 remove(format!("{admission}/validatingadmissionpolicybindings/{}-{gate}", self.prefix()));
             }
         }

@@ -3,13 +3,17 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
+use std::sync::Arc;
 
 use offramp_testbed::workloads::{Set, finished, lone_pod};
-use offramp_testbed::{Bed, ControlPlane, Setup, eventually, fresh_address, run};
+use offramp_testbed::{Bed, ControlPlane, Proxy, Setup, Watches, eventually, fresh_address, run};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::{assert_held, drained};
+
+const CLEANUP: &str =
+    "module: bundled:finished-pods\nselector: {matchLabels: {app: batch}}\nsettings: {succeededAfter: 1s}";
 
 #[test]
 fn sigterm_frees_the_ports_and_the_lease_despite_idle_connections_and_a_call_in_flight() {
@@ -83,10 +87,7 @@ fn it_survives_an_api_server_restart_and_is_not_ready_before_it_knows_every_guar
     let bed =
         Bed::with(Setup { plane: Some(plane.clone()), host_flags: &["--lease-duration=10m"], ..Setup::default() });
     let app = drained(&bed, Set::new("db", 2), "");
-    bed.policy(
-        "batch",
-        "module: bundled:finished-pods\nselector: {matchLabels: {app: batch}}\nsettings: {succeededAfter: 1s}",
-    );
+    bed.policy("batch", CLEANUP);
     app.lock().pod("db-1").pending = 1;
     bed.scale("db", 1);
     assert_held(&bed, &app, "db-1");
@@ -102,9 +103,74 @@ fn it_survives_an_api_server_restart_and_is_not_ready_before_it_knows_every_guar
     newcomer.wait_until_ready();
     bed.wait_until_gone("db-1");
     eventually("it has recovered", || bed.host().metric(&["offramp_degraded"]) == 0.0);
+    finish_a_job(&bed);
+    bed.wait_until_gone("job");
+}
+
+fn finish_a_job(bed: &Bed) {
     bed.create("pods", &lone_pod("job", json!({"app": "batch"})));
     bed.patch("pods", "job/status", &finished("Succeeded", 60));
+}
+
+fn behind_a_proxy() -> (Bed, Proxy) {
+    let mut bed = Bed::with(Setup { no_host: true, host_flags: &["--lease-duration=10m"], ..Setup::default() });
+    let proxy = Proxy::insert(&bed, Arc::new(|_| None));
+    bed.start_host();
+    (bed, proxy)
+}
+
+#[test]
+fn an_expired_watch_is_reported_and_what_it_missed_is_made_up() {
+    let (bed, proxy) = behind_a_proxy();
+    drained(&bed, Set::new("db", 2), "");
+    proxy.set(Watches::Expired);
+    eventually("the API server refuses the version", || {
+        let log = bed.host().process.log();
+        log.lines().any(|line| line.contains("degraded: cannot watch") && line.contains("too old resource version"))
+    });
+    bed.scale("db", 1);
+    proxy.set(Watches::Sound);
+    bed.wait_for_event("deleted db-1 for scale-down");
+    eventually("it has recovered", || bed.host().metric(&["offramp_degraded"]) == 0.0);
+}
+
+#[test]
+fn a_blind_host_that_could_still_write_deletes_nothing_and_its_webhook_reads_afresh() {
+    let (bed, proxy) = behind_a_proxy();
+    let app = drained(&bed, Set::new("db", 2), "");
+    bed.policy("batch", CLEANUP);
+    proxy.set(Watches::BlindToGuards);
+    eventually("it is blind", || bed.host().process.log().contains("cannot watch Guards: refused by the test"));
+    bed.scale("db", 1);
+    finish_a_job(&bed);
+    bed.wait_for_event("cannot delete job: the host is degraded");
+    bed.wait_for_refusal("db");
+
+    // This Guard is not in the host's memory.
+    bed.deploy(Set::new("late", 1), offramp_standins::drain::Drain::new());
+    let uid = bed.get("statefulsets", "late").unwrap()["metadata"]["uid"].take();
+    let spec = json!({"target": {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "late", "uid": uid}});
+    let guard = json!({"apiVersion": "offramp.dev/v1", "kind": "Guard", "metadata": {"name": "late"}, "spec": spec});
+    bed.create("guards", &guard);
+    assert_eq!(bed.evict("late-0").unwrap_err().0, 429);
+    assert!(bed.departures().is_empty() && app.lock().calls.is_empty());
+
+    proxy.set(Watches::Sound);
+    bed.wait_until_gone("db-1");
     bed.wait_until_gone("job");
+}
+
+#[test]
+fn a_new_leader_leaves_a_status_that_still_holds_alone() {
+    let mut bed = Bed::start();
+    bed.policy("batch", CLEANUP);
+    bed.wait_for_event("PolicyLoaded batch");
+    bed.kubectl("delete events --all").ok();
+    bed.restart_host();
+    // Statuses and events are written in the order of their names.
+    bed.policy("later", CLEANUP);
+    bed.wait_for_event("PolicyLoaded later");
+    assert_eq!(bed.events().len(), 1, "{:?}", bed.events());
 }
 
 fn certificate(bed: &Bed) -> Value {

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use offramp_standins::drain::Drain;
 use offramp_testbed::workloads::Set;
-use offramp_testbed::{Bed, ControlPlane, Setup, built, eventually, run, source};
+use offramp_testbed::{Bed, ControlPlane, Setup, built, eventually, run, scratch, source};
 use serde_json::Value;
 
 use crate::{assert_held, drained};
@@ -43,6 +43,26 @@ fn the_manifests_the_kustomization_and_the_chart_do_not_drift() {
         let expected: Vec<_> = objects(&printed(flags)).into_iter().filter(|it| it["kind"] != "Namespace").collect();
         assert_eq!(objects(&chart), expected, "{values}");
     }
+}
+
+#[test]
+fn helm_installs_upgrades_and_uninstalls_the_chart() {
+    let (plane, home) = (ControlPlane::start(), scratch());
+    let helm = |words: &[&str]| {
+        let mut helm = Command::new("helm");
+        helm.env("KUBECONFIG", &plane.kubeconfig).env("HOME", home.path()).env("NO_PROXY", "*");
+        run(helm.args(words).arg("--namespace=offramp-system"), b"").ok()
+    };
+    // Helm adopts no CRD that it did not make.
+    plane.kubectl(&["delete", "crd", "--all"], b"").ok();
+    let chart = source("deploy/chart").display().to_string();
+    helm(&["install", "offramp", &chart, "--create-namespace"]);
+    helm(&["upgrade", "offramp", &chart, "--set=image=offramp:next"]);
+    let installed = || plane.kubectl(&["get", "--ignore-not-found", "-o=name", "-f-"], printed("").as_bytes()).ok();
+    assert_eq!(installed().lines().count(), objects(&printed("")).len());
+    assert!(plane.kubectl(&["get", "deployments", "-A", "-o=wide"], b"").ok().contains("offramp:next"));
+    helm(&["uninstall", "offramp"]);
+    eventually("only the namespace is left", || installed() == "namespace/offramp-system\n");
 }
 
 #[test]
@@ -107,7 +127,7 @@ fn applying_again_changes_nothing_and_uninstalling_in_any_order_frees_every_set(
     let app = drained(&bed, Set::new("db", 2).deleting_claims(), "");
     bed.deploy(Set::new("web", 3), Drain::new());
     let owners = "get validatingadmissionpolicybindings -o jsonpath={.items[*].metadata.ownerReferences[*].name}";
-    eventually("the gates belong to the CRD", || kubectl(&bed, owners).matches("guards.offramp.dev").count() == 3);
+    eventually("the gates belong to the CRD", || kubectl(&bed, owners).matches("guards.offramp.dev").count() == 4);
     let versions = |bed: &Bed| kubectl(bed, "get -f - -o jsonpath={.items[*].metadata.resourceVersion}");
     let before = versions(&bed);
     kubectl(&bed, "apply -f -");

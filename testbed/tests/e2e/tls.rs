@@ -1,7 +1,6 @@
 //! Reaching pods over TLS, and over IPv6.
 
 use std::net::Ipv6Addr;
-use std::sync::Arc;
 
 use offramp_standins::aerospike::{self, Aerospike};
 use offramp_standins::drain::Drain;
@@ -9,46 +8,14 @@ use offramp_standins::redpanda::Redpanda;
 use offramp_standins::wildfly::WildFly;
 use offramp_testbed::workloads::{Set, drain_policy};
 use offramp_testbed::{Bed, fresh_address};
-use rcgen::{BasicConstraints, CertificateParams, IsCa, Issuer, KeyPair};
-use rustls::pki_types::PrivateKeyDer;
-use rustls::server::WebPkiClientVerifier;
 
 use crate::drained;
 
 const SECURED: &str = "tls: {secret: tls, clientSecret: tls, serverName: app.test}, credentials: {secret: login}";
 
-/// Has every pod demand a client certificate, and leaves it in the Secret `tls`.
 fn mutual_tls(bed: &Bed) {
-    let (mut params, authority_key, key) =
-        (CertificateParams::default(), KeyPair::generate().unwrap(), KeyPair::generate().unwrap());
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(rcgen::DnType::CommonName, "authority");
-    let authority = params.self_signed(&authority_key).unwrap();
-    let leaf = CertificateParams::new(["app.test".into()])
-        .unwrap()
-        .signed_by(&key, &Issuer::new(params, authority_key))
-        .unwrap();
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add(authority.der().clone()).unwrap();
-    let provider = rustls::crypto::CryptoProvider::get_default().unwrap();
-    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
-    let config =
-        rustls::ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions().unwrap();
-    let config = config.with_client_cert_verifier(verifier);
-    let config =
-        config.with_single_cert(vec![leaf.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into())).unwrap();
-    bed.node.state().tls = Some(Arc::new(config).into());
-    for (name, pem) in [("ca.crt", authority.pem()), ("tls.crt", leaf.pem()), ("tls.key", key.serialize_pem())] {
-        bed.write(name, pem);
-    }
-    bed.kubectl("create secret generic tls --from-file=ca.crt --from-file=tls.crt --from-file=tls.key").ok();
-    bed.kubectl(&format!(
-        "create secret generic login --from-literal=username={} --from-literal=password={}",
-        aerospike::USER,
-        aerospike::PASSWORD
-    ))
-    .ok();
-    bed.lend("secrets");
+    bed.require_mutual_tls();
+    bed.lend_login(aerospike::USER, aerospike::PASSWORD);
 }
 
 #[test]

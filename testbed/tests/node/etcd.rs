@@ -1,4 +1,4 @@
-//! Real etcd, from five members to two.
+//! Real etcd, from five members to two. The plugin's port takes mutual TLS, and every port takes a password.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -10,15 +10,23 @@ use base64::prelude::BASE64_STANDARD;
 use offramp_testbed::{Bed, eventually};
 use serde_json::{Value, json};
 
-use crate::machine::{addresses, claim, program, vacate};
+use crate::machine::{PASSWORD, SECURED, addresses, claim, program, vacate};
 use crate::writer::{self, Writes};
 
+/// The test's own way in, which the policy does not allow.
+const PLAIN_PORT: u16 = 2381;
+
 fn call(ip: &str, path: &str, body: &Value) -> Option<Value> {
+    let login = post(ip, "auth/authenticate", "", &json!({"name": "root", "password": PASSWORD}))?;
+    post(ip, path, &format!("Authorization: {}\r\n", login["token"].as_str()?), body)
+}
+
+fn post(ip: &str, path: &str, headers: &str, body: &Value) -> Option<Value> {
     let mut stream =
-        TcpStream::connect_timeout(&format!("{ip}:2379").parse().ok()?, Duration::from_millis(300)).ok()?;
+        TcpStream::connect_timeout(&format!("{ip}:{PLAIN_PORT}").parse().ok()?, Duration::from_millis(300)).ok()?;
     stream.set_read_timeout(Some(Duration::from_secs(2))).ok()?;
     let body = body.to_string();
-    write!(stream, "POST /v3/{path} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}", body.len()).ok()?;
+    write!(stream, "POST /v3/{path} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len()).ok()?;
     let mut response = String::new();
     stream.read_to_string(&mut response).ok()?;
     serde_json::from_str(response.strip_prefix("HTTP/1.0 200")?.split_once("\r\n\r\n")?.1).ok()
@@ -32,6 +40,17 @@ fn put(ip: &str, number: u32) -> bool {
     call(ip, "kv/put", &json!({"key": key(number), "value": ""})).is_some()
 }
 
+fn require_password(ip: &str) {
+    for (path, body) in [
+        ("auth/user/add", json!({"name": "root", "password": PASSWORD})),
+        ("auth/user/grant", json!({"user": "root", "role": "root"})),
+        ("auth/enable", json!({})),
+    ] {
+        post(ip, path, "", &body).expect(path);
+    }
+    assert_eq!(post(ip, "kv/put", "", &json!({"key": key(0)})), None);
+}
+
 /// `judge` gets the address of a surviving member, and what was written.
 fn run(guarded: bool, judge: impl FnOnce(&Bed, &str, Writes)) {
     let (bed, machine) = claim(if guarded { "etcd" } else { "etcd-alone" });
@@ -39,12 +58,21 @@ fn run(guarded: bool, judge: impl FnOnce(&Bed, &str, Writes)) {
     let peers: Vec<_> = (0..5).map(|n| format!("etcd-{n}=http://etcd-{n}:2380")).collect();
     let script = format!(
         "until grep -q \"$IP $HOSTNAME\" /etc/hosts; do sleep 0.2; done; exec /etcd --name $HOSTNAME --data-dir /data/etcd \
-         --listen-client-urls http://$IP:2379 --advertise-client-urls http://$HOSTNAME:2379 --listen-peer-urls http://$IP:2380 \
+         --listen-client-urls https://$IP:2379,http://$IP:{PLAIN_PORT} --advertise-client-urls https://$HOSTNAME:2379 --bcrypt-cost 4 \
+         --client-cert-auth --trusted-ca-file /tls/ca.crt --cert-file /tls/tls.crt --key-file /tls/tls.key --listen-peer-urls http://$IP:2380 \
          --initial-advertise-peer-urls http://$HOSTNAME:2380 --initial-cluster {}",
         peers.join(",")
     );
-    let probe = json!({"httpGet": {"path": "/health", "port": 2379}});
-    let set = machine.set(&bed, "etcd", 5, &script, probe, &[(&program("etcd"), "/etcd"), (&hosts, "/etc/hosts")]);
+    let probe = json!({"httpGet": {"path": "/health", "port": PLAIN_PORT}});
+    bed.require_mutual_tls();
+    let set = machine.set(
+        &bed,
+        "etcd",
+        5,
+        &script,
+        probe,
+        &[(&program("etcd"), "/etcd"), (&hosts, "/etc/hosts"), (&bed.file(""), "/tls")],
+    );
     std::thread::scope(|scope| {
         // Stands in for cluster DNS.
         scope.spawn(|| {
@@ -62,10 +90,13 @@ fn run(guarded: bool, judge: impl FnOnce(&Bed, &str, Writes)) {
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             bed.create("statefulsets", &set.0);
             bed.wait_until_settled("etcd");
+            require_password(&addresses(&bed)[0].1);
             if guarded {
+                bed.lend_login("root", PASSWORD);
+                let allow = "allow: {ports: [2379], secrets: [tls, login]}";
                 bed.protect(
                     "etcd",
-                    "module: bundled:etcd\nselector: {matchLabels: {app: etcd}}\nallow: {ports: [2379]}",
+                    &format!("module: bundled:etcd\nselector: {{matchLabels: {{app: etcd}}}}\n{SECURED}\n{allow}"),
                 );
             }
             let writes = writer::during(&bed, put, |more| writer::upheaval(&bed, "etcd", "etcd-1", 2, more));
@@ -84,7 +115,7 @@ fn run(guarded: bool, judge: impl FnOnce(&Bed, &str, Writes)) {
 
 fn members(ip: &str) -> usize {
     eventually("it lists its members", || {
-        Some(call(ip, "cluster/member/list", &json!({}))?["members"].as_array()?.len())
+        Some(post(ip, "cluster/member/list", "", &json!({}))?["members"].as_array()?.len())
     })
 }
 

@@ -9,6 +9,10 @@ use offramp_testbed::{Bed, ControlPlane, Process, eventually, run, scratch, sour
 use serde_json::{Value, json};
 
 pub const NODE_IP: &str = "10.244.0.1";
+/// For a policy whose app has a login and the bed's certificate.
+pub const SECURED: &str =
+    "settings: {tls: {secret: tls, clientSecret: tls, serverName: app.test}, credentials: {secret: login}}";
+pub const PASSWORD: &str = "correct-horse";
 const BUSYBOX: &str = "busybox:test";
 
 pub struct Machine {

@@ -22,7 +22,12 @@ fn deploy_wildfly(bed: &Bed, machine: &Machine) {
     bed.create("statefulsets", &set.0);
     bed.wait_until_settled("shop");
     let settings = "{scanInterval: 0, recoveryPeriod: 1s, exec: {dataDir: /data}}";
-    bed.protect("shop", &format!("module: bundled:wildfly\nselector: {{matchLabels: {{app: shop}}}}\nsettings: {settings}\nallow: {{ports: [9990, 4712], exec: [shop]}}"));
+    bed.protect("shop", &wildfly_policy(settings, "9990, 4712"));
+}
+
+fn wildfly_policy(settings: &str, ports: &str) -> String {
+    let allow = format!("{{ports: [{ports}], exec: [shop]}}");
+    format!("module: bundled:wildfly\nselector: {{matchLabels: {{app: shop}}}}\nsettings: {settings}\nallow: {allow}")
 }
 
 #[test]
@@ -34,6 +39,21 @@ fn wildfly_checks_ejb_recovery_through_exec_once_that_is_lent() {
     bed.follow_advice(&bed.wait_for_status("shop-1", "has not lent exec"));
     bed.wait_for_status("shop-1", "in ejb-xa-recovery");
     bed.kubectl("exec shop-1 -- rm /data/ejb-xa-recovery/record").ok();
+    assert!(bed.wait_for_event("Deleted shop:").contains("two clean recovery scans"));
+    vacate(&bed);
+}
+
+#[test]
+fn wildfly_recovers_through_jboss_cli_with_the_management_port_not_allowed() {
+    let (bed, machine) = claim("cli");
+    bed.lend("exec");
+    deploy_wildfly(&bed, &machine);
+    let settings = "{transport: cli, scanInterval: 0, exec: {jbossHome: /data, dataDir: /data}}";
+    bed.policy("shop", &wildfly_policy(settings, "4712"));
+    bed.scale("shop", 1);
+    bed.wait_for_status("shop-1", "jboss-cli.sh did not answer");
+    bed.kubectl("exec shop-1 -- mkdir /data/bin").ok();
+    bed.kubectl("exec shop-1 -- ln -s /wildfly-standin /data/bin/jboss-cli.sh").ok();
     assert!(bed.wait_for_event("Deleted shop:").contains("two clean recovery scans"));
     vacate(&bed);
 }

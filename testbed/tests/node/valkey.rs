@@ -1,4 +1,5 @@
-//! Real Valkey, from four primaries to three, each with a replica.
+//! Real Valkey, from four primaries to three, each with a replica. The plugin, replication and the cluster's bus all
+//! use mutual TLS.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -7,10 +8,11 @@ use std::time::Duration;
 use offramp_testbed::eventually;
 use serde_json::json;
 
-use crate::machine::{addresses, claim, program, shell, vacate};
+use crate::machine::{PASSWORD, SECURED, addresses, claim, program, shell, vacate};
 use crate::writer;
 
-const PASSWORD: &str = "correct-horse";
+/// The test's own way in, which the policy does not allow.
+const PLAIN_PORT: u16 = 6380;
 
 /// The reply to the last of these commands.
 fn send(address: &str, commands: &[&str]) -> Option<String> {
@@ -31,7 +33,7 @@ fn send(address: &str, commands: &[&str]) -> Option<String> {
 
 /// Follows redirections, as a cluster client does.
 fn command(ip: &str, command: &str) -> Option<String> {
-    let mut reply = send(&format!("{ip}:6379"), &[command])?;
+    let mut reply = send(&format!("{ip}:{PLAIN_PORT}"), &[command])?;
     for _ in 0..3 {
         reply = match reply.split(' ').collect::<Vec<_>>()[..] {
             ["-MOVED", _, address] => send(address, &[command])?,
@@ -49,16 +51,28 @@ fn run(guarded: bool) -> (usize, String) {
     let prefix = server.ancestors().nth(2).unwrap();
     let script = format!(
         "exec /valkey/bin/valkey-server --bind $IP --cluster-announce-ip $IP --dir /data --cluster-enabled yes --cluster-node-timeout 5000 \
-         --appendonly yes --save '' --repl-diskless-sync-delay 0 --requirepass {PASSWORD} --masterauth {PASSWORD}"
+         --appendonly yes --save '' --repl-diskless-sync-delay 0 --requirepass {PASSWORD} --masterauth {PASSWORD} --port {PLAIN_PORT} \
+         --tls-port 6379 --tls-cluster yes --tls-replication yes --tls-ca-cert-file /tls/ca.crt --tls-cert-file /tls/tls.crt --tls-key-file /tls/tls.key"
     );
+    bed.require_mutual_tls();
     bed.create(
         "statefulsets",
-        &machine.set(&bed, "valkey", 8, &script, json!({"tcpSocket": {"port": 6379}}), &[(prefix, "/valkey")]).0,
+        &machine
+            .set(
+                &bed,
+                "valkey",
+                8,
+                &script,
+                json!({"tcpSocket": {"port": PLAIN_PORT}}),
+                &[(prefix, "/valkey"), (&bed.file(""), "/tls")],
+            )
+            .0,
     );
     bed.wait_until_settled("valkey");
     let ips: Vec<String> = addresses(&bed).into_iter().map(|(_, ip)| ip).collect();
     let primaries: Vec<_> = ips.iter().step_by(2).map(|ip| format!("{ip}:6379")).collect();
-    shell(&format!("valkey-cli -a {PASSWORD} --cluster create {} --cluster-yes", primaries.join(" ")));
+    let cli = format!("valkey-cli -a {PASSWORD} --tls --cacert ca.crt --cert tls.crt --key tls.key");
+    shell(&format!("cd {}; {cli} --cluster create {} --cluster-yes", bed.file("").display(), primaries.join(" ")));
     for pair in ips.chunks(2) {
         let replicate = format!("CLUSTER REPLICATE {}", command(&pair[0], "CLUSTER MYID").unwrap());
         command(&pair[1], &format!("CLUSTER MEET {} 6379", pair[0]));
@@ -67,9 +81,8 @@ fn run(guarded: bool) -> (usize, String) {
     let knows_all = |ip: &String| command(ip, "CLUSTER NODES").is_some_and(|nodes| nodes.matches("slave").count() == 4);
     eventually("every node knows every other", || ips.iter().all(knows_all));
     if guarded {
-        bed.kubectl(&format!("create secret generic login --from-literal=password={PASSWORD}")).ok();
-        bed.lend("secrets");
-        let access = "settings: {credentials: {secret: login}}\nallow: {ports: [6379], secrets: [login]}";
+        bed.lend_login("default", PASSWORD);
+        let access = format!("{SECURED}\nallow: {{ports: [6379], secrets: [tls, login]}}");
         bed.protect("valkey", &format!("module: bundled:valkey\nselector: {{matchLabels: {{app: valkey}}}}\n{access}"));
     }
 
