@@ -30,6 +30,30 @@ pub fn dist() -> Result<PathBuf> {
     Ok(dist)
 }
 
+/// Optimised, since its own calls are the baseline. It finds the plugins and the peer's policy beside it.
+pub fn bench() -> Result<PathBuf> {
+    let (rustc, built) = (tools::wasm_rustc()?, target_dir().join("release"));
+    step("Building the benchmark");
+    run(cargo().args(["build", "--release", "--package", "offramp", "--package", "offramp-bench", "--bin", "bench"]))?;
+    components(&rustc, &built.join("offramp"), "plugins", &built.join("plugins"))?;
+    let module = "kubewarden_policy.wasm";
+    std::fs::copy(modules(&rustc, &["kubewarden-policy".into()])?.join(module), built.join(module))?;
+    Ok(built.join("bench"))
+}
+
+/// Builds crates into core modules, and returns their folder.
+fn modules(rustc: &Path, names: &[String]) -> Result<PathBuf> {
+    // Another compiler would otherwise rebuild the build scripts that the host shares.
+    let guests = target_dir().join("guests");
+    let packages = names.iter().flat_map(|name| ["--package", name]);
+    run(cargo()
+        .args(["build", "--profile", "plugin", "--target", WASM, "--target-dir"])
+        .arg(&guests)
+        .args(packages)
+        .env("RUSTC", rustc))?;
+    Ok(guests.join(WASM).join("plugin"))
+}
+
 /// Builds each crate in a folder into a component of the same name.
 pub fn components(rustc: &Path, offramp: &Path, folder: &str, into: &Path) -> Result<()> {
     step(&format!("Building {folder}"));
@@ -42,17 +66,10 @@ pub fn components(rustc: &Path, offramp: &Path, folder: &str, into: &Path) -> Re
                 .map(|name| name.to_string_lossy().into_owned()),
         );
     }
-    // Another compiler would otherwise rebuild the build scripts that the host shares.
-    let guests = target_dir().join("guests");
-    let packages = names.iter().flat_map(|name| ["--package", name]);
-    run(cargo()
-        .args(["build", "--profile", "plugin", "--target", WASM, "--target-dir"])
-        .arg(&guests)
-        .args(packages)
-        .env("RUSTC", rustc))?;
+    let modules = modules(rustc, &names)?;
     std::fs::create_dir_all(into)?;
     for name in names {
-        let core = guests.join(WASM).join("plugin").join(format!("{}.wasm", name.replace('-', "_")));
+        let core = modules.join(format!("{}.wasm", name.replace('-', "_")));
         run(Command::new(offramp)
             .arg("build")
             .arg(core)

@@ -18,7 +18,7 @@ cargo xtask test-package     package both crates, and install the command from t
 cargo xtask sweep [FILTER]   try a fault at every point of every procedure
 cargo xtask fuzz [SECONDS]   fuzz each parser, for a minute by default; needs cargo-fuzz
 cargo xtask lint             run rustfmt, clippy and cargo-deny
-cargo xtask bench [ROW]      measure the release build; --scale 10 runs a tenth of each row
+cargo xtask bench [ROW]      measure the release build beside its peers; --help lists the rows
 cargo xtask image            build target/dist/offramp-image.tar
 cargo xtask dist             build target/dist/offramp and target/dist/plugins";
 
@@ -43,10 +43,13 @@ fn main() -> ExitCode {
 
 fn bench(args: &[String]) -> Result<()> {
     let path = tools::path_with(&[tools::CONTROL_PLANE])?;
-    let (built, dist) = (build::debug()?, build::dist()?);
-    shell::run(
-        Command::new(built.join("bench")).args(args).env("PATH", path).env("OFFRAMP_PROGRAM", dist.join("offramp")),
-    )
+    tools::from_debian(&[("ip", "iproute2"), ("unshare", "util-linux")])?;
+    let (dist, bench) = (build::dist()?, build::bench()?);
+    // Peers listen on fixed ports, and some call out to the internet when they start.
+    let mut private = Command::new("unshare");
+    private.args((!tools::is_root()).then_some("--map-root-user"));
+    private.args(["--net", "sh", "-ec", r#"ip link set lo up; exec "$@""#, "sh"]).arg(bench).args(args);
+    shell::run(private.env("PATH", path).env("OFFRAMP_PROGRAM", dist.join("offramp")))
 }
 
 fn demo(args: &[String]) -> Result<()> {

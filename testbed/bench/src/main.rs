@@ -1,0 +1,60 @@
+//! `cargo xtask bench`: the release build beside its peers. `docs/performance.md` gives each row's method.
+
+mod churn;
+mod decision;
+mod gates;
+mod latency;
+mod load;
+mod measure;
+mod memory;
+mod peers;
+mod policies;
+
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+#[command(name = "cargo xtask bench", about = "Measures the release build, and any peers that are given")]
+struct Args {
+    /// What to measure [default: all]
+    rows: Vec<Row>,
+    /// Divide the size of the scale rows by this, for a quick look
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=10))]
+    scale: u8,
+    /// How long to churn
+    #[arg(long, value_name = "TIME", default_value = "20m", value_parser = humantime::parse_duration)]
+    churn: Duration,
+    #[command(flatten)]
+    peers: peers::Peers,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Row {
+    Decision,
+    Pods,
+    Policies,
+    Deletes,
+    Go,
+    Eviction,
+    Guards,
+    Churn,
+}
+
+fn main() {
+    let Args { rows, scale, churn, peers } = Args::parse();
+    let sizes = |full: usize| [full / 10, full].map(|size| size / usize::from(scale));
+    for row in if rows.is_empty() { Row::value_variants() } else { &rows } {
+        println!("{row:?}");
+        match row {
+            Row::Decision => decision::run(&peers),
+            Row::Pods => memory::run(&peers, sizes(10_000)),
+            Row::Policies => policies::run(&peers, sizes(1000)),
+            Row::Deletes => latency::deletes(&peers),
+            Row::Go => latency::go(),
+            Row::Eviction => latency::eviction(),
+            Row::Guards => gates::run(sizes(1000)),
+            Row::Churn => churn::run(churn),
+        }
+    }
+}

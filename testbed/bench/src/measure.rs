@@ -1,0 +1,64 @@
+//! Reading clocks and processes, and printing the figures.
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use offramp_testbed::{Outcome, Process, within};
+
+/// Long enough for a program to finish what its start or a burst of work left to do.
+const SETTLING: Duration = Duration::from_secs(12);
+
+pub fn seconds(work: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64()
+}
+
+pub fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
+    let mut figures: Vec<f64> = figures.into_iter().collect();
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
+pub fn patiently<O: Outcome>(what: &str, probe: impl FnMut() -> O) -> O::Value {
+    within(Duration::from_secs(1800), what, probe)
+}
+
+/// Probes often enough to time the wait, so the probe must be cheap.
+pub fn closely(what: &str, mut probe: impl FnMut() -> bool) {
+    patiently(what, || {
+        (0..1000).any(|_| {
+            std::thread::sleep(Duration::from_millis(10));
+            probe()
+        })
+    });
+}
+
+pub fn settle() {
+    std::thread::sleep(SETTLING);
+}
+
+/// Of the process itself, without its children.
+pub fn processor_seconds(process: &Process) -> f64 {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", process.id())).expect("a running process");
+    let nanoseconds = |thread: std::fs::DirEntry| {
+        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
+    threads.flatten().filter_map(nanoseconds).sum::<f64>() / 1e9
+}
+
+/// Prints a figure, and returns it.
+pub fn report(what: impl Display, figure: f64, unit: &str) -> f64 {
+    println!("  {:<72}{figure:>9.2} {unit}", what.to_string());
+    figure
+}
+
+pub fn target(what: impl Display, met: bool) {
+    println!("  {}: {what}", if met { "met" } else { "MISSED" });
+}
+
+/// Of a cost at a tenth of the work and at all of it.
+pub fn grows_no_faster(what: &str, costs: &[f64]) {
+    let times = costs[1] / costs[0];
+    target(format!("{what} grows {times:.1} times with ten times the work"), times <= 10.0);
+}
