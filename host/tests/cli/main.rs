@@ -1,7 +1,9 @@
 //! The commands that need no cluster.
 
+mod bench;
 mod check;
 mod compatibility;
+mod layers;
 mod parsers;
 mod scenarios;
 mod tutorial;
