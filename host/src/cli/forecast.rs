@@ -59,8 +59,7 @@ pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args:
             continue;
         };
         let (set, pods) = live::workload(client, &guard).await?;
-        let mut view = View { now: crate::sync::now(), owner: owner.clone(), set, pods, ..View::default() };
-        view.sort_pods();
+        let view = View { now: crate::sync::now(), owner: owner.clone(), set, pods, ..View::default() };
         let (departure, obstacle) = crate::plan::departure_of(&view, &guard.ledger, &pod, Cause::Eviction);
         let at_work = guard.ledger.current(&pod.name).filter(|p| p.takes_budget());
         let mut reasons: Vec<String> =

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::api::ListParams;
 use kube::{Api, Client};
 
 use super::{Guard, LeanPod, convert, timed};
-use crate::model::{Owner, Pod, Selector, Set};
+use crate::model::{Owner, Pod, Selector, Set, sort_pods};
 
 pub async fn guard(client: &Client, namespace: &str, name: &str) -> Result<Option<Guard>> {
     Ok(timed(Guard::api(client, Some(namespace)).get_opt(name)).await?.map(Guard::read))
@@ -23,7 +24,7 @@ pub async fn pod(client: &Client, namespace: &str, name: &str) -> Result<Option<
     Ok(timed(Api::<LeanPod>::namespaced(client.clone(), namespace).get_opt(name)).await?.map(Pod::from))
 }
 
-/// The owner's pods that match any of the selectors.
+/// The owner's pods that match any of the selectors, in a view's order.
 pub async fn pods(client: &Client, namespace: &str, owner: &Owner, selectors: &[Selector]) -> Result<Vec<Arc<Pod>>> {
     let api = Api::<LeanPod>::namespaced(client.clone(), namespace);
     let (mut pods, mut seen) = (Vec::new(), HashSet::new());
@@ -34,20 +35,20 @@ pub async fn pods(client: &Client, namespace: &str, owner: &Owner, selectors: &[
             }
         }
     }
+    // The API server puts db-10 before db-2.
+    sort_pods(&mut pods);
     Ok(pods)
 }
 
-/// A Guard's set, if it has one, and its pods.
+/// A Guard's set, if it has one, and its pods in a view's order.
 pub async fn workload(client: &Client, guard: &Guard) -> Result<(Option<Arc<Set>>, Vec<Arc<Pod>>)> {
     let Guard { namespace, target, .. } = guard;
     if !target.is_stateful_set() {
-        let reads = guard.ledger.terms.pods.iter().map(|name| pod(client, namespace, name));
-        let found: Vec<_> = futures::TryStreamExt::try_collect(futures::StreamExt::buffered(
-            futures::stream::iter(reads.collect::<Vec<_>>()),
-            16,
-        ))
-        .await?;
-        return Ok((None, found.into_iter().flatten().map(Arc::new).collect()));
+        let reads: Vec<_> = guard.ledger.terms.pods.iter().map(|name| pod(client, namespace, name)).collect();
+        let found: Vec<_> = stream::iter(reads).buffered(16).try_collect().await?;
+        let mut pods: Vec<_> = found.into_iter().flatten().map(Arc::new).collect();
+        sort_pods(&mut pods);
+        return Ok((None, pods));
     }
     let Some(set) = set(client, namespace, &target.name).await? else { return Ok((None, Vec::new())) };
     let pods = pods(client, namespace, target, std::slice::from_ref(&set.selector)).await?;

@@ -54,8 +54,12 @@ impl View {
     }
 
     pub fn sort_pods(&mut self) {
-        self.pods.sort_by(|a, b| (a.ordinal, &a.name).cmp(&(b.ordinal, &b.name)));
+        sort_pods(&mut self.pods);
     }
+}
+
+pub(crate) fn sort_pods(pods: &mut [Arc<Pod>]) {
+    pods.sort_by(|a, b| (a.ordinal, &a.name).cmp(&(b.ordinal, &b.name)));
 }
 
 /// A StatefulSet.

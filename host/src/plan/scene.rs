@@ -1,6 +1,6 @@
 //! One planning pass: the inputs, the ledger being worked on, and the facts that all parts need.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -14,11 +14,13 @@ pub struct Scene<'a> {
     pub notices: Vec<Notice>,
     /// The earliest time at which this pass would have gone differently.
     pub wake: Cell<Option<Time>>,
+    shape: OnceCell<u64>,
 }
 
 impl<'a> Scene<'a> {
     pub fn new(view: &'a View, ledger: Ledger, memory: &'a Memory) -> Self {
-        Self { view, memory, ledger, notices: Vec::new(), wake: Cell::new(None) }
+        debug_assert!(view.pods.is_sorted_by_key(|pod| pod.ordinal), "the planner reads pods in order");
+        Self { view, memory, ledger, notices: Vec::new(), wake: Cell::new(None), shape: OnceCell::new() }
     }
 
     /// Whether this time has come. If not, the workload is planned again when it does.
@@ -104,9 +106,12 @@ impl<'a> Scene<'a> {
 
     /// A digest of who is in the set, who is up, and which policies judge it.
     pub fn shape(&self) -> u64 {
-        let pods: Vec<_> = self.view.pods.iter().map(|pod| (&pod.uid, pod.ready, pod.terminating, pod.phase)).collect();
-        let rules: Vec<_> = self.view.rules.iter().map(|rule| (&rule.name, &rule.digest)).collect();
-        digest((pods, rules, self.view.set.as_ref().map(|set| (set.generation, &set.update_revision))))
+        *self.shape.get_or_init(|| {
+            let pods: Vec<_> =
+                self.view.pods.iter().map(|pod| (&pod.uid, pod.ready, pod.terminating, pod.phase)).collect();
+            let rules: Vec<_> = self.view.rules.iter().map(|rule| (&rule.name, &rule.digest)).collect();
+            digest((pods, rules, self.view.set.as_ref().map(|set| (set.generation, &set.update_revision))))
+        })
     }
 
     /// A digest that any change to a pod alters.

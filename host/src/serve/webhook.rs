@@ -141,7 +141,10 @@ impl Webhook {
                 false => self.guards.get(namespace, &guard_name(owner)),
             };
             let Some(guard) = guard.filter(|guard| guard.ledger.terms.holds && guard.target.uid == owner.uid) else {
-                return Ok(allow);
+                if std::mem::replace(&mut fresh, true) {
+                    return Ok(allow);
+                }
+                continue;
             };
             let mut view = View { owner: owner.clone(), eviction_lapse: self.eviction_lapse, ..View::default() };
             if fresh {

@@ -135,3 +135,12 @@ fn a_forecast_says_what_a_drain_would_wait_for_and_changes_nothing() {
     assert!(app.lock().calls.iter().all(|call| call.method == "GET") && bed.status_of("db-0").is_empty());
     assert!(bed.offramp("status --node nowhere").err().contains("there is no node nowhere"));
 }
+
+/// The API server lists db-10 before db-2.
+#[test]
+fn a_pod_of_an_ordered_set_of_more_than_ten_is_evicted() {
+    let bed = Bed::start();
+    drained(&bed, Set::new("db", 11), "");
+    eventually("the eviction is let through", || bed.evict("db-5").is_ok());
+    eventually("it has left, and no other", || bed.departures() == ["db-5"]);
+}
