@@ -61,6 +61,11 @@ impl Metrics {
         };
     }
 
+    /// For a new term as leader, since policies may have gone while another replica led.
+    pub(crate) fn forget_policies(&self) {
+        lock(&self.policies).clear();
+    }
+
     pub fn render(&self, scrape: &Scrape) -> String {
         let mut registry = Registry::with_prefix("offramp");
         registry.register("plugin_calls", "Questions put to plugins", self.calls.clone());

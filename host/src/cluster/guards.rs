@@ -1,6 +1,6 @@
 //! Every Guard, kept in memory by each replica.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use kube::Client;
@@ -42,14 +42,17 @@ impl Guards {
             Change::Put(guard) => (Vec::new(), vec![guard]),
             Change::Gone(guard) => (vec![guard], Vec::new()),
             Change::All(guards) => {
+                let listed: HashSet<&str> = guards.iter().map(|guard| guard.uid.as_str()).collect();
                 let within = all.iter().filter(|(namespace, _)| scope.is_none_or(|scope| scope == *namespace));
-                (within.flat_map(|(_, guards)| guards.values().cloned()).collect(), guards)
+                let known = within.flat_map(|(_, guards)| guards.values());
+                (known.filter(|guard| !listed.contains(guard.uid.as_str())).cloned().collect(), guards)
             }
         };
         for guard in &gone {
-            all.get_mut(&guard.namespace).and_then(|guards| guards.remove(&guard.name));
+            if all.get_mut(&guard.namespace).is_some_and(|it| it.remove(&guard.name).is_some() && it.is_empty()) {
+                all.remove(&guard.namespace);
+            }
         }
-        all.retain(|_, guards| !guards.is_empty());
         for guard in &present {
             all.entry(guard.namespace.clone()).or_default().insert(guard.name.clone(), guard.clone());
         }

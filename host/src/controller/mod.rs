@@ -10,7 +10,7 @@ mod state;
 mod tenant;
 mod worker;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -67,6 +67,7 @@ impl Context {
 /// Runs until it is dropped, which ends every task that it started.
 pub async fn run(context: Context) {
     let context = Arc::new(context);
+    context.metrics.forget_policies();
     let mut guard_changes = context.guards.changes();
     let (sender, mut policy_changes) = mpsc::unbounded_channel();
     let watch_scope = |scope: Option<String>| {
@@ -137,8 +138,9 @@ impl Tenants {
             Change::Gone(source) => self.get(&source.namespace).retain_policies(|name| name != source.name),
             Change::All(sources) => {
                 let within = |namespace: &&String| scope.as_ref().is_none_or(|scope| scope == *namespace);
+                let listed: HashSet<(&str, &str)> = sources.iter().map(|it| (&*it.namespace, &*it.name)).collect();
                 for (namespace, (tenant, _)) in self.all.iter().filter(|(namespace, _)| within(namespace)) {
-                    tenant.retain_policies(|name| sources.iter().any(|s| s.namespace == *namespace && s.name == name));
+                    tenant.retain_policies(|name| listed.contains(&(namespace, name)));
                 }
                 sources.into_iter().for_each(|source| self.get(&source.namespace).put_policy(source));
             }

@@ -41,7 +41,11 @@ pub async fn run(tenant: Arc<Tenant>, retired: mpsc::UnboundedSender<String>) {
         }
         tokio::time::sleep(PAUSE).await;
         if lock(&tenant.state).policies.is_empty() {
-            retired.send(tenant.namespace.clone()).ok();
+            // Nothing else would say when its last events have been written.
+            match tenant.events.is_idle() {
+                true => drop(retired.send(tenant.namespace.clone())),
+                false => tenant.report_due.notify_one(),
+            }
         }
     }
 }

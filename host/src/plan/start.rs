@@ -84,21 +84,30 @@ impl<'a> Scene<'a> {
         (set.strategy == Strategy::TopDown && comes_back_unchanged).then(|| format!("waiting for {}", higher.name))
     }
 
+    fn orderer(&self) -> Option<&'a Rule> {
+        self.rules_in_force().find(|rule| rule.abilities.order && rule.standing == Standing::Active)
+    }
+
+    fn is_candidate(&self, want: &Want) -> bool {
+        (want.cause == Cause::Rollout && want.pod.ready && !want.pod.is_released())
+            && self.ledger.current(&want.pod.name).is_none_or(|p| p.uid != want.pod.uid)
+            && self.rollout_holdup(want.pod).or_else(|| self.obstacle(want.pod, Stage::Start)).is_none()
+    }
+
     /// The policy that orders rollouts, and the pods among which it may choose now.
     pub fn order_question(&self) -> Option<(&'a Rule, Vec<&'a Arc<Pod>>)> {
-        let rule = self.rules_in_force().find(|rule| rule.abilities.order && rule.standing == Standing::Active)?;
-        let candidates: Vec<_> = (self.wants().into_iter())
-            .filter(|want| want.cause == Cause::Rollout && want.pod.ready && !want.pod.is_released())
-            .filter(|want| self.ledger.current(&want.pod.name).is_none_or(|p| p.uid != want.pod.uid))
-            .filter(|want| self.rollout_holdup(want.pod).or_else(|| self.obstacle(want.pod, Stage::Start)).is_none())
-            .map(|want| want.pod)
-            .rev()
-            .collect();
+        let rule = self.orderer()?;
+        let candidates: Vec<_> =
+            self.wants().iter().filter(|want| self.is_candidate(want)).map(|want| want.pod).rev().collect();
         (!candidates.is_empty()).then_some((rule, candidates))
     }
 
     fn order_holdup(&self, want: &Want) -> Option<String> {
-        let (rule, _) = self.order_question().filter(|_| want.cause == Cause::Rollout && want.pod.ready)?;
+        let rule = self.orderer().filter(|_| want.cause == Cause::Rollout && want.pod.ready)?;
+        // Judging every pod again for each one would make a large set's rollout cubic.
+        if !self.is_candidate(want) {
+            self.order_question()?;
+        }
         let heard = self.memory.heard.get(&Topic::Order).filter(|heard| heard.basis == self.order_basis());
         match heard.and_then(|heard| Some((heard.at, heard.replies.first()?))) {
             Some((at, reply)) if reply.answer.verdict == Verdict::Next => {

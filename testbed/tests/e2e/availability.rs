@@ -60,6 +60,26 @@ fn a_standby_answers_webhooks_while_the_leader_does_the_work_and_then_takes_over
     assert!(bed.host().leads());
 }
 
+/// Returns its path.
+fn take_the_lease(bed: &Bed) -> String {
+    let lease = format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/offramp", bed.host_namespace);
+    bed.api.must("PATCH", &lease, &json!({"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}}));
+    eventually("it stands by", || bed.host().process.log().contains("lost the lease"));
+    lease
+}
+
+#[test]
+fn a_policy_that_went_while_another_led_is_not_reported_again() {
+    let bed = Bed::start();
+    bed.try_policy("bad", "nonsense", None);
+    assert_eq!(bed.host().metric(&["offramp_policies", "Failed"]), 1.0);
+    let lease = take_the_lease(&bed);
+    bed.delete("configmaps", "bad");
+    bed.api.must("PATCH", &lease, &json!({"spec": {"holderIdentity": null}}));
+    bed.neighbour().policy("batch", CLEANUP);
+    assert_eq!(bed.host().metric(&["offramp_policies", "Failed"]), 0.0);
+}
+
 #[test]
 fn a_leader_that_has_lost_its_lease_starts_no_call_and_no_write() {
     let bed = Bed::start();
@@ -67,9 +87,7 @@ fn a_leader_that_has_lost_its_lease_starts_no_call_and_no_write() {
     app.lock().pod("db-1").pending = 1;
     bed.scale("db", 1);
     assert_held(&bed, &app, "db-1");
-    let lease = format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/offramp", bed.host_namespace);
-    bed.api.must("PATCH", &lease, &json!({"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}}));
-    eventually("it stands by", || bed.host().process.log().contains("lost the lease"));
+    let lease = take_the_lease(&bed);
 
     let calls = bed.host().metric(&["plugin_calls_total"]);
     app.lock().pod("db-1").pending = 0;

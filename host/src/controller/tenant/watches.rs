@@ -66,8 +66,10 @@ impl Tenant {
         let mut state = lock(&self.state);
         let (earlier, later) = match change {
             Change::All(pods) => {
+                // Those that have gone are reviewed once more, which takes them off each agenda.
+                let mut all: Vec<_> = state.pods.values().cloned().collect();
                 state.replace_pods(pods.into_iter().flatten().collect());
-                let all: Vec<_> = state.pods.values().cloned().collect();
+                all.extend(state.pods.values().cloned());
                 drop(state);
                 lock(&self.cleaners)
                     .values()
