@@ -11,6 +11,8 @@ pub const WEBHOOK_PORT: u16 = 9443;
 pub const HEALTH_PORT: u16 = 9090;
 /// On an Eviction that a webhook has let through.
 pub const ADMITTED: &str = "offramp.dev/admitted";
+/// On an event, and on the copy of a policy.
+pub(crate) const POLICY_DIGEST: &str = "offramp.dev/policy-digest";
 
 /// One install, known by the host's namespace. Several can share a cluster if their scopes differ.
 #[derive(Clone, Debug, clap::Args)]

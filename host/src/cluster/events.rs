@@ -13,11 +13,10 @@ use tokio::sync::Notify;
 
 use super::{Door, code};
 use crate::model::{MINUTE, Millis, Time};
-use crate::names::HOST;
+use crate::names::{HOST, POLICY_DIGEST};
 use crate::sync::{lock, now};
 use crate::text;
 
-const DIGEST: &str = "offramp.dev/policy-digest";
 const MAX_MESSAGE: usize = 1024;
 /// For each namespace. Past this the oldest are dropped.
 const MAX_PENDING: usize = 5000;
@@ -127,7 +126,7 @@ async fn write(door: &Door, api: &Api<Event>, name: &str, report: &Report, count
     let mut event = new_event(report.about.clone(), report.warning, report.kind, &report.message, HOST);
     event.count = Some(count);
     event.metadata.name = Some(name.into());
-    event.metadata.annotations = Some([(DIGEST.into(), report.digests.clone())].into());
+    event.metadata.annotations = Some([(POLICY_DIGEST.into(), report.digests.clone())].into());
     let patch = Patch::Merge(json!({
         "metadata": {"annotations": event.metadata.annotations}, "message": report.message, "count": count, "lastTimestamp": event.last_timestamp,
     }));

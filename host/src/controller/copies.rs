@@ -8,14 +8,13 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 
-use crate::cluster::{Door, explain, is_stale, timed};
-use crate::names::HOST;
+use crate::cluster::{Door, explain, timed};
+use crate::names::{HOST, POLICY_DIGEST};
 use crate::policy::Source;
 use crate::policy::{MODULE_KEY, SPEC_KEY, digest};
 
 const LABEL: &str = "offramp.dev/last-good";
 const OF: &str = "offramp.dev/copy-of";
-const DIGEST: &str = "offramp.dev/policy-digest";
 
 fn api(door: &Door) -> Api<ConfigMap> {
     Api::namespaced(door.client.clone(), &door.install.namespace)
@@ -36,7 +35,7 @@ pub async fn list(door: &Door) -> Vec<(String, String, String)> {
                 let describe = |mut notes: std::collections::BTreeMap<String, String>| {
                     let of = notes.remove(OF)?;
                     let (namespace, name) = of.split_once('/').filter(|(namespace, _)| in_scope(namespace))?;
-                    Some((namespace.into(), name.into(), notes.remove(DIGEST)?))
+                    Some((namespace.into(), name.into(), notes.remove(POLICY_DIGEST)?))
                 };
                 return copies.into_iter().filter_map(|copy| describe(copy.metadata.annotations?)).collect();
             }
@@ -59,14 +58,12 @@ pub async fn save(door: &Door, source: &Source, digest: &str) -> Result<()> {
     };
     copy.metadata.name = Some(name.clone());
     copy.metadata.labels = Some([(LABEL.into(), "true".into())].into());
-    copy.metadata.annotations =
-        Some([(OF.into(), format!("{}/{}", source.namespace, source.name)), (DIGEST.into(), digest.into())].into());
+    copy.metadata.annotations = Some(
+        [(OF.into(), format!("{}/{}", source.namespace, source.name)), (POLICY_DIGEST.into(), digest.into())].into(),
+    );
     door.write(api(door).patch_metadata(&name, &PatchParams::apply(HOST).force(), &Patch::Apply(copy))).await.map(drop)
 }
 
 pub async fn remove(door: &Door, namespace: &str, name: &str) -> Result<()> {
-    match door.write(api(door).delete(&copy_name(namespace, name), &DeleteParams::default())).await {
-        Err(error) if !is_stale(&error) => Err(error),
-        _ => Ok(()),
-    }
+    door.remove(api(door).delete(&copy_name(namespace, name), &DeleteParams::default())).await
 }

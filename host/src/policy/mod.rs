@@ -3,14 +3,16 @@
 mod bundled;
 mod module;
 mod names;
+mod salvage;
 mod source;
 mod spec;
 
 pub use bundled::PluginDir;
 pub use module::{CONTRACT, Module, digest};
 pub use names::{is_dns_name, is_label_value};
+pub use salvage::Salvage;
 pub use source::Source;
-pub use spec::{Allow, Mode, ModuleRef, Salvage, Spec};
+pub use spec::{Allow, Mode, ModuleRef, Spec};
 
 /// The label that makes a ConfigMap a policy.
 pub const LABEL: &str = "offramp.dev/policy";

@@ -1,4 +1,6 @@
 //! Reads the Digest challenges in a `WWW-Authenticate` header.
+//!
+//! The `http-auth` crate gives up on a header that also offers `Negotiate` with a token, or that is not ASCII.
 
 /// A challenge that this plugin can answer: MD5, with `qop=auth` or with no `qop`.
 #[derive(Debug, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! Carries out one workload's plan, a step at a time.
 
+mod look;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +11,7 @@ use tokio::sync::Notify;
 
 use super::observer::Observer;
 use super::tenant::Tenant;
-use crate::cluster::{Guard, Report, explain, is_stale, live, reference};
+use crate::cluster::{Guard, Report, explain, is_stale, reference};
 use crate::model::{Answer, Owner, Pod, Question, Set, Time, Verdict, View};
 use crate::plan::{self, Action, Memory, Notice, Round, Step, Topic};
 use crate::sync::{lock, now, sleep_until};
@@ -59,17 +61,6 @@ struct Worker {
     /// The Guard whose procedures `memory` is about.
     guard_uid: Option<String>,
     observer: Observer,
-}
-
-/// A workload's set, if it has one, and its pods.
-type Parts = (Option<Arc<Set>>, Vec<Arc<Pod>>);
-
-struct Look {
-    guard: Option<Arc<Guard>>,
-    /// None if the workload has gone.
-    parts: Option<Parts>,
-    /// When it was read from the API server, if it was.
-    live_at: Option<Time>,
 }
 
 impl Worker {
@@ -136,67 +127,6 @@ impl Worker {
             self.tenant.context.door.act(&self.tenant.namespace, &self.owner, &action).await?;
         }
         Ok(())
-    }
-
-    fn look_in_cache(&mut self) -> Look {
-        let guard = self.tenant.context.guards.get(&self.tenant.namespace, &self.name);
-        let tenant = self.tenant.clone();
-        let state = lock(&tenant.state);
-        let parts = match self.owner.is_stateful_set() {
-            true => self
-                .follow(state.sets.get(&self.name).cloned(), guard.as_deref())
-                .map(|set| (Some(set), state.pods_of(&self.owner))),
-            false => Some((None, state.pods_of(&self.owner))),
-        };
-        Look { parts: parts.filter(|parts| exists(parts, guard.as_deref())), guard, live_at: None }
-    }
-
-    async fn look_live(&mut self) -> Result<Look> {
-        let (tenant, live_at) = (self.tenant.clone(), Some(now()));
-        let (client, namespace) = (&tenant.context.door.client, tenant.namespace.as_str());
-        // The Guard is read first, so that no pod is older than the ledger that it is judged by.
-        let guard = live::guard(client, namespace, &self.name).await?.map(Arc::new);
-        let parts = if self.owner.is_stateful_set() {
-            match self.follow(live::set(client, namespace, &self.name).await?.map(Arc::new), guard.as_deref()) {
-                Some(set) => Some((
-                    Some(set.clone()),
-                    live::pods(client, namespace, &self.owner, std::slice::from_ref(&set.selector)).await?,
-                )),
-                None => None,
-            }
-        } else {
-            let selectors: Vec<_> = {
-                let state = lock(&tenant.state);
-                let known = state.pods_of(&self.owner);
-                let listed = |name| guard.as_ref().is_some_and(|guard| guard.ledger.policies.contains(name));
-                let bearing = state
-                    .policies
-                    .iter()
-                    .filter(|(name, entry)| listed(*name) || known.iter().any(|pod| entry.matches(&pod.labels)));
-                bearing.filter_map(|(_, entry)| entry.selector().cloned()).collect()
-            };
-            let mut pods = live::pods(client, namespace, &self.owner, &selectors).await?;
-            // A pod that has stopped matching is still there, and is owed its undo.
-            for procedure in
-                guard.iter().flat_map(|guard| &guard.ledger.procedures).filter(|p| crate::policy::is_dns_name(&p.pod))
-            {
-                if !pods.iter().any(|pod| pod.name == procedure.pod) {
-                    let pod = live::pod(client, namespace, &procedure.pod).await?;
-                    pods.extend(
-                        pod.filter(|pod| pod.controller().is_some_and(|it| it.uid == self.owner.uid)).map(Arc::new),
-                    );
-                }
-            }
-            Some((None, pods))
-        };
-        Ok(Look { parts: parts.filter(|parts| exists(parts, guard.as_deref())), guard, live_at })
-    }
-
-    /// Takes the set of this name as the owner, unless it is going or the Guard is its predecessor's.
-    fn follow(&mut self, set: Option<Arc<Set>>, guard: Option<&Guard>) -> Option<Arc<Set>> {
-        let set = set.filter(|set| !set.deleting && guard.is_none_or(|guard| guard.target.uid == set.uid))?;
-        self.owner = set.owner();
-        Some(set)
     }
 
     /// None while a policy that may bear on it is loading.
@@ -309,11 +239,4 @@ impl Worker {
             self.announce(&View::default(), Notice { pod: None, warning: true, kind: "Problem", message });
         }
     }
-}
-
-/// An owner that the host cannot read has gone once it has no pods and nothing is left to finish.
-fn exists((set, pods): &Parts, guard: Option<&Guard>) -> bool {
-    set.is_some()
-        || pods.iter().any(|pod| pod.is_staying())
-        || guard.is_some_and(|guard| !guard.ledger.procedures.is_empty())
 }
