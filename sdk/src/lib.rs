@@ -45,9 +45,13 @@
 //! ```
 //!
 //! An `Err`, a panic and a timeout all hold the pod.
+//!
+//! The `arena` feature makes short calls quicker, by setting the plugin's global allocator.
 #![deny(missing_docs)]
 
 mod answers;
+#[cfg(all(feature = "arena", any(test, target_arch = "wasm32")))]
+mod arena;
 #[doc(hidden)]
 pub mod bindings;
 mod call;
