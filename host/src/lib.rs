@@ -5,7 +5,6 @@ pub mod cli;
 pub mod cluster;
 mod controller;
 mod crypto;
-mod heap;
 mod metrics;
 pub mod model;
 mod modules;

@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod check;
 mod forecast;
+mod housekeeping;
 mod install;
 mod local;
 mod new;

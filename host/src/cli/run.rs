@@ -111,7 +111,6 @@ pub async fn run(args: Args) -> Result<()> {
     }
     start_logging(args.log_format);
     raise_file_limit();
-    let _trimming = spawn(crate::heap::keep_trimmed());
     let client = args.connection.client().await?;
     let Local { sandbox, modules } = args.sandbox.open(Some((client.clone(), args.install.clone())))?;
     let recorder =
@@ -170,6 +169,7 @@ pub async fn run(args: Args) -> Result<()> {
         modules: Arc::new(modules),
         recorder: recorder.map(Arc::new),
     };
+    let _housekeeping = spawn(super::housekeeping::run(host.sandbox.clone()));
     tokio::select! {
         () = host.serve(&webhook, &mut elector) => {}
         _ = terminate.recv() => {}

@@ -23,7 +23,8 @@ pub fn owners(references: Option<Vec<meta::OwnerReference>>) -> Vec<Owner> {
         uid,
         controller: controller == Some(true),
     };
-    references.into_iter().flatten().map(owner).collect()
+    // With the length known, the list takes no room to spare.
+    references.unwrap_or_default().into_iter().map(owner).collect()
 }
 
 /// For a pod that is already parsed whole. The host itself reads each as a `LeanPod`.

@@ -32,6 +32,7 @@ impl Sandbox {
         let Call { policy, question, read_only } = call;
         let permit = self.permits.acquire(&policy.namespace, &self.limits).await;
         let _ticking = self.ticker.keep_ticking();
+        policy.plugin.idle_sweeps.store(0, Ordering::Relaxed);
         let now = outside.now();
         let context = types::Context {
             namespace: policy.namespace.clone(),

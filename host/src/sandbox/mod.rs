@@ -16,6 +16,7 @@ mod redact;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context, Result, bail};
@@ -48,6 +49,22 @@ pub struct Plugin {
     pub abilities: Abilities,
     instance: InstancePre<guest::Guest>,
     exports: bindings::Exports,
+    /// Calls of [`Sandbox::page_out_idle`] since it was last asked anything.
+    idle_sweeps: AtomicU32,
+}
+
+impl Plugin {
+    /// The kernel reads the code back from the cache's file when it is next run, even if that has been deleted.
+    fn page_out(&self) {
+        #[cfg(target_os = "linux")]
+        {
+            let image = self.instance.component().image_range();
+            let length = image.end.addr() - image.start.addr();
+            // SAFETY: the range stays mapped while `self` lives, and this advice never changes what memory holds.
+            unsafe { rustix::mm::madvise(image.start.cast_mut().cast(), length, rustix::mm::Advice::LinuxPageOut) }
+                .ok();
+        }
+    }
 }
 
 /// A plugin with settings that it has accepted.
@@ -98,10 +115,17 @@ impl Sandbox {
         let instance = (self.linker.instantiate_pre(&component).map_err(anyhow::Error::from))
             .context("the module needs an import that the host does not offer")?;
         let exports = bindings::Exports::find(&instance, abilities).context("the module does not fit the contract")?;
-        let plugin = Arc::new(Plugin { digest: digest.clone(), abilities, instance, exports });
+        let plugin = Arc::new(Plugin { digest: digest.clone(), abilities, instance, exports, idle_sweeps: 0.into() });
         let mut plugins = lock(&self.plugins);
         plugins.retain(|_, plugin| plugin.strong_count() > 0);
         Ok(plugins.entry(digest).or_insert_with(|| Arc::downgrade(&plugin)).upgrade().unwrap_or(plugin))
+    }
+
+    /// Frees the code of each plugin that has not been asked anything for this many sweeps.
+    pub(crate) fn page_out_idle(&self, sweeps: u32) {
+        let plugins: Vec<_> = lock(&self.plugins).values().filter_map(Weak::upgrade).collect();
+        let is_due = |plugin: &&Arc<Plugin>| plugin.idle_sweeps.fetch_add(1, Ordering::Relaxed) == sweeps;
+        plugins.iter().filter(is_due).for_each(|plugin| plugin.page_out());
     }
 
     /// Starts the plugin once, and has it check its settings.

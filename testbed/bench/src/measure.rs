@@ -40,11 +40,8 @@ pub fn settle() {
 
 /// Of the process itself, without its children.
 pub fn processor_seconds(process: &Process) -> f64 {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", process.id())).expect("a running process");
-    let nanoseconds = |thread: std::fs::DirEntry| {
-        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
-    };
-    threads.flatten().filter_map(nanoseconds).sum::<f64>() / 1e9
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id())).expect("a running process");
+    stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
 }
 
 /// Prints a figure, and returns it.

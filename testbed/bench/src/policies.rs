@@ -1,7 +1,7 @@
 //! Many policies whose code really differs, ten to a namespace.
 
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use offramp_testbed::{Bed, Setup, built};
 
@@ -19,8 +19,7 @@ pub fn run(peers: &Peers, sizes: [usize; 2]) {
             ship(bed, &format!("team{}", n / 10), &format!("p{n}"), &spec, &variant(&module, code(n)));
         });
         patiently("all are loaded", || bed.host().metric(&["offramp_policies", "Enforcing"]) >= numbers.end as f64);
-        settle();
-        bed.host().resident_mib()
+        at_rest(bed)
     };
     let one = add(&bed, 0..1, |n| n);
     let (mut made, mut growth, mut colds, mut warms) = (1, Vec::new(), Vec::new(), Vec::new());
@@ -40,10 +39,15 @@ pub fn run(peers: &Peers, sizes: [usize; 2]) {
     grows_no_faster("memory", &growth);
     grows_no_faster("a cold start", &colds);
     grows_no_faster("a warm start", &warms);
-    settle();
-    let (before, more) = (bed.host().resident_mib(), sizes[0]);
+    let (before, more) = (at_rest(&bed), sizes[0]);
     let each = (add(&bed, made..made + more, |_| 0) - before) / more as f64;
     report(format!("memory for each of {more} more whose module is equal"), each, "MiB");
+}
+
+/// The host's memory, once it has had time to page out the code of idle plugins.
+fn at_rest(bed: &Bed) -> f64 {
+    std::thread::sleep(Duration::from_secs(45));
+    bed.host().resident_mib()
 }
 
 /// From the process's start until its last policy is in force.
