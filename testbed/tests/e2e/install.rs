@@ -5,7 +5,7 @@ use std::process::Command;
 use offramp_standins::drain::Drain;
 use offramp_testbed::workloads::Set;
 use offramp_testbed::{Bed, ControlPlane, Setup, built, eventually, run, scratch, source};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{assert_held, drained};
 
@@ -75,7 +75,12 @@ fn the_alert_rules_fire_as_they_should_and_use_only_metrics_that_exist() {
     assert_held(&bed, &app, "db-1");
     let metrics = bed.host().get("/metrics").unwrap().1;
     let dashboard = std::fs::read_to_string(source("deploy/monitoring/dashboard.json")).unwrap();
-    serde_json::from_str::<Value>(&dashboard).unwrap();
+    // As recording rules, the panels' queries can be checked by Prometheus's own parser.
+    let panels = serde_json::from_str::<Value>(&dashboard).unwrap()["panels"].take();
+    let queries = panels.as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
+    let rule = |query: &Value| json!({"record": "panel", "expr": query["expr"].as_str().unwrap().replace("$__rate_interval", "5m")});
+    let rules = json!({"groups": [{"name": "panels", "rules": queries.map(rule).collect::<Value>()}]});
+    run(Command::new("promtool").args(["check", "rules"]).arg(bed.write("panels.yaml", rules.to_string())), b"").ok();
     let used = dashboard + &std::fs::read_to_string(source("deploy/monitoring/alerts.yaml")).unwrap();
     for name in used.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| word.starts_with("offramp_"))
     {

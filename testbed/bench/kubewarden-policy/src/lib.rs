@@ -1,6 +1,5 @@
 //! Allows the delete of a pod that succeeded long enough ago. It parses only the fields that it needs, which is the
 //! quickest that a Kubewarden policy can be.
-#![cfg(target_arch = "wasm32")]
 
 use jiff::Timestamp;
 use serde::Deserialize;
