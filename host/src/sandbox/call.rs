@@ -1,7 +1,7 @@
 //! One question, put to a fresh instance.
 
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
@@ -56,8 +56,11 @@ impl Sandbox {
             })
         });
 
-        let metered = within_cpu(dispatch(&mut store, policy, &context, question), self.limits.call_cpu, &heavy);
-        let stopped = match tokio::time::timeout(self.limits.call_timeout, metered).await {
+        let ended = {
+            let call = pin!(dispatch(&mut store, policy, &context, question));
+            tokio::time::timeout(self.limits.call_timeout, within_cpu(call, self.limits.call_cpu, &heavy)).await
+        };
+        let stopped = match ended {
             Ok(Some(Ok(answer))) => return answers::vet(answer, question, &store.data().redactor),
             Ok(Some(Err(error))) => describe(&error),
             Ok(None) => format!("it computed for more than {} (--call-cpu)", format_duration(self.limits.call_cpu)),
@@ -68,16 +71,17 @@ impl Sandbox {
 }
 
 /// Drops the call once its polls have used this much processor time. The epoch keeps each poll short.
-async fn within_cpu<T>(call: impl Future<Output = T>, limit: Duration, heavy: &AtomicBool) -> Option<T> {
+async fn within_cpu<T>(mut call: Pin<&mut impl Future<Output = T>>, limit: Duration, heavy: &AtomicBool) -> Option<T> {
     let thread_time =
         || Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)).unwrap_or_default();
-    let (mut call, mut used) = (pin!(call), Duration::ZERO);
+    let (mut used, mut first) = (Duration::ZERO, true);
     poll_fn(|context| {
-        let before = thread_time();
+        // Reading this clock is a system call, and most calls end in their first poll, which is therefore free.
+        let before = (!std::mem::take(&mut first)).then(thread_time);
         if let Poll::Ready(result) = call.as_mut().poll(context) {
             return Poll::Ready(Some(result));
         }
-        used += thread_time().saturating_sub(before);
+        used += before.map_or(Duration::ZERO, |before| thread_time().saturating_sub(before));
         heavy.store(used > HEAVY, Ordering::Relaxed);
         if used > limit { Poll::Ready(None) } else { Poll::Pending }
     })

@@ -99,3 +99,21 @@ impl SlowLane {
         tokio::task::yield_now().await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_namespace_gets_a_quarter_of_the_calls_and_leaves_the_rest_to_others() {
+        let limits = Limits { max_calls: 8, ..Limits::default() };
+        let permits = Permits::new(&limits);
+        let attempt = |namespace| permits.acquire(namespace, &limits).now_or_never();
+        let (first, _second) = (attempt("busy").unwrap(), attempt("busy").unwrap());
+        assert!(attempt("busy").is_none() && attempt("quiet").is_some());
+        drop(first);
+        assert!(attempt("busy").is_some());
+    }
+}

@@ -62,7 +62,7 @@ pub fn pod(name: &str, app: &str) -> Value {
     let mut pod = lone_pod(name, json!({"app": app, "team": "payments", "version": "1.42.0"}));
     let variable = |n| json!({"name": format!("SETTING_{n}"), "value": "a value of about the usual length"});
     pod["metadata"]["annotations"] = json!({"example.dev/checksum": "0123456789abcdef".repeat(4)});
-    pod["spec"]["containers"][0]["env"] = (0..6).map(variable).collect();
+    pod["spec"]["containers"][0]["env"] = (0..8).map(variable).collect();
     pod
 }
 

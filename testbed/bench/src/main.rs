@@ -15,7 +15,7 @@ use std::time::Duration;
 use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
-#[command(name = "cargo xtask bench", about = "Measures the release build, and any peers that are given")]
+#[command(bin_name = "cargo xtask bench", about = "Measures the release build, and any peers that are given")]
 struct Args {
     /// What to measure [default: all]
     rows: Vec<Row>,

@@ -62,7 +62,7 @@ pub fn kubewarden_module() -> PathBuf {
 }
 
 pub fn kubewarden_settings() -> Value {
-    json!({"now": jiff::Timestamp::now(), "succeededAfterSeconds": 1})
+    json!({"finishedBefore": format!("{:.0}", jiff::Timestamp::now())})
 }
 
 impl Peers {

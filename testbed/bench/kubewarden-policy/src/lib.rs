@@ -1,7 +1,6 @@
 //! Allows the delete of a pod that succeeded long enough ago. It parses only the fields that it needs, which is the
 //! quickest that a Kubewarden policy can be.
 
-use jiff::Timestamp;
 use serde::Deserialize;
 use wapc_guest::{CallResult, register_function};
 
@@ -18,8 +17,8 @@ struct Call {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Settings {
-    now: Timestamp,
-    succeeded_after_seconds: i64,
+    /// The API server writes every time in UTC and to the second, so they compare as text.
+    finished_before: String,
 }
 
 #[derive(Deserialize)]
@@ -53,16 +52,14 @@ struct State {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Ending {
-    finished_at: Timestamp,
+    finished_at: String,
 }
 
 fn validate(payload: &[u8]) -> CallResult {
     let Call { settings, request } = serde_json::from_slice(payload)?;
     let Status { phase, container_statuses } = request.old_object.status;
-    let old_enough = |container: Container| {
-        let age = container.state.terminated.map(|end| settings.now.as_second() - end.finished_at.as_second());
-        age >= Some(settings.succeeded_after_seconds)
-    };
+    let old_enough =
+        |container: Container| container.state.terminated.is_some_and(|end| end.finished_at < settings.finished_before);
     let accepted = phase == "Succeeded" && container_statuses.into_iter().all(old_enough);
     Ok(format!(r#"{{"accepted":{accepted}}}"#).into())
 }
