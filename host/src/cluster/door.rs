@@ -7,7 +7,7 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use super::{Guard, Leadership, Sight, Throttle, code, convert, revive, timed};
+use super::{Guard, Leadership, LeanPod, Sight, Throttle, code, convert, revive, timed};
 use crate::model::{self, Claim, KEPT, Ledger, Owner, RELEASED};
 use crate::names::Install;
 use crate::plan::{Action, ClaimChange};
@@ -106,7 +106,7 @@ impl Door {
 
     async fn delete(&self, namespace: &str, name: &str, uid: &str, version: Option<&str>) -> Result<()> {
         ensure!(self.sights.iter().all(Sight::is_clear), "the host is degraded: its watches are behind");
-        let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
+        let pods = Api::<LeanPod>::namespaced(self.client.clone(), namespace);
         self.write(pods.delete(name, &only(uid, version))).await.map(drop)
     }
 

@@ -27,6 +27,8 @@ pub struct Tenant {
     pub report_due: Notify,
     /// Bounds the namespace's share of the compiler.
     pub loads: Semaphore,
+    /// Bounds its workers' live reads. Each in flight takes a connection, which then stays open for a while.
+    pub looks: Semaphore,
     policies_changed: Notify,
     /// By Guard name.
     workers: Mutex<HashMap<String, Worker>>,
@@ -64,6 +66,7 @@ impl Tenant {
             sight,
             report_due,
             loads,
+            looks: Semaphore::new(8),
             policies_changed,
             workers,
             cleaners,

@@ -35,7 +35,9 @@ impl Worker {
     }
 
     pub(super) async fn look_live(&mut self) -> Result<Look> {
-        let (tenant, live_at) = (self.tenant.clone(), Some(now()));
+        let tenant = self.tenant.clone();
+        let _turn = tenant.looks.acquire().await?;
+        let live_at = Some(now());
         let (client, namespace) = (&tenant.context.door.client, tenant.namespace.as_str());
         // The Guard is read first, so that no pod is older than the ledger that it is judged by.
         let guard = live::guard(client, namespace, &self.name).await?.map(Arc::new);
