@@ -6,7 +6,7 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client};
 use serde_json::json;
 
-use crate::cluster::{Connection, explain, live, new_event, reference, timed, user_name};
+use crate::cluster::{Connection, explain, gone, live, new_event, reference, timed, user_name};
 use crate::model::{KEPT, RELEASED, Set, split_ordinal};
 
 #[derive(clap::Args)]
@@ -85,8 +85,7 @@ pub async fn run(args: Args) -> Result<()> {
             .await
             .with_context(|| format!("cannot release {name}"))?;
         if deletes {
-            let deleted = timed(pods.delete(name, &only(Some(pod.uid.clone())))).await.map_err(anyhow::Error::from);
-            deleted.map(drop).or_else(|error| if crate::cluster::is_stale(&error) { Ok(()) } else { Err(error) })?;
+            gone(timed(pods.delete(name, &only(Some(pod.uid.clone())))).await.map_err(Into::into))?;
         }
     }
 

@@ -31,11 +31,6 @@ impl Door {
         Ok(timed(request).await?)
     }
 
-    /// A delete for which it is enough that the object is not there afterwards.
-    pub(crate) async fn remove<T>(&self, delete: impl Future<Output = kube::Result<T>>) -> Result<()> {
-        self.write(delete).await.map(drop).or_else(|error| if super::is_stale(&error) { Ok(()) } else { Err(error) })
-    }
-
     /// Writes a ledger over the Guard that it was made from.
     pub async fn store(&self, namespace: &str, target: &Owner, ledger: &Ledger, over: Option<&Guard>) -> Result<Guard> {
         self.leadership.check()?;

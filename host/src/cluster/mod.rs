@@ -99,6 +99,11 @@ pub fn is_stale(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref().and_then(code), Some(404 | 409))
 }
 
+/// For a delete, when it is enough that the object it meant is not there afterwards.
+pub(crate) fn gone<T>(deleted: Result<T>) -> Result<()> {
+    deleted.map(drop).or_else(|error| if is_stale(&error) { Ok(()) } else { Err(error) })
+}
+
 /// The API server's own words, without the client's debugging detail.
 pub fn explain(error: &anyhow::Error) -> String {
     let mut parts: Vec<String> = Vec::new();

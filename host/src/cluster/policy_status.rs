@@ -68,6 +68,6 @@ impl PolicyStatus {
     /// For a ConfigMap that stays but has lost its label.
     pub async fn remove(door: &Door, namespace: &str, name: &str) -> Result<()> {
         let api = Self::api(&door.client, Some(namespace));
-        door.remove(api.delete(name, &DeleteParams::default())).await
+        super::gone(door.write(api.delete(name, &DeleteParams::default())).await)
     }
 }

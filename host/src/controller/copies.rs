@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 
-use crate::cluster::{Door, explain, timed};
+use crate::cluster::{Door, explain, gone, timed};
 use crate::names::{HOST, POLICY_DIGEST};
 use crate::policy::Source;
 use crate::policy::{MODULE_KEY, SPEC_KEY, digest};
@@ -65,5 +65,5 @@ pub async fn save(door: &Door, source: &Source, digest: &str) -> Result<()> {
 }
 
 pub async fn remove(door: &Door, namespace: &str, name: &str) -> Result<()> {
-    door.remove(api(door).delete(&copy_name(namespace, name), &DeleteParams::default())).await
+    gone(door.write(api(door).delete(&copy_name(namespace, name), &DeleteParams::default())).await)
 }

@@ -1,6 +1,5 @@
 //! Memory when idle, beside objects that are none of the host's business, and with many pods under policy.
 
-use offramp_standins::drain::Drain;
 use offramp_testbed::workloads::{Set, drain_policy};
 use offramp_testbed::{Bed, Process, Setup};
 use serde_json::json;
@@ -17,7 +16,6 @@ pub fn run(peers: &Peers, sizes: [usize; 2]) {
     let alone = idle(&bed, peers);
 
     // Under a removal policy the host is sent every pod of the namespace, and must let the others go itself.
-    bed.serve("db", Drain::new());
     bed.create("statefulsets", &Set::new("db", 3).parallel().0);
     let (mut made, mut growth, mut times) = (0, Vec::new(), Vec::new());
     for size in sizes {
