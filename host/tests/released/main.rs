@@ -1,0 +1,15 @@
+//! The library as 0.1.0 released it. Code that compiled against it must still compile, so add here but never edit.
+
+#![allow(clippy::type_complexity, reason = "signatures are spelled out, since an alias could hide a change")]
+
+#[macro_use]
+mod pins;
+
+mod behaviour;
+mod cluster;
+mod model;
+mod plan;
+mod policy;
+mod sandbox;
+mod serve;
+mod small;
