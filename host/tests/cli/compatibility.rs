@@ -1,13 +1,15 @@
 //! What each release built or stored still works. A release adds a folder to `fixtures`, and none is ever edited.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use offramp::cluster::Guard;
 use offramp::model::{Cause, Phase, Verdict};
+use serde_json::Value;
 
 use crate::{Desk, repository};
 
-fn releases() -> Vec<PathBuf> {
+pub(crate) fn releases() -> Vec<PathBuf> {
     let folders: Vec<_> = std::fs::read_dir(repository().join("host/tests/fixtures"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
@@ -40,5 +42,50 @@ fn its_guard_opens_whole_in_mid_procedure() {
         assert!(!procedure.votes[0].state.is_empty() && guard.ledger.terms.holds);
         let written = Guard::object(&guard.target, &guard.ledger, Some(&guard)).unwrap().data;
         assert_eq!((&written["spec"], &written["status"]), (&stored["spec"], &stored["status"]));
+    }
+}
+
+/// Each Guard in a release's `guards` folder, by the name of its file.
+fn guards(release: &Path) -> Vec<(String, Value)> {
+    let files = std::fs::read_dir(release.join("guards")).unwrap().map(|entry| entry.unwrap().path());
+    let read = |path: PathBuf| {
+        let name = path.file_stem().unwrap().to_str().unwrap().to_string();
+        (name, serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap())
+    };
+    files.map(read).collect()
+}
+
+#[test]
+fn its_guards_of_every_phase_open_whole_and_are_written_back_identically() {
+    for release in releases() {
+        let mut phases = BTreeSet::new();
+        for (name, stored) in guards(&release) {
+            let guard = Guard::read(serde_json::from_value(stored.clone()).unwrap());
+            assert_eq!(guard.damage, None, "{name}");
+            let procedure = guard.ledger.at_work().next().unwrap();
+            let phase = format!("{:?}", procedure.phase).to_lowercase();
+            assert!(name.starts_with(&phase) && guard.covers(&procedure.pod), "{name} opens as {guard:?}");
+            phases.insert(phase);
+
+            let mut written = Guard::object(&guard.target, &guard.ledger, Some(&guard)).unwrap();
+            // The namespace travels in the request's path.
+            written.metadata.namespace = Some(guard.namespace);
+            assert_eq!(serde_json::to_value(written).unwrap(), stored, "{name}");
+        }
+        for phase in ["preparing", "cleared", "leaving", "finishing", "lost", "paused"] {
+            assert!(phases.contains(phase), "{} has no Guard that is {phase}", release.display());
+        }
+    }
+}
+
+#[test]
+fn its_guards_use_every_field_that_is_stored_only_when_set() {
+    let fields = "ordinal goUntil goGeneration admittedAt agreed forced toldLost paused overdue wasDown labels before \
+        fault ofSet reason progress state requests waitingUntil queue members repairs unusedReleases problems";
+    for release in releases() {
+        let stored: String = guards(&release).iter().map(|(_, guard)| guard["status"].to_string()).collect();
+        for field in fields.split(' ') {
+            assert!(stored.contains(&format!("\"{field}\":")), "no Guard of {} has {field}", release.display());
+        }
     }
 }
