@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod compatibility;
+mod flags;
 mod layers;
 mod parsers;
 mod scenarios;
