@@ -1,22 +1,17 @@
 //! Offramp decides how Kubernetes pods leave. This library is the host behind the `offramp` binary;
 //! plugins are written against `offramp-sdk`.
+//!
+//! Only [`cli`] is meant for new code. The other public modules keep the API of release 0.1 working.
 
 pub mod cli;
-pub mod cluster;
+mod compat;
+mod config;
 mod controller;
-mod crypto;
-mod metrics;
-pub mod model;
-mod modules;
-pub mod names;
-pub mod plan;
-pub mod policy;
-pub mod reach;
-pub mod record;
-pub mod sandbox;
-mod scenario;
-pub mod serve;
-pub mod sim;
-pub mod sync;
-pub mod text;
-pub mod yaml;
+mod domain;
+mod k8s;
+mod plugin;
+mod server;
+mod simulation;
+mod support;
+
+pub use compat::*;

@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use super::local::SandboxArgs;
 use super::print;
-use crate::cluster::LeanPod;
-use crate::model::{Answer, Question, Verdict};
-use crate::sandbox::{Call, Nowhere, Policy, Sandbox};
-use crate::scenario::objects;
-use crate::yaml;
+use crate::domain::model::{Answer, Question, Verdict};
+use crate::k8s::LeanPod;
+use crate::plugin::sandbox::{Call, NoIo, Policy, Sandbox};
+use crate::simulation::scenario::objects;
+use crate::support::yaml;
 
 /// Bounds the memory that the timings take.
 const MAX_DECISIONS: usize = 1_000_000;
@@ -76,5 +76,5 @@ fn read_pod(path: &Path) -> Result<String> {
 
 async fn decide(sandbox: &Sandbox, policy: &Arc<Policy>, pod: &str) -> Result<Answer> {
     let question = Question::Review { pod: Arc::new(serde_json::from_str::<LeanPod>(pod)?.into()) };
-    Ok(sandbox.ask(Call { policy, question: &question, read_only: true }, Box::new(Nowhere)).await)
+    Ok(sandbox.ask(Call { policy, question: &question, read_only: true }, Box::new(NoIo)).await)
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::policy::{MODULE_KEY, Module};
+use crate::config::policy::{MODULE_KEY, Module};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// Small beats fast, since a policy travels in a ConfigMap.

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::local::{Local, SandboxArgs};
 use super::print;
-use crate::policy::{CONTRACT, LABEL, Module, Source, Spec};
-use crate::scenario::objects;
-use crate::yaml;
+use crate::config::policy::{CONTRACT, LABEL, Module, Source, Spec};
+use crate::simulation::scenario::objects;
+use crate::support::yaml;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,7 +57,7 @@ pub async fn run(args: Args) -> Result<()> {
     for map in maps {
         let name = map["metadata"]["name"].as_str().unwrap_or_default();
         let summary = check_config_map(&local, map).await.with_context(|| format!("ConfigMap {name}"))?;
-        print(format!("ConfigMap   {}\n{summary}ok\n", crate::text::line(name, 253)))?;
+        print(format!("ConfigMap   {}\n{summary}ok\n", crate::domain::text::line(name, 253)))?;
     }
     Ok(())
 }

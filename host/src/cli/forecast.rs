@@ -9,13 +9,13 @@ use kube::{Api, Client};
 use serde::Serialize;
 
 use super::local::{Local, SandboxArgs};
-use crate::cluster::{self, Guard, convert, explain, live, timed};
-use crate::model::{Answer, Cause, Departure, Question, Verdict, View};
-use crate::modules::Modules;
-use crate::names::{DEFAULT_NAMESPACE, Install, guard_name};
-use crate::policy::{Mode, Source};
-use crate::reach::{Dialler, Reach, Route, Visit};
-use crate::sandbox::{Call, Sandbox};
+use crate::config::names::{DEFAULT_NAMESPACE, Install, guard_name};
+use crate::config::policy::{Mode, Source};
+use crate::domain::model::{Answer, Cause, Departure, Question, Verdict, View};
+use crate::k8s::{self, Guard, convert, explain, live, timed};
+use crate::plugin::fetch::Modules;
+use crate::plugin::io::{CallIo, ClusterIo, Dialler, Route};
+use crate::plugin::sandbox::{Call, Sandbox};
 
 #[derive(Serialize)]
 pub struct Row {
@@ -27,9 +27,9 @@ pub struct Row {
 }
 
 pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args: &SandboxArgs) -> Result<Vec<Row>> {
-    anyhow::ensure!(crate::policy::is_dns_name(node), "`{node}` is not a node's name");
+    anyhow::ensure!(crate::config::policy::is_dns_name(node), "`{node}` is not a node's name");
     let on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
-    let listed = timed(cluster::scoped::<core::Pod>(client, namespace).list(&on_node))
+    let listed = timed(k8s::scoped::<core::Pod>(client, namespace).list(&on_node))
         .await
         .context("cannot list the node's pods; try -n")?;
     if listed.items.is_empty()
@@ -39,7 +39,7 @@ pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args:
     }
     let install = Install { namespace: DEFAULT_NAMESPACE.into(), scope: Vec::new() };
     let Local { sandbox, modules } = args.local()?;
-    let reach = Reach {
+    let reach = ClusterIo {
         client: client.clone(),
         install,
         dialler: Dialler::new(Route::Auto),
@@ -54,13 +54,13 @@ pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args:
         let pod = Arc::new(convert::pod(object));
         let Some(owner) = pod.controller().filter(|_| pod.is_staying() && !pod.is_released()) else { continue };
         let Some(guard) =
-            live::guard(client, &namespace, &guard_name(owner)).await?.filter(|guard| guard.ledger.terms.holds)
+            live::guard(client, &namespace, &guard_name(owner)).await?.filter(|guard| guard.ledger.gates.holds)
         else {
             continue;
         };
         let (set, pods) = live::workload(client, &guard).await?;
-        let view = View { now: crate::sync::now(), owner: owner.clone(), set, pods, ..View::default() };
-        let (departure, obstacle) = crate::plan::departure_of(&view, &guard.ledger, &pod, Cause::Eviction);
+        let view = View { now: crate::support::sync::now(), owner: owner.clone(), set, pods, ..View::default() };
+        let (departure, obstacle) = crate::domain::plan::departure_of(&view, &guard.ledger, &pod, Cause::Eviction);
         let at_work = guard.ledger.current(&pod.name).filter(|p| p.takes_budget());
         let mut reasons: Vec<String> =
             at_work.map(|p| format!("its {} is under way: {}", p.cause, p.status)).or(obstacle).into_iter().collect();
@@ -87,7 +87,7 @@ pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args:
 struct Previewer {
     sandbox: Sandbox,
     modules: Modules,
-    reach: Arc<Reach>,
+    reach: Arc<ClusterIo>,
 }
 
 impl Previewer {
@@ -122,10 +122,8 @@ impl Previewer {
         }
         let policy = self.sandbox.accept(namespace, name, &text, plugin).await?;
         let question = Question::Preview { departure: departure.clone() };
-        let visit = Visit::new(self.reach.clone(), namespace, question.pods());
-        Ok(Some(
-            self.sandbox.ask(Call { policy: &policy, question: &question, read_only: true }, Box::new(visit)).await,
-        ))
+        let io = CallIo::new(self.reach.clone(), namespace, question.pods());
+        Ok(Some(self.sandbox.ask(Call { policy: &policy, question: &question, read_only: true }, Box::new(io)).await))
     }
 }
 

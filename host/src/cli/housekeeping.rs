@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::sandbox::Sandbox;
+use crate::plugin::sandbox::Sandbox;
 
 const PERIOD: Duration = Duration::from_secs(5);
 /// A plugin's next call after so many idle periods reads its code from the cache again.

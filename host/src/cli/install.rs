@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::names::{HOST, Install, WEBHOOK_PORT};
+use crate::config::names::{HOST, Install, WEBHOOK_PORT};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use kube::Client;
 
-use crate::modules::{Modules, Puller, Registries};
-use crate::names::Install;
-use crate::policy::{MODULE_KEY, Module, PluginDir, SPEC_KEY, Spec};
-use crate::sandbox::{Limits, Policy, Sandbox};
+use crate::config::names::Install;
+use crate::config::policy::{MODULE_KEY, Module, PluginDir, SPEC_KEY, Spec};
+use crate::plugin::fetch::{Modules, Puller, Registries};
+use crate::plugin::sandbox::{Limits, Policy, Sandbox};
 
 #[derive(clap::Args)]
 pub struct SandboxArgs {

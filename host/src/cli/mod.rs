@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::sandbox::COMPILE_COMMAND;
+use crate::plugin::sandbox::COMPILE_COMMAND;
 
 /// Offramp lets sandboxed WebAssembly policies decide how Kubernetes pods leave
 #[derive(clap::Parser)]
@@ -68,7 +68,7 @@ pub fn main() -> ExitCode {
     match dispatch(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", crate::text::lines(&crate::cluster::explain(&error)));
+            eprintln!("error: {}", crate::domain::text::lines(&crate::k8s::explain(&error)));
             ExitCode::FAILURE
         }
     }
@@ -88,18 +88,18 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Bench(args) => block_on(bench::run(args)),
         Command::Replay(args) => block_on(replay::run(args)),
         Command::Push(args) => block_on(push::run(args)),
-        Command::Schema => print(crate::policy::Spec::json_schema()),
+        Command::Schema => print(crate::config::policy::Spec::json_schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "offramp", &mut script);
             print(String::from_utf8_lossy(&script))
         }
-        Command::Compile { memory_mib, cpu_seconds } => crate::sandbox::compile_stdin(memory_mib, cpu_seconds),
+        Command::Compile { memory_mib, cpu_seconds } => crate::plugin::sandbox::compile_stdin(memory_mib, cpu_seconds),
     }
 }
 
 fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
-    crate::crypto::provider();
+    crate::support::crypto::provider();
     // Two at least, so that one computing guest never has the only thread.
     let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -115,7 +115,7 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
 /// Writes to standard output. A reader that has had enough, such as `head`, ends the command.
 fn print(text: impl AsRef<str>) -> Result<()> {
     let mut stdout = std::io::stdout();
-    match stdout.write_all(crate::text::lines(text.as_ref()).as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(crate::domain::text::lines(text.as_ref()).as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
         written => Ok(written?),
     }
@@ -127,7 +127,7 @@ fn table(rows: &[Vec<String>]) -> String {
     let line = |row: &Vec<String>| {
         let cells = row.iter().enumerate().map(|(column, cell)| {
             let width = if column + 1 == row.len() { 0 } else { width(column).unwrap_or(0) };
-            format!("{:width$}  ", crate::text::line(cell, 1000))
+            format!("{:width$}  ", crate::domain::text::line(cell, 1000))
         });
         format!("{}\n", cells.collect::<String>().trim_end())
     };

@@ -28,7 +28,7 @@ pub struct Args {
 pub fn run(Args { path }: &Args) -> Result<()> {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let valid = name.starts_with(|c: char| c.is_ascii_lowercase())
-        && crate::policy::is_label_value(name)
+        && crate::config::policy::is_label_value(name)
         && !name.contains('.');
     ensure!(
         valid && name != "offramp-sdk",

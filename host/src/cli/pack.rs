@@ -8,8 +8,8 @@ use base64::Engine;
 use serde_json::json;
 
 use super::local::SandboxArgs;
-use crate::policy::{LABEL, MODULE_KEY, ModuleRef, SPEC_KEY, Spec, is_dns_name};
-use crate::yaml;
+use crate::config::policy::{LABEL, MODULE_KEY, ModuleRef, SPEC_KEY, Spec, is_dns_name};
+use crate::support::yaml;
 
 /// Plain `kubectl apply` copies the object into an annotation, and those may hold 256 KiB.
 const CLIENT_SIDE_LIMIT: usize = 185 << 10;
@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long)]
     name: String,
     /// The ConfigMap's namespace
-    #[arg(short, long, value_parser = crate::names::namespace)]
+    #[arg(short, long, value_parser = crate::config::names::namespace)]
     namespace: Option<String>,
     /// The component [default: policy.wasm beside the policy, unless it sets `module:`]
     #[arg(long, value_name = "FILE")]
@@ -64,7 +64,7 @@ pub async fn run(args: Args) -> Result<()> {
 
 /// A readable block where the text allows one, and an escaped string where not.
 fn scalar(text: &str) -> String {
-    let printable = crate::text::lines(text) == text
+    let printable = crate::domain::text::lines(text) == text
         && !text.contains(['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}']);
     match printable && text.ends_with('\n') && !text.ends_with("\n\n") {
         true => text.lines().fold("|2\n".into(), |block, line| format!("{block}    {line}\n")),

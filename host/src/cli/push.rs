@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use oci_client::Reference;
 
-use crate::modules::{Repository, users_docker_config};
-use crate::policy::Module;
+use crate::config::policy::Module;
+use crate::plugin::fetch::{Repository, users_docker_config};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,15 +6,15 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client};
 use serde_json::json;
 
-use crate::cluster::{Connection, explain, gone, live, new_event, reference, timed, user_name};
-use crate::model::{KEPT, RELEASED, Set, split_ordinal};
+use crate::domain::model::{KEPT, RELEASED, Set, split_ordinal};
+use crate::k8s::{Connection, explain, gone, live, new_event, reference, timed, user_name};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The pod, or the name of a lost one
     pod: String,
     /// Its namespace [default: the context's]
-    #[arg(short, long, value_parser = crate::names::namespace)]
+    #[arg(short, long, value_parser = crate::config::names::namespace)]
     namespace: Option<String>,
     /// What becomes of its volume claims; they are kept unless you say otherwise
     #[arg(long, value_enum)]
@@ -33,7 +33,7 @@ enum Claims {
 
 pub async fn run(args: Args) -> Result<()> {
     let name = args.pod.strip_prefix("pod/").or(args.pod.strip_prefix("pods/")).unwrap_or(&args.pod);
-    ensure!(crate::policy::is_dns_name(name), "`{name}` is not a pod's name");
+    ensure!(crate::config::policy::is_dns_name(name), "`{name}` is not a pod's name");
     let client = args.connection.client().await?;
     let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
     let pod = live::pod(&client, namespace, name).await?;
@@ -100,7 +100,7 @@ pub async fn run(args: Args) -> Result<()> {
     let of_set = set.iter().map(|set| reference("apps/v1", "StatefulSet", namespace, &set.name, &set.uid));
     for about in of_pod.chain(of_set) {
         if let Err(error) = leave_event(&client, namespace, about, &message).await {
-            eprintln!("warning: cannot record an event: {}", crate::text::reason(explain(&error)));
+            eprintln!("warning: cannot record an event: {}", crate::domain::text::reason(explain(&error)));
         }
     }
     super::print(format!("released {name}{fate}\n"))
@@ -124,7 +124,7 @@ async fn claims_of(
 }
 
 async fn leave_event(client: &Client, namespace: &str, about: ObjectReference, message: &str) -> Result<()> {
-    let mut event = new_event(about, true, "Released", &crate::text::line(message, 1024), "offramp-release");
+    let mut event = new_event(about, true, "Released", &crate::domain::text::line(message, 1024), "offramp-release");
     event.metadata.generate_name = Some("offramp-release-".into());
     timed(Api::<Event>::namespaced(client.clone(), namespace).create(&PostParams::default(), &event)).await?;
     Ok(())

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail};
 
 use super::local::SandboxArgs;
 use super::print;
-use crate::record::{Recording, Replayed, replay};
-use crate::{text, yaml};
+use crate::domain::text;
+use crate::plugin::record::{Recording, Replayed, replay};
+use crate::support::yaml;
 
 #[derive(clap::Args)]
 pub struct Args {

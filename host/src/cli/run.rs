@@ -15,16 +15,16 @@ use tokio::sync::watch;
 use tracing_subscriber::EnvFilter;
 
 use super::local::{Local, SandboxArgs};
-use crate::cluster::{self, Connection, Door, Elector, Guards, Leadership, Sight, Throttle, explain};
+use crate::config::names::{HEALTH_PORT, Install, WEBHOOK_PORT};
 use crate::controller::{self, Context};
-use crate::model::millis;
-use crate::modules::Modules;
-use crate::names::{HEALTH_PORT, Install, WEBHOOK_PORT};
-use crate::reach::{Dialler, Reach, Route};
-use crate::record::Recorder;
-use crate::sandbox::Sandbox;
-use crate::serve::{Certificates, Health, Installed, Listener, Stage, Webhook};
-use crate::sync::{lock, spawn};
+use crate::domain::model::millis;
+use crate::k8s::{self, Connection, Elector, Guards, Installed, Leadership, Throttle, WatchHealth, Writer, explain};
+use crate::plugin::fetch::Modules;
+use crate::plugin::io::{ClusterIo, Dialler, Route};
+use crate::plugin::record::Recorder;
+use crate::plugin::sandbox::Sandbox;
+use crate::server::{Certificates, Health, Listener, Stage, Webhook};
+use crate::support::sync::{lock, spawn};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -120,11 +120,11 @@ pub async fn run(args: Args) -> Result<()> {
 
     let (guards, _guard_watches) = Guards::watch(&client, &args.install);
     let (installed, _install_watches) = Installed::watch(&client, &args.install);
-    let _seal = spawn(crate::serve::keep_sealed(client.clone(), installed.clone()));
+    let _seal = spawn(crate::server::keep_path_secret(client.clone(), installed.clone()));
     let certificates = Arc::new(Certificates::default());
     let _certificates = match args.tls_dir.clone() {
         Some(dir) => spawn(certificates.clone().follow_files(dir)),
-        None => spawn(certificates.clone().manage(
+        None => spawn(certificates.clone().keep_issued(
             client.clone(),
             args.install.namespace.clone(),
             installed.clone(),
@@ -132,12 +132,12 @@ pub async fn run(args: Args) -> Result<()> {
         )),
     };
     let (stage, stages) = watch::channel(Stage::Serving);
-    let (metrics, sights, leadership, started) = Default::default();
+    let (metrics, watches, leadership, started) = Default::default();
     let health = Arc::new(Health {
         guards: guards.clone(),
         certificates,
         metrics,
-        sights,
+        watches,
         stage: stages.clone(),
         leadership,
         started,
@@ -194,8 +194,8 @@ pub async fn run(args: Args) -> Result<()> {
 impl Host {
     /// Runs for ever: as a standby, as the leader, and as a standby again.
     async fn serve(&self, webhook: &Webhook, elector: &mut Elector) {
-        self.health.guards.sight.clear().await;
-        self.installed.sight.clear().await;
+        self.health.guards.health.wait_until_synced().await;
+        self.installed.health.wait_until_synced().await;
         webhook.own_user.set(own_user(&self.client).await).ok();
         self.health.started.store(true, Ordering::Release);
         tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
@@ -204,11 +204,11 @@ impl Host {
             tracing::info!("leading");
             *lock(&self.health.leadership) = leadership.clone();
             let context = self.context(leadership);
-            let _reported = self.health.sights.add(context.sight.clone());
-            let _tied = spawn(cluster::tie_gates_to_crd(context.door.clone(), self.installed.changes()));
+            let _reported = self.health.watches.add(context.health.clone());
+            let _tied = spawn(k8s::tie_gates_to_crd(context.writer.clone(), self.installed.changes()));
             let mut work = spawn(controller::run(context));
             tokio::select! {
-                () = elector.keep() => tracing::warn!("lost the lease; standing by"),
+                () = elector.keep() => tracing::warn!("lost the lease; state by"),
                 _ = &mut work => {
                     tracing::error!("the controller stopped; starting it again");
                     elector.release().await.ok();
@@ -219,17 +219,16 @@ impl Host {
     }
 
     fn context(&self, leadership: Leadership) -> Context {
-        let (args, client, install, sight) =
-            (&self.args, self.client.clone(), self.args.install.clone(), Sight::default());
-        let door = Door {
+        let (args, client, install, health) =
+            (&self.args, self.client.clone(), self.args.install.clone(), WatchHealth::default());
+        let writer = Writer {
             client: client.clone(),
             install: install.clone(),
             leadership: leadership.clone(),
-            sights: vec![self.health.guards.sight.clone(), sight.clone()],
+            watches: vec![self.health.guards.health.clone(), health.clone()],
             paused: args.paused,
-            ceiling: Throttle::per_minute(args.max_deletes_per_minute),
         };
-        let reach = Reach {
+        let reach = ClusterIo {
             client,
             install,
             dialler: Dialler::new(args.reach),
@@ -237,7 +236,7 @@ impl Host {
             leadership: Some(leadership),
         };
         Context {
-            door: Arc::new(door),
+            writer: Arc::new(writer),
             guards: self.health.guards.clone(),
             sandbox: self.sandbox.clone(),
             modules: self.modules.clone(),
@@ -245,9 +244,10 @@ impl Host {
             metrics: self.health.metrics.clone(),
             installed: self.installed.clone(),
             recorder: self.recorder.clone(),
-            sight,
-            tenant_sights: self.health.sights.clone(),
+            health,
+            tenant_watches: self.health.watches.clone(),
             eviction_lapse: millis(args.eviction_lapse),
+            ceiling: Throttle::per_minute(args.max_deletes_per_minute),
             max_policies: args.max_policies,
         }
     }
@@ -256,7 +256,7 @@ impl Host {
 /// The webhook must know the host's own deletes, whoever it runs as.
 async fn own_user(client: &Client) -> String {
     loop {
-        match cluster::user_name(client).await {
+        match k8s::user_name(client).await {
             Ok(name) => return name.unwrap_or_default(),
             Err(error) => tracing::warn!("cannot learn who the host runs as: {}", explain(&error.into())),
         }

@@ -14,14 +14,14 @@ use serde::Serialize;
 
 use super::local::SandboxArgs;
 use super::{forecast, print, table};
-use crate::cluster::{self, Connection, Guard, PolicyReport, PolicyStatus, timed};
-use crate::model::{Ledger, Owner, spell};
-use crate::sync::now;
+use crate::domain::model::{Ledger, Owner, spell};
+use crate::k8s::{self, Connection, Guard, PolicyReport, PolicyStatus, timed};
+use crate::support::sync::now;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// [default: the context's]
-    #[arg(short, long, value_parser = crate::names::namespace)]
+    #[arg(short, long, value_parser = crate::config::names::namespace)]
     namespace: Option<String>,
     /// Every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
@@ -106,7 +106,7 @@ fn json(value: &impl Serialize) -> Result<String> {
 async fn read(client: &Client, namespace: Option<&str>) -> Result<Status> {
     let all = ListParams::default();
     let guards = match timed(Guard::api(client, namespace).list(&all)).await {
-        Err(error) if cluster::code(&error) == Some(404) => {
+        Err(error) if k8s::code(&error) == Some(404) => {
             anyhow::bail!("Offramp is not installed here; apply `offramp install`")
         }
         listed => listed.context("cannot list Guards")?,
@@ -118,10 +118,8 @@ async fn read(client: &Client, namespace: Option<&str>) -> Result<Status> {
     let mut reports: BTreeMap<_, _> =
         statuses.iter().map(|status| (key(&status.metadata), PolicyStatus::read(status))).collect();
     // Someone who cannot read ConfigMaps still gets the rest.
-    let labelled = all.labels(&format!("{}=true", crate::policy::LABEL));
-    for map in
-        timed(cluster::scoped::<ConfigMap>(client, namespace).list_metadata(&labelled)).await.into_iter().flatten()
-    {
+    let labelled = all.labels(&format!("{}=true", crate::config::policy::LABEL));
+    for map in timed(k8s::scoped::<ConfigMap>(client, namespace).list_metadata(&labelled)).await.into_iter().flatten() {
         let report = reports.entry(key(&map.metadata)).or_default();
         if map.metadata.resource_version.as_ref() != Some(&report.observed_version) {
             report.message = "no host has loaded this version yet; is one running?".into();
@@ -178,7 +176,7 @@ fn render(status: &Status, namespace: Option<&str>) -> String {
             ledger
                 .problems
                 .iter()
-                .map(|problem| format!("{}: {}\n", named(namespace, name), crate::text::line(problem, 1000))),
+                .map(|problem| format!("{}: {}\n", named(namespace, name), crate::domain::text::line(problem, 1000))),
         );
     }
     let place = namespace.unwrap_or("any namespace");

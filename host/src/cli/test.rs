@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::local::{Local, SandboxArgs};
 use super::print;
-use crate::model::spell;
-use crate::policy::{SPEC_KEY, Spec};
-use crate::scenario::{self, Ran, Scenario};
-use crate::{text, yaml};
+use crate::config::policy::{SPEC_KEY, Spec};
+use crate::domain::model::spell;
+use crate::domain::text;
+use crate::simulation::scenario::{self, Ran, Scenario};
+use crate::support::yaml;
 
 #[derive(clap::Args)]
 pub struct Args {

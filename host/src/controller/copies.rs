@@ -8,16 +8,16 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 
-use crate::cluster::{Door, explain, gone, timed};
-use crate::names::{HOST, POLICY_DIGEST};
-use crate::policy::Source;
-use crate::policy::{MODULE_KEY, SPEC_KEY, digest};
+use crate::config::names::{HOST, POLICY_DIGEST};
+use crate::config::policy::Source;
+use crate::config::policy::{MODULE_KEY, SPEC_KEY, digest};
+use crate::k8s::{Writer, explain, gone, timed};
 
 const LABEL: &str = "offramp.dev/last-good";
 const OF: &str = "offramp.dev/copy-of";
 
-fn api(door: &Door) -> Api<ConfigMap> {
-    Api::namespaced(door.client.clone(), &door.install.namespace)
+fn api(writer: &Writer) -> Api<ConfigMap> {
+    Api::namespaced(writer.client.clone(), &writer.install.namespace)
 }
 
 fn copy_name(namespace: &str, name: &str) -> String {
@@ -26,11 +26,11 @@ fn copy_name(namespace: &str, name: &str) -> String {
 }
 
 /// The namespace, name and digest of each. Waits for the API server if it must.
-pub async fn list(door: &Door) -> Vec<(String, String, String)> {
+pub async fn list(writer: &Writer) -> Vec<(String, String, String)> {
     let in_scope =
-        |namespace: &str| door.install.scope.is_empty() || door.install.scope.iter().any(|it| it == namespace);
+        |namespace: &str| writer.install.scope.is_empty() || writer.install.scope.iter().any(|it| it == namespace);
     loop {
-        match timed(api(door).list_metadata(&ListParams::default().labels(LABEL))).await {
+        match timed(api(writer).list_metadata(&ListParams::default().labels(LABEL))).await {
             Ok(copies) => {
                 let describe = |mut notes: std::collections::BTreeMap<String, String>| {
                     let of = notes.remove(OF)?;
@@ -45,11 +45,11 @@ pub async fn list(door: &Door) -> Vec<(String, String, String)> {
     }
 }
 
-pub async fn read(door: &Door, namespace: &str, name: &str) -> Result<Option<Source>> {
-    Ok(timed(api(door).get_opt(&copy_name(namespace, name))).await?.map(Source::of))
+pub async fn read(writer: &Writer, namespace: &str, name: &str) -> Result<Option<Source>> {
+    Ok(timed(api(writer).get_opt(&copy_name(namespace, name))).await?.map(Source::of))
 }
 
-pub async fn save(door: &Door, source: &Source, digest: &str) -> Result<()> {
+pub async fn save(writer: &Writer, source: &Source, digest: &str) -> Result<()> {
     let name = copy_name(&source.namespace, &source.name);
     let mut copy = ConfigMap {
         data: Some([(SPEC_KEY.into(), source.text()?)].into()),
@@ -61,9 +61,12 @@ pub async fn save(door: &Door, source: &Source, digest: &str) -> Result<()> {
     copy.metadata.annotations = Some(
         [(OF.into(), format!("{}/{}", source.namespace, source.name)), (POLICY_DIGEST.into(), digest.into())].into(),
     );
-    door.write(api(door).patch_metadata(&name, &PatchParams::apply(HOST).force(), &Patch::Apply(copy))).await.map(drop)
+    writer
+        .write(api(writer).patch_metadata(&name, &PatchParams::apply(HOST).force(), &Patch::Apply(copy)))
+        .await
+        .map(drop)
 }
 
-pub async fn remove(door: &Door, namespace: &str, name: &str) -> Result<()> {
-    gone(door.write(api(door).delete(&copy_name(namespace, name), &DeleteParams::default())).await)
+pub async fn remove(writer: &Writer, namespace: &str, name: &str) -> Result<()> {
+    gone(writer.write(api(writer).delete(&copy_name(namespace, name), &DeleteParams::default())).await)
 }

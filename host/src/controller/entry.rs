@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::model::{Abilities, Labels, Rule, Selector, Standing};
-use crate::policy::{Mode, Salvage, Source};
-use crate::sandbox::Policy;
-use crate::text;
+use crate::config::policy::{Mode, PartialSpec, Source};
+use crate::domain::model::{Interfaces, Labels, Rule, RuleState, Selector};
+use crate::domain::text;
+use crate::plugin::sandbox::Policy;
 
 #[derive(Default)]
 pub struct Entry {
@@ -15,7 +15,7 @@ pub struct Entry {
     pub pending: Option<Source>,
     pub good: Option<Arc<Policy>>,
     /// What can be told of the latest version without compiling it. None until it has been looked at.
-    pub outline: Option<(Salvage, Abilities)>,
+    pub outline: Option<(PartialSpec, Interfaces)>,
     pub loading: bool,
     /// Whether one attempt to load it has run its course.
     pub attempted: bool,
@@ -63,19 +63,19 @@ impl Entry {
     ) -> Option<Rule> {
         let applies = selects && self.concerns_workloads();
         if let Some(policy) = &self.good {
-            let mut rule = policy.spec.rule(name, &policy.digest, policy.plugin.abilities, owner_selector);
+            let mut rule = policy.spec.rule_for(name, &policy.digest, policy.plugin.abilities, owner_selector);
             if !applies {
-                rule.standing = Standing::Retired;
+                rule.state = RuleState::Retired;
             }
-            let bears = lists || rule.standing != Standing::Retired;
+            let bears = lists || rule.state != RuleState::Retired;
             if paused {
-                rule.standing = Standing::Paused;
+                rule.state = RuleState::Paused;
             }
             return bears.then_some(rule);
         }
         let outline = self.outline.as_ref().filter(|_| self.config_map.is_some());
-        let asks_to_hold = outline.is_some_and(|(salvage, abilities)| {
-            salvage.mode != Mode::Observe && (lists || applies && abilities.holds())
+        let asks_to_hold = outline.is_some_and(|(partial, abilities)| {
+            partial.mode != Mode::Observe && (lists || applies && abilities.holds())
         });
         // A copy that will not load today may still owe a pod its drain.
         let owes = lists && self.copy.is_some();
@@ -83,8 +83,8 @@ impl Entry {
         (asks_to_hold || owes).then(|| Rule {
             name: name.into(),
             digest: String::new(),
-            standing: Standing::Unusable(why),
-            abilities: Abilities { removal: true, ..Abilities::default() },
+            state: RuleState::Unusable(why),
+            abilities: Interfaces { removal: true, ..Interfaces::default() },
             max_unavailable: 1,
             while_leaving: Labels::new(),
             deadline: None,

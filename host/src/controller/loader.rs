@@ -8,18 +8,18 @@ use anyhow::{Context, Result, bail, ensure};
 use super::copies;
 use super::entry::Entry;
 use super::tenant::Tenant;
-use crate::cluster::explain;
-use crate::model::Abilities;
-use crate::modules::Unavailable;
-use crate::plan::backoff;
-use crate::policy::Source;
-use crate::policy::{ModuleRef, Salvage, Spec};
-use crate::sandbox::Policy;
-use crate::sync::lock;
+use crate::config::policy::Source;
+use crate::config::policy::{ModuleRef, PartialSpec, Spec};
+use crate::domain::model::Interfaces;
+use crate::domain::plan::backoff;
+use crate::k8s::explain;
+use crate::plugin::fetch::Unavailable;
+use crate::plugin::sandbox::Policy;
+use crate::support::sync::lock;
 
 /// Runs until no version is pending.
 pub async fn run(tenant: Arc<Tenant>, name: String) {
-    tenant.context.sight.clear().await;
+    tenant.context.health.wait_until_synced().await;
     let loader = Loader { tenant, name };
     let mut failures = 0;
     loop {
@@ -66,7 +66,7 @@ impl Loader {
                 Ok(policy) => return !self.adopt(policy, source).await,
                 Err(error) => {
                     passing = error.is::<Unavailable>();
-                    let error = crate::text::line(&explain(&error), 900);
+                    let error = crate::domain::text::line(&explain(&error), 900);
                     if self.entry(|entry| entry.error.replace(error.clone())).as_ref() != Some(&error) {
                         tracing::warn!(namespace, policy = name, "refused: {error}");
                     }
@@ -80,7 +80,8 @@ impl Loader {
                 Ok(policy) => self.entry(|entry| entry.good = Some(policy)),
                 Err(error) => {
                     passing |= listed || error.is::<Unavailable>();
-                    let error = format!("cannot load its last good version: {}", crate::text::reason(explain(&error)));
+                    let error =
+                        format!("cannot load its last good version: {}", crate::domain::text::reason(explain(&error)));
                     tracing::warn!(namespace, policy = name, "{error}");
                     self.entry(|entry| entry.error = entry.error.take().or(Some(error)));
                 }
@@ -94,21 +95,21 @@ impl Loader {
         if self.entry(|entry| entry.good.is_some()) {
             return;
         }
-        let salvage = Salvage::of(&source.text().unwrap_or_default());
-        let module = match &salvage.module {
+        let partial = PartialSpec::of(&source.text().unwrap_or_default());
+        let module = match &partial.module {
             Some(ModuleRef::Oci(_)) => None,
             local => self.tenant.context.modules.abilities(local.as_ref(), source.module.clone()).await,
         };
         // A module that cannot be read may be a removal policy, and unknown never means yes.
-        let abilities = module.unwrap_or(Abilities { removal: true, ..Abilities::default() });
-        self.entry(|entry| entry.outline = Some((salvage, abilities)));
+        let abilities = module.unwrap_or(Interfaces { removal: true, ..Interfaces::default() });
+        self.entry(|entry| entry.outline = Some((partial, abilities)));
         self.tenant.note_policy_change();
     }
 
     async fn accept(&self, source: &Source) -> Result<Arc<Policy>> {
         let (context, namespace) = (&self.tenant.context, &self.tenant.namespace);
         ensure!(
-            *namespace != context.door.install.namespace,
+            *namespace != context.writer.install.namespace,
             "a policy in the host's own namespace could read its keys; use another"
         );
         let (text, spec) = source.spec()?;
@@ -133,7 +134,7 @@ impl Loader {
         let saved = match self.entry(|entry| entry.copy.as_ref() == Some(&policy.digest)) {
             true => Ok(()),
             false => {
-                copies::save(&self.tenant.context.door, source, &policy.digest).await.map_err(|error| explain(&error))
+                copies::save(&self.tenant.context.writer, source, &policy.digest).await.map_err(|error| explain(&error))
             }
         };
         self.entry(|entry| {
@@ -152,7 +153,7 @@ impl Loader {
     async fn restore(&self) -> Result<Arc<Policy>> {
         let (context, namespace) = (&self.tenant.context, &self.tenant.namespace);
         let copy =
-            copies::read(&context.door, namespace, &self.name).await.map_err(|error| Unavailable(explain(&error)))?;
+            copies::read(&context.writer, namespace, &self.name).await.map_err(|error| Unavailable(explain(&error)))?;
         if copy.is_none() {
             self.entry(|entry| entry.copy = None);
         }

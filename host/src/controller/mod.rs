@@ -18,44 +18,46 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::runtime::watcher::Config;
 use tokio::sync::{broadcast, mpsc};
 
-use crate::cluster::{self, Change, Door, Guards, Sight};
-use crate::metrics::Metrics;
-use crate::model::{Answer, Millis, Question};
-use crate::modules::Modules;
-use crate::policy::Source;
-use crate::reach::{Reach, Reads, Visit};
-use crate::record::Recorder;
-use crate::sandbox::{Call, Policy, Sandbox};
-use crate::serve::Installed;
-use crate::sync::{Task, spawn};
+use crate::config::policy::Source;
+use crate::domain::model::{Answer, Millis, Question};
+use crate::k8s::Installed;
+use crate::k8s::{self, Change, Guards, WatchHealth, Writer};
+use crate::plugin::fetch::Modules;
+use crate::plugin::io::{CallIo, ClusterIo, Reads};
+use crate::plugin::record::Recorder;
+use crate::plugin::sandbox::{Call, Policy, Sandbox};
+use crate::server::metrics::Metrics;
+use crate::support::sync::{Task, spawn};
 use tenant::Tenant;
 
 /// What the whole controller shares, for one term as leader.
 pub struct Context {
-    pub door: Arc<Door>,
+    pub writer: Arc<Writer>,
     pub guards: Arc<Guards>,
     pub sandbox: Arc<Sandbox>,
     pub modules: Arc<Modules>,
-    pub reach: Arc<Reach>,
+    pub reach: Arc<ClusterIo>,
     pub metrics: Arc<Metrics>,
     pub installed: Arc<Installed>,
     pub recorder: Option<Arc<Recorder>>,
     /// Of the watch on policies.
-    pub sight: Sight,
+    pub health: WatchHealth,
     /// Of the watches in all namespaces, for reporting only.
-    pub tenant_sights: Arc<crate::serve::Sights>,
+    pub tenant_watches: Arc<crate::k8s::WatchHealthSet>,
     pub eviction_lapse: Millis,
+    /// The platform's ceiling on cleanup.
+    pub ceiling: crate::k8s::Throttle,
     pub max_policies: usize,
 }
 
 impl Context {
     async fn ask(&self, policy: &Arc<Policy>, question: &Question, read_only: bool) -> (Answer, Reads) {
-        let visit = Visit::new(self.reach.clone(), &policy.namespace, question.pods());
-        let (call, reads, began) = (Call { policy, question, read_only }, visit.reads.clone(), Instant::now());
+        let io = CallIo::new(self.reach.clone(), &policy.namespace, question.pods());
+        let (call, reads, began) = (Call { policy, question, read_only }, io.reads.clone(), Instant::now());
         let answer = match &self.recorder {
-            _ if !self.door.leadership.holds() => Answer::failed("this replica no longer leads"),
-            Some(recorder) => recorder.ask(&self.sandbox, call, Box::new(visit)).await,
-            None => self.sandbox.ask(call, Box::new(visit)).await,
+            _ if !self.writer.leadership.holds() => Answer::failed("this replica no longer leads"),
+            Some(recorder) => recorder.ask(&self.sandbox, call, Box::new(io)).await,
+            None => self.sandbox.ask(call, Box::new(io)).await,
         };
         self.metrics.called(question.name(), answer.verdict, began.elapsed());
         let pod = question.subject().map(|pod| pod.name.as_str());
@@ -71,21 +73,21 @@ pub async fn run(context: Context) {
     let mut guard_changes = context.guards.changes();
     let (sender, mut policy_changes) = mpsc::unbounded_channel();
     let watch_scope = |scope: Option<String>| {
-        let api = cluster::scoped::<ConfigMap>(&context.door.client, scope.as_deref());
+        let api = k8s::scoped::<ConfigMap>(&context.writer.client, scope.as_deref());
         // A ConfigMap may hold a mebibyte, so pages are short.
-        let config = Config::default().labels(&format!("{}=true", crate::policy::LABEL)).page_size(20);
+        let config = Config::default().labels(&format!("{}=true", crate::config::policy::LABEL)).page_size(20);
         let sender = sender.clone();
         let forward = move |change| drop(sender.send((scope.clone(), change)));
-        spawn(cluster::watch(api, config, "policies", &context.sight, |map| Some(Source::of(map)), forward))
+        spawn(k8s::watch(api, config, "policies", &context.health, |map| Some(Source::of(map)), forward))
     };
-    let _watches: Vec<_> = context.door.install.watched().into_iter().map(watch_scope).collect();
-    let copies = copies::list(&context.door).await;
-    context.guards.sight.clear().await;
-    context.sight.clear().await;
+    let _watches: Vec<_> = context.writer.install.watched().into_iter().map(watch_scope).collect();
+    let copies = copies::list(&context.writer).await;
+    context.guards.health.wait_until_synced().await;
+    context.health.wait_until_synced().await;
 
     // Nothing is planned until every policy is known, or one might go without its say.
     let mut tenants = Tenants { context: context.clone(), all: HashMap::new(), retired: mpsc::unbounded_channel() };
-    let starting = context.sight.obscure();
+    let starting = context.health.mark_stale();
     for (namespace, name, digest) in copies {
         tenants.get(&namespace).remember_copy(&name, digest);
     }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Context;
-use crate::model::*;
-use crate::plan::{self, Notice};
-use crate::sandbox::Policy;
+use crate::domain::model::*;
+use crate::domain::plan::{self, Notice};
+use crate::plugin::sandbox::Policy;
 
 const CHECK_EVERY: Millis = 30 * SECOND;
 
@@ -32,8 +32,8 @@ impl Observer {
         let mut notices = Vec::new();
         for policy in policies {
             let mut view = view.clone();
-            let rule = policy.spec.rule(&policy.name, &policy.digest, policy.plugin.abilities, None);
-            view.rules = vec![Rule { standing: Standing::Active, ..rule }];
+            let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.plugin.abilities, None);
+            view.rules = vec![Rule { state: RuleState::Active, ..rule }];
             if policy.plugin.abilities.removal {
                 for departure in departures(&view) {
                     if self.told.insert((departure.pod.uid.clone(), policy.digest.clone())) {

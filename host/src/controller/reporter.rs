@@ -12,9 +12,9 @@ use super::copies;
 use super::entry::Entry;
 use super::state::State;
 use super::tenant::Tenant;
-use crate::cluster::{Guard, PolicyReport, PolicyState, PolicyStatus, Report, explain, reference, timed};
-use crate::policy::Mode;
-use crate::sync::lock;
+use crate::config::policy::Mode;
+use crate::k8s::{Guard, PolicyReport, PolicyState, PolicyStatus, Report, explain, reference, timed};
+use crate::support::sync::lock;
 
 /// A busy namespace's pod count is written no more often than this.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -27,14 +27,14 @@ pub async fn run(tenant: Arc<Tenant>, retired: mpsc::UnboundedSender<String>) {
             () = tenant.report_due.notified() => {}
             _ = installed.changed() => {}
         }
-        tenant.context.sight.clear().await;
-        tenant.sight.clear().await;
+        tenant.context.health.wait_until_synced().await;
+        tenant.health.wait_until_synced().await;
         let reported = report(&tenant, &mut written).await;
         if let Err(error) = forget_deleted(&tenant, &mut written).await.and(reported) {
             tracing::warn!(
                 namespace = tenant.namespace,
                 "cannot report on its policies: {}",
-                crate::text::reason(explain(&error))
+                crate::domain::text::reason(explain(&error))
             );
             tokio::time::sleep(PAUSE * 4).await;
             tenant.report_due.notify_one();
@@ -52,7 +52,7 @@ pub async fn run(tenant: Arc<Tenant>, retired: mpsc::UnboundedSender<String>) {
 
 /// What earlier leaders wrote. If that cannot be read, it is only written again.
 async fn inherited(tenant: &Tenant) -> HashMap<String, PolicyReport> {
-    let api = PolicyStatus::api(&tenant.context.door.client, Some(&tenant.namespace));
+    let api = PolicyStatus::api(&tenant.context.writer.client, Some(&tenant.namespace));
     let statuses = timed(api.list(&Default::default())).await.into_iter().flatten();
     statuses.map(|status| (status.name_any(), PolicyStatus::read(&status))).collect()
 }
@@ -94,7 +94,7 @@ async fn report(tenant: &Tenant, written: &mut HashMap<String, PolicyReport>) ->
                 digests: format!("{name}={}", report.digest),
             });
         }
-        match PolicyStatus::write(&tenant.context.door, &tenant.namespace, &name, &uid, &report).await {
+        match PolicyStatus::write(&tenant.context.writer, &tenant.namespace, &name, &uid, &report).await {
             Ok(()) => drop(written.insert(name, report)),
             Err(error) => result = Err(error),
         }
@@ -109,7 +109,10 @@ fn describe(tenant: &Tenant, state: &State, entry: &Entry) -> PolicyReport {
         warnings.extend(tenant.context.installed.shortcomings().into_iter().map(String::from));
     }
     warnings.extend(
-        entry.copy_error.iter().map(|error| format!("no copy of this version is kept: {}", crate::text::reason(error))),
+        entry
+            .copy_error
+            .iter()
+            .map(|error| format!("no copy of this version is kept: {}", crate::domain::text::reason(error))),
     );
     let unheld = policy.is_none() && entry.selector().is_none();
     let error = entry
@@ -123,7 +126,7 @@ fn describe(tenant: &Tenant, state: &State, entry: &Entry) -> PolicyReport {
             (None, Some(_)) => PolicyState::Failed,
             (Some(_), Some(_)) => PolicyState::LastGood,
             (Some(Mode::Observe), None) => PolicyState::Observing,
-            (Some(Mode::Enforce), None) if !tenant.context.door.paused => PolicyState::Enforcing,
+            (Some(Mode::Enforce), None) if !tenant.context.writer.paused => PolicyState::Enforcing,
             (Some(_), None) => PolicyState::Paused,
         },
         message: error.or(warnings.first().cloned()).unwrap_or_default(),
@@ -136,7 +139,7 @@ fn describe(tenant: &Tenant, state: &State, entry: &Entry) -> PolicyReport {
 }
 
 async fn forget_deleted(tenant: &Tenant, written: &mut HashMap<String, PolicyReport>) -> Result<()> {
-    let (door, namespace) = (&tenant.context.door, &tenant.namespace);
+    let (writer, namespace) = (&tenant.context.writer, &tenant.namespace);
     let is_gone = |entry: &Entry| entry.config_map.is_none() && !entry.loading;
     let gone: Vec<String> =
         lock(&tenant.state).policies.iter().filter(|(_, entry)| is_gone(entry)).map(|(name, _)| name.clone()).collect();
@@ -146,11 +149,11 @@ async fn forget_deleted(tenant: &Tenant, written: &mut HashMap<String, PolicyRep
             continue;
         }
         // The cache may not show a Guard that has only just been made.
-        let guards = timed(Guard::api(&door.client, Some(namespace)).list(&Default::default())).await?;
+        let guards = timed(Guard::api(&writer.client, Some(namespace)).list(&Default::default())).await?;
         if guards.into_iter().any(|guard| Guard::read(guard).ledger.policies.contains(&name)) {
             continue;
         }
-        PolicyStatus::remove(door, namespace, &name).await?;
+        PolicyStatus::remove(writer, namespace, &name).await?;
         if lock(&tenant.state)
             .policies
             .get_mut(&name)
@@ -158,7 +161,7 @@ async fn forget_deleted(tenant: &Tenant, written: &mut HashMap<String, PolicyRep
             .map(|entry| entry.copy.take())
             .is_some()
         {
-            copies::remove(door, namespace, &name).await?;
+            copies::remove(writer, namespace, &name).await?;
         }
         lock(&tenant.state).policies.retain(|other, entry| *other != name || !is_gone(entry));
         tenant.note_policy_change();

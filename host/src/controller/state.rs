@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::entry::Entry;
-use crate::cluster::convert;
-use crate::model::*;
-use crate::policy::Mode;
-use crate::sandbox::Policy;
+use crate::config::policy::Mode;
+use crate::domain::model::*;
+use crate::k8s::convert;
+use crate::plugin::sandbox::Policy;
 
 const MAX_TOMBSTONES: usize = 256;
 /// A selector that names one pod is tried on this many of a set's ordinals.
@@ -141,7 +141,7 @@ impl State {
             set.iter().flat_map(|set| set.claim_templates.iter().map(|template| format!("{template}-{}", set.name)));
         let of_set = |name: &&String| split_ordinal(name).is_some_and(|(set, _)| set == owner.name);
         let mut view = View {
-            now: crate::sync::now(),
+            now: crate::support::sync::now(),
             owner: owner.clone(),
             rules: self.policies.iter().filter_map(rule).collect(),
             claims: stems

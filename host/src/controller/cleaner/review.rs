@@ -5,14 +5,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::Cleaner;
-use super::agenda::Reviewed;
-use crate::cluster::{Report, explain, is_stale, live, reference};
+use super::queue::Reviewed;
+use crate::config::names::guard_name;
+use crate::config::policy::Mode;
 use crate::controller::tenant::Tenant;
-use crate::model::{Answer, Cause, Pod, Question, SECOND, Verdict, View};
-use crate::names::guard_name;
-use crate::plan::{self, Admission, Plea, SOONEST_RETRY};
-use crate::policy::Mode;
-use crate::sync::{lock, now};
+use crate::domain::model::{Answer, Cause, Pod, Question, SECOND, Verdict, View};
+use crate::domain::plan::{self, Admission, LeaveRequest, SOONEST_RETRY};
+use crate::k8s::{Report, explain, is_stale, live, reference};
+use crate::support::sync::{lock, now};
 
 pub async fn review(tenant: &Tenant, cleaner: &Cleaner, name: &str, failures: u32) -> Reviewed {
     let review = Review { tenant, cleaner };
@@ -22,7 +22,7 @@ pub async fn review(tenant: &Tenant, cleaner: &Cleaner, name: &str, failures: u3
     if answer.verdict == Verdict::Delete && !observes {
         let began = now();
         cleaner.throttle.take().await;
-        tenant.context.door.ceiling.take().await;
+        tenant.context.ceiling.take().await;
         // What the verdict rested on may have changed during the wait.
         if now().since(began) > SOONEST_RETRY {
             let Some(again) = review.ask(name, &mut reviewed).await else { return Reviewed::default() };
@@ -71,7 +71,7 @@ impl Review<'_> {
     /// None for a pod that cleanup has no business with.
     async fn ask(&self, name: &str, reviewed: &mut Reviewed) -> Option<(Arc<Pod>, Answer)> {
         let (context, policy) = (&self.tenant.context, &self.cleaner.policy);
-        self.tenant.sight.clear().await;
+        self.tenant.health.wait_until_synced().await;
         let pod = lock(&self.tenant.state).pods.get(name).cloned()?;
         if !pod.is_reviewable() || !policy.spec.selector.matches(&pod.labels) {
             return None;
@@ -89,11 +89,11 @@ impl Review<'_> {
             .get(&policy.name)
             .and_then(|entry| entry.live())
             .is_some_and(|live| Arc::ptr_eq(live, policy));
-        anyhow::ensure!(in_force && tenant.sight.is_clear(), "its policy or its pods are being reloaded");
+        anyhow::ensure!(in_force && tenant.health.is_synced(), "its policy or its pods are being reloaded");
         if self.is_guarded(pod) {
             return self.request_deletion(pod, reason).await.map(|()| Deletion::Requested);
         }
-        tenant.context.door.clean_up(&tenant.namespace, pod).await?;
+        tenant.context.writer.clean_up(&tenant.namespace, pod).await?;
         tenant.context.metrics.deleted("cleanup");
         self.tell(pod, false, "CleanedUp", format!("{} deleted {}: {reason}", policy.name, pod.name));
         Ok(Deletion::Done)
@@ -112,9 +112,9 @@ impl Review<'_> {
 
     /// Leaves it to the Guard, as `kubectl delete pod` would.
     async fn request_deletion(&self, pod: &Pod, reason: &str) -> Result<()> {
-        let (door, namespace) = (&self.tenant.context.door, &self.tenant.namespace);
+        let (writer, namespace) = (&self.tenant.context.writer, &self.tenant.namespace);
         let name = pod.controller().map(guard_name).unwrap_or_default();
-        let guard = live::guard(&door.client, namespace, &name).await?.context("its Guard is not there yet")?;
+        let guard = live::guard(&writer.client, namespace, &name).await?.context("its Guard is not there yet")?;
         let by = format!("cleanup policy {} ({reason})", self.cleaner.policy.name);
         let view = View {
             now: now(),
@@ -125,9 +125,9 @@ impl Review<'_> {
         if let Admission::NotYet(_, Some(ledger)) = plan::admit(
             &view,
             &guard.ledger,
-            &Plea { pod, cause: Cause::Deletion, by: &by, lapses: true, waiting_until: None },
+            &LeaveRequest { pod, cause: Cause::Deletion, by: &by, lapses: true, waiting_until: None },
         ) {
-            door.store(namespace, &guard.target, &ledger, Some(&guard)).await?;
+            writer.store(namespace, &guard.target, &ledger, Some(&guard)).await?;
         }
         Ok(())
     }
@@ -135,7 +135,7 @@ impl Review<'_> {
     fn tell(&self, pod: &Pod, warning: bool, kind: &'static str, message: String) {
         let (namespace, policy) = (self.tenant.namespace.as_str(), &self.cleaner.policy);
         match warning {
-            true => tracing::debug!(namespace, policy = policy.name, "{}", crate::text::reason(&message)),
+            true => tracing::debug!(namespace, policy = policy.name, "{}", crate::domain::text::reason(&message)),
             false => tracing::info!(namespace, policy = policy.name, "{message}"),
         }
         let (about, digests) =

@@ -11,18 +11,18 @@ use tokio_util::sync::CancellationToken;
 use super::cleaner::{self, Cleaner};
 use super::state::State;
 use super::{Context, loader, reporter, worker};
-use crate::cluster::{Events, Sight};
-use crate::model::{Owner, Selector};
-use crate::names::guard_name;
-use crate::policy::{Mode, Source};
-use crate::sync::{Task, lock, spawn};
+use crate::config::names::guard_name;
+use crate::config::policy::{Mode, Source};
+use crate::domain::model::{Owner, Selector};
+use crate::k8s::{Events, WatchHealth};
+use crate::support::sync::{Task, lock, spawn};
 
 pub struct Tenant {
     pub context: Arc<Context>,
     pub namespace: String,
     pub state: Mutex<State>,
     pub events: Events,
-    pub sight: Sight,
+    pub health: WatchHealth,
     /// Something that a PolicyStatus shows may have changed.
     pub report_due: Notify,
     /// Bounds the namespace's share of the compiler.
@@ -55,7 +55,7 @@ struct Scope {
 
 impl Tenant {
     pub fn new(context: Arc<Context>, namespace: &str) -> Arc<Self> {
-        let (state, events, sight, report_due, policies_changed, workers, cleaners, watched, ended) =
+        let (state, events, health, report_due, policies_changed, workers, cleaners, watched, ended) =
             Default::default();
         let (namespace, loads) = (namespace.into(), Semaphore::new(2));
         Arc::new(Self {
@@ -63,7 +63,7 @@ impl Tenant {
             namespace,
             state,
             events,
-            sight,
+            health,
             report_due,
             loads,
             looks: Semaphore::new(8),
@@ -82,16 +82,16 @@ impl Tenant {
 
     pub async fn run(self: Arc<Self>, retired: mpsc::UnboundedSender<String>) {
         let _ends_tasks = self.ended.clone().drop_guard();
-        let _reported = self.context.tenant_sights.add(self.sight.clone());
+        let _reported = self.context.tenant_watches.add(self.health.clone());
         let tenant = self.clone();
-        self.start(async move { tenant.events.deliver(tenant.context.door.clone(), &tenant.namespace).await });
+        self.start(async move { tenant.events.deliver(tenant.context.writer.clone(), &tenant.namespace).await });
         self.start(reporter::run(self.clone(), retired));
         let mut watches = Vec::new();
         loop {
-            self.context.sight.clear().await;
+            self.context.health.wait_until_synced().await;
             let scope = self.scope();
             if lock(&self.watched).as_ref() != Some(&scope) {
-                let _restarting = self.sight.obscure();
+                let _restarting = self.health.mark_stale();
                 watches.clear();
                 watches = self.watch(&scope);
                 *lock(&self.watched) = Some(scope);
@@ -121,7 +121,9 @@ impl Tenant {
         if watching == Some(false) && self.scope().workloads {
             self.policies_changed.notify_one();
         }
-        watching == Some(true) && self.sight.is_clear() && self.context.door.sights.iter().all(Sight::is_clear)
+        watching == Some(true)
+            && self.health.is_synced()
+            && self.context.writer.watches.iter().all(WatchHealth::is_synced)
     }
 
     /// Has a workload planned again.
@@ -168,7 +170,7 @@ impl Tenant {
         let state = lock(&self.state);
         let live = state.policies.values().filter_map(|entry| entry.live().cloned());
         let wanted: Vec<_> = live
-            .filter(|p| p.plugin.abilities.cleanup && p.spec.mode != Mode::Paused && !self.context.door.paused)
+            .filter(|p| p.plugin.abilities.cleanup && p.spec.mode != Mode::Paused && !self.context.writer.paused)
             .collect();
         let pods: Vec<_> = state.pods.values().cloned().collect();
         drop(state);

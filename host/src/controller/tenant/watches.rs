@@ -10,9 +10,9 @@ use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
 use super::{Scope, Tenant};
-use crate::cluster::{self, Change, LeanPod, convert};
-use crate::model::{Claim, Pod, Set};
-use crate::sync::{Task, lock, spawn};
+use crate::domain::model::{Claim, Pod, Set};
+use crate::k8s::{self, Change, LeanPod, convert};
+use crate::support::sync::{Task, lock, spawn};
 
 impl Tenant {
     pub(super) fn watch(self: &Arc<Self>, scope: &Scope) -> Vec<Task<()>> {
@@ -57,9 +57,9 @@ impl Tenant {
             + 'static,
         T: Send + 'static,
     {
-        let api = Api::namespaced(self.context.door.client.clone(), &self.namespace);
+        let api = Api::namespaced(self.context.writer.client.clone(), &self.namespace);
         let (what, tenant) = (format!("{kind} in {}", self.namespace), self.clone());
-        spawn(cluster::watch(api, config, &what, &self.sight, convert, move |change| apply(&tenant, change)))
+        spawn(k8s::watch(api, config, &what, &self.health, convert, move |change| apply(&tenant, change)))
     }
 
     fn on_pods(self: &Arc<Self>, change: Change<Result<Arc<Pod>, String>>) {

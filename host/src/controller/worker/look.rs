@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Worker;
-use crate::cluster::{Guard, live};
-use crate::model::{Pod, Set, Time};
-use crate::sync::{lock, now};
+use crate::domain::model::{Pod, Set, Time};
+use crate::k8s::{Guard, live};
+use crate::support::sync::{lock, now};
 
 /// A workload's set, if it has one, and its pods.
 type Parts = (Option<Arc<Set>>, Vec<Arc<Pod>>);
@@ -38,7 +38,7 @@ impl Worker {
         let tenant = self.tenant.clone();
         let _turn = tenant.looks.acquire().await?;
         let live_at = Some(now());
-        let (client, namespace) = (&tenant.context.door.client, tenant.namespace.as_str());
+        let (client, namespace) = (&tenant.context.writer.client, tenant.namespace.as_str());
         // The Guard is read first, so that no pod is older than the ledger that it is judged by.
         let guard = live::guard(client, namespace, &self.name).await?.map(Arc::new);
         let parts = if self.owner.is_stateful_set() {
@@ -62,8 +62,10 @@ impl Worker {
             };
             let mut pods = live::pods(client, namespace, &self.owner, &selectors).await?;
             // A pod that has stopped matching is still there, and is owed its undo.
-            for procedure in
-                guard.iter().flat_map(|guard| &guard.ledger.procedures).filter(|p| crate::policy::is_dns_name(&p.pod))
+            for procedure in guard
+                .iter()
+                .flat_map(|guard| &guard.ledger.procedures)
+                .filter(|p| crate::config::policy::is_dns_name(&p.pod))
             {
                 if !pods.iter().any(|pod| pod.name == procedure.pod) {
                     let pod = live::pod(client, namespace, &procedure.pod).await?;

@@ -11,11 +11,11 @@ use tokio::sync::Notify;
 
 use super::observer::Observer;
 use super::tenant::Tenant;
-use crate::cluster::{Guard, Report, explain, is_stale, reference};
-use crate::model::{Answer, Owner, Pod, Question, Set, Time, Verdict, View};
-use crate::plan::{self, Action, Memory, Notice, Round, Step, Topic};
-use crate::sync::{lock, now, sleep_until};
-use crate::text;
+use crate::domain::model::{Answer, Owner, Pod, Question, Set, Time, Verdict, View};
+use crate::domain::plan::{self, Action, Memory, Notice, Round, Step, Topic};
+use crate::domain::text;
+use crate::k8s::{Guard, Report, explain, is_stale, reference};
+use crate::support::sync::{lock, now, sleep_until};
 
 /// Questions of one round that are in flight at once.
 const QUESTIONS_AT_ONCE: usize = 8;
@@ -77,8 +77,8 @@ impl Worker {
             let live = look.live_at.is_some_and(|at| now().since(at) < LOOK_LASTS);
             let Some((set, pods)) = look.parts.clone() else {
                 match &look.guard {
-                    None => return self.see_off().await.map(|()| Rest::Done),
-                    Some(guard) if live => self.tenant.context.door.dissolve(guard).await?,
+                    None => return self.finish_deletion().await.map(|()| Rest::Done),
+                    Some(guard) if live => self.tenant.context.writer.dissolve(guard).await?,
                     Some(_) => {}
                 }
                 look = self.look_live().await?;
@@ -97,7 +97,7 @@ impl Worker {
                     let stored = self
                         .tenant
                         .context
-                        .door
+                        .writer
                         .store(&self.tenant.namespace, &self.owner, &ledger, look.guard.as_deref())
                         .await?;
                     self.memory.prune(&ledger, now());
@@ -108,7 +108,7 @@ impl Worker {
                 Step::Act(action) => self.act(&view, action).await?,
                 Step::Dissolve => {
                     if let Some(guard) = &look.guard {
-                        self.tenant.context.door.dissolve(guard).await?;
+                        self.tenant.context.writer.dissolve(guard).await?;
                     }
                 }
                 Step::Ask(_) => {}
@@ -117,14 +117,14 @@ impl Worker {
         }
     }
 
-    async fn see_off(&self) -> Result<()> {
+    async fn finish_deletion(&self) -> Result<()> {
         let actions = {
             let state = lock(&self.tenant.state);
             let deleting = state.sets.get(&self.name).filter(|set| set.deleting).cloned();
-            plan::last_rites(&state.view(&self.owner, deleting, state.pods_of(&self.owner), &[], false))
+            plan::unblock_claims(&state.view(&self.owner, deleting, state.pods_of(&self.owner), &[], false))
         };
         for action in actions {
-            self.tenant.context.door.act(&self.tenant.namespace, &self.owner, &action).await?;
+            self.tenant.context.writer.act(&self.tenant.namespace, &self.owner, &action).await?;
         }
         Ok(())
     }
@@ -138,7 +138,7 @@ impl Worker {
         let listed = guard.map_or(&[][..], |guard| &guard.ledger.policies);
         let view = || View {
             eviction_lapse: context.eviction_lapse,
-            ..state.view(&self.owner, set, pods, listed, context.door.paused)
+            ..state.view(&self.owner, set, pods, listed, context.writer.paused)
         };
         (!state.is_unsettled(listed)).then(view)
     }
@@ -150,7 +150,7 @@ impl Worker {
         }
         let (notices, again) = self.observer.observe(&self.tenant.context, view, &observers).await;
         let mut view = view.clone();
-        view.rules = observers.iter().map(|p| p.spec.rule(&p.name, &p.digest, p.plugin.abilities, None)).collect();
+        view.rules = observers.iter().map(|p| p.spec.rule_for(&p.name, &p.digest, p.plugin.abilities, None)).collect();
         notices.into_iter().for_each(|notice| self.announce(&view, notice));
         Rest::Until(until.into_iter().chain(again).min())
     }
@@ -187,7 +187,7 @@ impl Worker {
     async fn act(&mut self, view: &View, action: Action) -> Result<()> {
         ensure!(self.tenant.sees_workloads(), "its watches are behind");
         let context = self.tenant.context.clone();
-        let changed_claim = match context.door.act(&self.tenant.namespace, &self.owner, &action).await {
+        let changed_claim = match context.writer.act(&self.tenant.namespace, &self.owner, &action).await {
             Ok(claim) => claim,
             Err(error) if is_stale(&error) => return Err(error),
             Err(error) => {

@@ -1,0 +1,20 @@
+//! What a team writes: `policy.yaml`, and the module beside it.
+
+mod bundled;
+mod module;
+mod names;
+mod partial;
+mod source;
+mod spec;
+
+pub use bundled::PluginDir;
+pub use module::{CONTRACT, Module, digest};
+pub use names::{is_dns_name, is_label_value};
+pub use partial::PartialSpec;
+pub use source::Source;
+pub use spec::{Allow, Mode, ModuleRef, Spec};
+
+/// The label that makes a ConfigMap a policy.
+pub const LABEL: &str = "offramp.dev/policy";
+pub const SPEC_KEY: &str = "policy.yaml";
+pub const MODULE_KEY: &str = "policy.wasm";

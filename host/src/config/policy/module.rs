@@ -1,0 +1,116 @@
+//! A plugin's bytes, and what can be told of them without compiling.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
+use wasmparser::{Parser, Payload};
+
+use crate::domain::model::Interfaces;
+
+/// The version of `offramp:policy` that this host speaks.
+pub const CONTRACT: &str = "0.1.0";
+
+#[derive(Clone)]
+pub struct Module {
+    /// The component, unpacked.
+    pub bytes: Vec<u8>,
+    pub digest: String,
+    pub abilities: Interfaces,
+    /// The names of the interfaces that it imports, without their versions.
+    pub imports: Vec<String>,
+}
+
+/// Such as `sha256:9f86…`.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{:x}", Sha256::digest(bytes))
+}
+
+impl Module {
+    /// Takes a component, plain or gzipped, of at most `max` bytes once unpacked.
+    pub fn read(packed: &[u8], max: usize) -> Result<Self> {
+        let bytes = unpack(packed, max)?;
+        match bytes.as_slice() {
+            [] => bail!("the module is empty; was it built?"),
+            [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
+            [0, b'a', b's', b'm', _, _, 0, 0, ..] => {
+                bail!("the module is a core wasm module, not a component; build it with `offramp build`")
+            }
+            [0, b'a', b's', b'm', ..] => bail!("the module is truncated or damaged: its header is incomplete"),
+            text if text.starts_with(b"AGFzbQ") || text.starts_with(b"H4sI") => {
+                bail!("the module is base64 text; put it under binaryData, encoded only once")
+            }
+            _ => {
+                bail!("the module is not WebAssembly; give the .wasm file that `offramp build` makes, plain or gzipped")
+            }
+        }
+        let (imports, exports) = names(&bytes).context("the module is truncated or damaged")?;
+        for name in imports.iter().chain(&exports).filter(|name| name.starts_with("offramp:policy/")) {
+            let version = name.split_once('@').map_or("none", |(_, version)| version);
+            ensure!(
+                version.starts_with("0.1."),
+                "the module is built for contract version {version}, and this host speaks {CONTRACT}; \
+                 upgrade the host or rebuild the plugin"
+            );
+        }
+        let has = |interface| exports.iter().any(|name| name.starts_with(&format!("offramp:policy/{interface}@")));
+        let abilities = Interfaces {
+            settings: has("settings"),
+            removal: has("removal"),
+            preview: has("preview"),
+            order: has("order"),
+            cleanup: has("cleanup"),
+            repair: has("repair"),
+        };
+        ensure!(
+            abilities.holds() || abilities.cleanup || abilities.repair,
+            "the module exports none of offramp:policy's removal, order, cleanup and repair; is `export!` missing?"
+        );
+        let imports = imports.iter().map(|name| name.split('@').next().unwrap_or(name).to_string()).collect();
+        Ok(Self { digest: digest(&bytes), bytes, abilities, imports })
+    }
+}
+
+fn unpack(packed: &[u8], max: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let limit = (max as u64).saturating_add(1);
+    if packed.starts_with(&[0x1f, 0x8b]) {
+        let unpacked = flate2::read::MultiGzDecoder::new(packed).take(limit).read_to_end(&mut bytes);
+        unpacked.context("the module's gzip is truncated or damaged")?;
+    } else {
+        packed.take(limit).read_to_end(&mut bytes)?;
+    }
+    ensure!(
+        bytes.len() <= max,
+        "the module is larger than {} MiB unpacked; the host's --max-module-mib raises that",
+        max >> 20
+    );
+    Ok(bytes)
+}
+
+/// The outermost component's imports and exports.
+fn names(bytes: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
+    let (mut imports, mut exports) = (Vec::new(), Vec::new());
+    let (mut parser, mut rest) = (Parser::new(0), bytes);
+    loop {
+        let wasmparser::Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? else { bail!("it ends early") };
+        rest = &rest[consumed..];
+        match payload {
+            Payload::ModuleSection { unchecked_range, .. } | Payload::ComponentSection { unchecked_range, .. } => {
+                rest = rest.get(unchecked_range.len()..).context("it ends early")?;
+            }
+            Payload::ComponentImportSection(section) => {
+                for import in section {
+                    imports.push(import?.name.name.to_string());
+                }
+            }
+            Payload::ComponentExportSection(section) => {
+                for export in section {
+                    exports.push(export?.name.name.to_string());
+                }
+            }
+            Payload::End(_) => return Ok((imports, exports)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! `policy.yaml`.
+
+use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+use super::SPEC_KEY;
+use super::names::{is_dns_name, is_label_key, is_label_value};
+use crate::domain::model::{self, Interfaces, Labels, Operator, Rule, RuleState, Selector};
+use crate::support::yaml::{self, Span, Whole};
+
+pub(super) const MAX_BYTES: usize = 64 << 10;
+
+/// An Offramp policy: which pods it covers, and what its plugin may do.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(title = "policy.yaml")]
+pub struct Spec {
+    /// The pods to cover. Matching one pod of a StatefulSet guards the whole set.
+    pub selector: Selector,
+    /// The plugin's own settings, which it validates on load.
+    #[serde(default)]
+    pub settings: Value,
+    /// What the plugin may reach. Nothing by default.
+    #[serde(default, deserialize_with = "or_default")]
+    pub allow: Allow,
+    /// `bundled:<name>` or `oci://…@sha256:…`, in place of `policy.wasm`.
+    #[schemars(with = "Option<String>")]
+    pub module: Option<ModuleRef>,
+    /// A `kubernetes.io/dockerconfigjson` Secret, lent to the host, for an `oci://` module.
+    pub pull_secret: Option<String>,
+    #[serde(default)]
+    pub mode: Mode,
+    /// How many of a set's pods may be down at once; 1 by default. The smallest among a set's policies wins.
+    #[schemars(with = "Option<u32>", range(min = 1))]
+    max_unavailable: Option<Whole<u32>>,
+    /// How fast cleanup may delete; 600 by default.
+    #[schemars(with = "Option<u32>", range(min = 1))]
+    max_deletes_per_minute: Option<Whole<u32>>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub while_leaving: WhileLeaving,
+    pub deadline: Option<Deadline>,
+    #[serde(default)]
+    pub evictions_when_host_down: WhenHostDown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Allow {
+    /// Ports of the policy's own pods.
+    #[serde(deserialize_with = "ports")]
+    pub ports: Vec<u16>,
+    /// Secrets in the namespace, which must also have lent them.
+    pub secrets: Vec<String>,
+    /// Kinds to read in the namespace, as `<plural>.<group>`.
+    pub reads: Vec<String>,
+    /// Containers in which to run commands.
+    pub exec: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    /// Report what would happen, and change nothing.
+    Observe,
+    /// Hold every pod, and start nothing.
+    Paused,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct WhileLeaving {
+    /// Set while a pod is prepared, to take it out of a Service, and put back on an undo.
+    pub labels: Labels,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Deadline {
+    /// How long the policy may hold one pod, such as `1h`.
+    #[schemars(with = "String")]
+    after: Span,
+    #[serde(default)]
+    then: Overdue,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+enum Overdue {
+    #[default]
+    Warn,
+    /// Let the pod go undrained. Its claims are kept.
+    Release,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum WhenHostDown {
+    #[default]
+    Hold,
+    Allow,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum ModuleRef {
+    Bundled(String),
+    /// What follows `oci://`.
+    Oci(String),
+}
+
+impl TryFrom<String> for ModuleRef {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let pinned = |reference: &&str| {
+            reference
+                .split_once("@sha256:")
+                .is_some_and(|(_, hex)| hex.len() == 64 && hex.bytes().all(|b| b.is_ascii_hexdigit()))
+        };
+        match (text.strip_prefix("bundled:").map(str::trim), text.strip_prefix("oci://")) {
+            (Some(name), _) if is_dns_name(name) => Ok(Self::Bundled(name.into())),
+            (_, Some(reference)) => (Some(reference).filter(pinned).map(|reference| Self::Oci(reference.into())))
+                .ok_or("an oci:// module must end in @sha256:<64 hex digits>, as `offramp push` prints it".into()),
+            _ => Err(format!("`{text}` is not bundled:<name> or oci://<repository>@sha256:<digest>")),
+        }
+    }
+}
+
+impl Spec {
+    pub fn parse(text: &str) -> Result<Self> {
+        ensure!(text.len() <= MAX_BYTES, "{SPEC_KEY} has {} bytes, and may have {MAX_BYTES}", text.len());
+        let read = || {
+            let spec: Self = yaml::document(&yaml::decode(text.as_bytes())?)?;
+            spec.validate().map(|()| spec)
+        };
+        read().context(SPEC_KEY)
+    }
+
+    fn validate(&self) -> Result<()> {
+        validate_selector(&self.selector)?;
+        ensure!(
+            self.max_unavailable() > 0,
+            "maxUnavailable is 0, so no pod could ever leave; use `mode: paused` for that"
+        );
+        ensure!(self.max_deletes_per_minute() > 0, "maxDeletesPerMinute is 0; use `mode: paused` to delete nothing");
+        ensure!(self.deadline.as_ref().is_none_or(|d| d.after.0 > 0), "deadline.after is 0; give a time such as 1h");
+        ensure!(!self.allow.ports.contains(&0), "allow.ports: 0 is not a port");
+        let Allow { secrets, reads, exec, .. } = &self.allow;
+        for (key, names) in [("secrets", secrets), ("reads", reads), ("exec", exec)] {
+            if let Some(name) = names.iter().find(|name| !is_dns_name(name)) {
+                let hint = if key == "reads" { "<plural>.<group>, such as jobs.batch" } else { "names in lower case" };
+                bail!("allow.{key}: `{name}` is not valid; write {hint}");
+            }
+        }
+        ensure!(
+            !reads.iter().any(|kind| kind == "secrets"),
+            "allow.reads cannot hold secrets; name each in allow.secrets"
+        );
+        ensure!(!reads.iter().any(|kind| kind == "pods"), "allow.reads cannot hold pods; a plugin sees only its own");
+        ensure!(self.pull_secret.as_deref().is_none_or(is_dns_name), "pullSecret is not the name of a Secret");
+
+        let labels = &self.while_leaving.labels;
+        validate_labels("whileLeaving.labels", labels)?;
+        let own = [model::REVISION_LABEL, model::POD_NAME_LABEL, model::POD_INDEX_LABEL];
+        if let Some(key) = own.iter().find(|key| labels.contains_key(**key)) {
+            bail!("whileLeaving.labels: `{key}` belongs to the StatefulSet's controller; use a label of your own");
+        }
+        if let Some(key) = self.selector.broken_by(labels) {
+            bail!(
+                "whileLeaving.labels: `{key}` would move the pod out of this policy's selector; use a label that only the Service selects on"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn max_unavailable(&self) -> u32 {
+        self.max_unavailable.map_or(1, |count| count.0)
+    }
+
+    pub fn max_deletes_per_minute(&self) -> u32 {
+        self.max_deletes_per_minute.map_or(600, |count| count.0)
+    }
+
+    /// The settings as the plugin gets them.
+    pub fn settings_json(&self) -> String {
+        if self.settings.is_null() { "{}".into() } else { self.settings.to_string() }
+    }
+
+    /// How it bears on a workload. `owner_selector` is None for an owner that the host cannot read.
+    pub(crate) fn rule_for(
+        &self,
+        name: &str,
+        digest: &str,
+        abilities: Interfaces,
+        owner_selector: Option<&Selector>,
+    ) -> Rule {
+        let labels = &self.while_leaving.labels;
+        let refusal = match owner_selector {
+            _ if labels.is_empty() || !abilities.removal => None,
+            Some(selector) => selector.broken_by(labels).map(|key| {
+                format!("whileLeaving label `{key}` would move the pod out of its StatefulSet's selector; use a label that only the Service selects on")
+            }),
+            None => Some("whileLeaving works only on StatefulSets, since another owner might disown the pod".into()),
+        };
+        Rule {
+            name: name.into(),
+            digest: digest.into(),
+            state: match (self.mode, &refusal) {
+                (Mode::Observe, _) => RuleState::Retired,
+                (Mode::Paused, _) => RuleState::Paused,
+                (Mode::Enforce, None) => RuleState::Active,
+                (Mode::Enforce, Some(why)) => RuleState::Unusable(why.clone()),
+            },
+            abilities,
+            max_unavailable: self.max_unavailable(),
+            while_leaving: if refusal.is_none() { labels.clone() } else { Labels::new() },
+            deadline: (self.deadline.as_ref()).map(|deadline| model::Deadline {
+                after: deadline.after.0,
+                releases: deadline.then == Overdue::Release,
+            }),
+            holds_evictions: self.evictions_when_host_down == WhenHostDown::Hold,
+        }
+    }
+
+    pub fn json_schema() -> String {
+        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+    }
+}
+
+pub(super) fn validate_selector(selector: &Selector) -> Result<()> {
+    ensure!(!selector.is_empty(), "selector is empty; give it matchLabels or matchExpressions");
+    validate_labels("selector.matchLabels", &selector.match_labels)?;
+    for requirement in &selector.match_expressions {
+        let key = &requirement.key;
+        ensure!(is_label_key(key), "selector.matchExpressions: `{key}` is not a label key");
+        if let Some(value) = requirement.values.iter().find(|value| !is_label_value(value)) {
+            bail!("selector.matchExpressions: `{value}` is not a label value");
+        }
+        let needs_values = matches!(requirement.operator, Operator::In | Operator::NotIn);
+        let fix = if needs_values { "needs values" } else { "takes no values" };
+        ensure!(
+            needs_values != requirement.values.is_empty(),
+            "selector.matchExpressions: {:?} on `{key}` {fix}",
+            requirement.operator
+        );
+    }
+    Ok(())
+}
+
+fn validate_labels(place: &str, labels: &Labels) -> Result<()> {
+    for (key, value) in labels {
+        ensure!(is_label_key(key), "{place}: `{key}` is not a label key");
+        ensure!(
+            is_label_value(value),
+            "{place}: `{value}` is not a label value; use at most 63 letters, digits, `-`, `_` and `.`"
+        );
+    }
+    Ok(())
+}
+
+/// Takes a key with nothing after it as if it were left out.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+fn ports<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u16>, D::Error> {
+    let ports: Vec<Whole<u16>> = or_default(deserializer)?;
+    Ok(ports.into_iter().map(|port| port.0).collect())
+}

@@ -1,0 +1,6 @@
+//! Everything that decides. The same inputs always give the same result, because nothing here
+//! touches Kubernetes, a plugin, a task or the clock.
+
+pub mod model;
+pub mod plan;
+pub mod text;

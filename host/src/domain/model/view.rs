@@ -1,0 +1,214 @@
+//! What the planner knows of one workload at one moment.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Cause, ClaimFate, Labels, Millis, Owner, POD_INDEX_LABEL, POD_NAME_LABEL, Pod, Selector, Time};
+
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    pub now: Time,
+    pub owner: Owner,
+    /// None for an owner that is not a StatefulSet.
+    pub set: Option<Arc<Set>>,
+    /// By ordinal, then by name.
+    pub pods: Vec<Arc<Pod>>,
+    /// The claims of the set's `volumeClaimTemplates`.
+    pub claims: Vec<Claim>,
+    /// The names of released pods that have just gone.
+    pub released: Vec<String>,
+    /// By name.
+    pub rules: Vec<Rule>,
+    /// How long an eviction request lasts without being repeated.
+    pub eviction_lapse: Millis,
+}
+
+impl View {
+    pub fn pod(&self, name: &str) -> Option<&Arc<Pod>> {
+        self.pods.iter().find(|pod| pod.name == name)
+    }
+
+    pub fn pod_by_uid(&self, uid: &str) -> Option<&Arc<Pod>> {
+        self.pods.iter().find(|pod| pod.uid == uid)
+    }
+
+    pub fn rule(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.name == name)
+    }
+
+    pub fn claims_of(&self, ordinal: Option<u32>) -> impl Iterator<Item = &Claim> {
+        self.claims.iter().filter(move |claim| Some(claim.ordinal) == ordinal)
+    }
+
+    pub fn is_out_of_range(&self, ordinal: Option<u32>) -> bool {
+        self.set.as_ref().zip(ordinal).is_some_and(|(set, ordinal)| !set.range().contains(&ordinal))
+    }
+
+    /// Why an ordinal that is out of range leaves.
+    pub fn removal_cause(&self) -> Cause {
+        if self.set.as_ref().is_some_and(|set| set.is_shut_down()) { Cause::Shutdown } else { Cause::ScaleDown }
+    }
+
+    pub fn pod_name(&self, ordinal: u32) -> String {
+        format!("{}-{ordinal}", self.owner.name)
+    }
+
+    pub fn sort_pods(&mut self) {
+        sort_pods(&mut self.pods);
+    }
+}
+
+pub(crate) fn sort_pods(pods: &mut [Arc<Pod>]) {
+    pods.sort_by(|a, b| (a.ordinal, &a.name).cmp(&(b.ordinal, &b.name)));
+}
+
+/// A StatefulSet.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Set {
+    pub name: String,
+    pub uid: String,
+    pub generation: i64,
+    pub deleting: bool,
+    pub replicas: u32,
+    pub first_ordinal: u32,
+    pub service_name: Option<String>,
+    pub selector: Selector,
+    pub template_labels: Labels,
+    /// `podManagementPolicy: OrderedReady`.
+    pub ordered: bool,
+    pub min_ready: Millis,
+    pub strategy: Strategy,
+    pub current_revision: Option<String>,
+    /// None until the set's controller has seen its latest spec.
+    pub update_revision: Option<String>,
+    pub claim_templates: Vec<String>,
+    /// `whenScaled: Delete`.
+    pub deletes_claims: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Strategy {
+    #[default]
+    OnDelete,
+    Rolling {
+        partition: u32,
+    },
+    /// `RollingUpdate` with no `rollingUpdate` block: a pod that is removed out of turn comes back
+    /// on the old revision.
+    TopDown,
+}
+
+impl Set {
+    pub fn owner(&self) -> Owner {
+        let (name, uid) = (self.name.clone(), self.uid.clone());
+        Owner { api_version: "apps/v1".into(), kind: "StatefulSet".into(), name, uid, controller: true }
+    }
+
+    pub fn range(&self) -> Range<u32> {
+        self.first_ordinal..self.first_ordinal.saturating_add(self.replicas)
+    }
+
+    pub fn is_shut_down(&self) -> bool {
+        self.replicas == 0 && self.claim_fate(Cause::ScaleDown) == ClaimFate::Kept
+    }
+
+    pub fn claim_fate(&self, cause: Cause) -> ClaimFate {
+        match cause {
+            _ if self.claim_templates.is_empty() => ClaimFate::None,
+            Cause::ScaleDown if self.deletes_claims => ClaimFate::Deleted,
+            _ => ClaimFate::Kept,
+        }
+    }
+
+    /// Whether the set's controller would replace this pod for a newer template.
+    pub fn is_outdated(&self, pod: &Pod) -> bool {
+        let partition = match self.strategy {
+            Strategy::OnDelete => return false,
+            Strategy::Rolling { partition } => partition,
+            Strategy::TopDown => 0,
+        };
+        pod.ordinal.is_some_and(|n| self.range().contains(&n) && n - self.first_ordinal >= partition)
+            && self.update_revision.as_deref().is_some_and(|latest| pod.revision() != Some(latest))
+    }
+
+    /// The labels that its controller gives to a pod.
+    pub fn labels_of(&self, ordinal: u32) -> Labels {
+        let mut labels = self.template_labels.clone();
+        labels.insert(POD_NAME_LABEL.into(), format!("{}-{ordinal}", self.name));
+        labels.insert(POD_INDEX_LABEL.into(), ordinal.to_string());
+        labels
+    }
+}
+
+/// A PersistentVolumeClaim whose name ends in an ordinal.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Claim {
+    pub name: String,
+    pub version: String,
+    pub ordinal: u32,
+    pub created_at: Time,
+    /// Filled from a snapshot or another claim, or bound to a volume chosen by hand.
+    pub seeded: bool,
+    pub terminating: bool,
+    /// The UID of the pod with which it would be collected.
+    pub pod_owner: Option<String>,
+    /// That pod cannot be deleted in the foreground until this claim has gone.
+    pub blocks_owner: bool,
+    pub released: Option<String>,
+    pub kept: Option<String>,
+}
+
+/// A policy, as it bears on one workload.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub name: String,
+    pub digest: String,
+    pub state: RuleState,
+    pub abilities: Interfaces,
+    pub max_unavailable: u32,
+    pub while_leaving: Labels,
+    pub deadline: Option<Deadline>,
+    pub holds_evictions: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RuleState {
+    Active,
+    Paused,
+    /// Deleted, only observing, or no longer matching. It ends what it began.
+    Retired,
+    /// It cannot be asked, for this reason, so it holds every pod.
+    Unusable(String),
+}
+
+/// The interfaces that a plugin exports.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Interfaces {
+    pub settings: bool,
+    pub removal: bool,
+    pub preview: bool,
+    pub order: bool,
+    pub cleanup: bool,
+    pub repair: bool,
+}
+
+impl Interfaces {
+    /// Whether the workload's pods must be held for the plugin to have its say.
+    pub fn holds(self) -> bool {
+        self.removal || self.order
+    }
+
+    pub fn names(self) -> Vec<&'static str> {
+        let Self { settings, removal, preview, order, cleanup, repair } = self;
+        let names = ["removal", "preview", "order", "cleanup", "repair", "settings"];
+        (names.into_iter().zip([removal, preview, order, cleanup, repair, settings]))
+            .filter_map(|(name, exported)| exported.then_some(name))
+            .collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Deadline {
+    pub after: Millis,
+    pub releases: bool,
+}

@@ -1,0 +1,129 @@
+//! What the planner can ask its caller to do.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::domain::model::{Cause, Ledger, Question, Time};
+
+#[derive(Debug)]
+pub enum Step {
+    /// Write the ledger if nobody else has meanwhile, then publish the notices.
+    Store { ledger: Ledger, notices: Vec<Notice> },
+    /// Change the cluster, and tell [`super::Memory::acted`] how that went.
+    Act(Action),
+    /// Ask these questions together, and give the answers to [`super::Memory::heard`].
+    Ask(Round),
+    /// Delete the Guard.
+    Dissolve,
+    /// Nothing, until something changes or this time comes.
+    Rest(Option<Time>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Delete {
+        pod: String,
+        uid: String,
+        cause: Cause,
+        reason: String,
+    },
+    /// Set labels, or remove those that map to None.
+    Label {
+        pod: String,
+        uid: String,
+        labels: BTreeMap<String, Option<String>>,
+    },
+    /// Take back a release that was never used.
+    Unrelease {
+        pod: String,
+        uid: String,
+    },
+    /// Create the pod of a lost ordinal.
+    Revive {
+        pod: String,
+        ordinal: u32,
+    },
+    Claim {
+        name: String,
+        version: String,
+        change: ClaimChange,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClaimChange {
+    /// Have it collected with this pod, as `whenScaled: Delete` asks.
+    Attach { pod: String, uid: String },
+    /// Let it be collected with the pod of this UID.
+    Release(String),
+    /// Take it from the pod that owned it, so that nothing collects it.
+    Detach,
+    /// Set or remove the mark that its ordinal is not to be brought back.
+    Keep(Option<String>),
+}
+
+impl Action {
+    /// What people should hear once it is done.
+    pub fn notice(&self) -> Option<Notice> {
+        let (pod, uid, kind, message) = match self {
+            Self::Delete { pod, uid, cause, reason } => {
+                (pod, uid.clone(), "Deleted", format!("deleted {pod} for {cause}: {reason}"))
+            }
+            Self::Revive { pod, .. } => {
+                (pod, String::new(), "Revived", format!("brought {pod} back on its volume, to drain it"))
+            }
+            Self::Unrelease { pod, uid } => {
+                (pod, uid.clone(), "ReleaseLapsed", format!("nothing took {pod}, so its release has lapsed"))
+            }
+            Self::Label { .. } | Self::Claim { .. } => return None,
+        };
+        Some(Notice { pod: Some((pod.clone(), uid)), warning: false, kind, message })
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Delete { pod, .. } => write!(f, "delete {pod}"),
+            Self::Unrelease { pod, .. } => write!(f, "take back the release of {pod}"),
+            Self::Label { pod, .. } => write!(f, "label {pod}"),
+            Self::Revive { pod, .. } => write!(f, "bring back {pod}"),
+            Self::Claim { name, change: ClaimChange::Attach { .. }, .. } => write!(f, "attach claim {name}"),
+            Self::Claim { name, change: ClaimChange::Release(_), .. } => write!(f, "release claim {name}"),
+            Self::Claim { name, change: ClaimChange::Detach, .. } => write!(f, "detach claim {name}"),
+            Self::Claim { name, change: ClaimChange::Keep(_), .. } => write!(f, "mark claim {name}"),
+        }
+    }
+}
+
+/// Questions that are asked together.
+#[derive(Clone, Debug)]
+pub struct Round {
+    pub topic: Topic,
+    /// Each with the name of the policy to ask.
+    pub questions: Vec<(String, Question)>,
+    /// A digest of the facts on which the answers rest. If they change, the answers are void.
+    pub(super) basis: u64,
+    /// A digest of everything that makes it worth asking again early.
+    pub(super) trigger: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    /// `prepare` or `finish`, for the procedure with this id.
+    Procedure(u64),
+    Order,
+    PodChecks,
+    SetChecks,
+}
+
+/// Something that people should hear of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    /// The pod's name and UID.
+    pub pod: Option<(String, String)>,
+    pub warning: bool,
+    /// One word, as in an Event's reason.
+    pub kind: &'static str,
+    pub message: String,
+}

@@ -1,0 +1,113 @@
+//! Turns Kubernetes objects into compact views.
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
+
+use super::LeanPod;
+use crate::domain::model::*;
+
+pub(super) fn time(stamp: Option<meta::Time>) -> Option<Time> {
+    stamp.map(|stamp| stamp.0.into())
+}
+
+pub(super) fn count(number: Option<i32>, default: u32) -> u32 {
+    number.map_or(default, |number| number.try_into().unwrap_or(0))
+}
+
+pub fn owners(references: Option<Vec<meta::OwnerReference>>) -> Vec<Owner> {
+    let owner = |meta::OwnerReference { api_version, kind, name, uid, controller, .. }| Owner {
+        api_version,
+        kind,
+        name,
+        uid,
+        controller: controller == Some(true),
+    };
+    // With the length known, the list takes no room to spare.
+    references.unwrap_or_default().into_iter().map(owner).collect()
+}
+
+/// For a pod that is already parsed whole. The host itself reads each as a `LeanPod`.
+pub fn pod(pod: core::Pod) -> Pod {
+    // Every field of the one is a field of the other, of the same type.
+    serde_json::to_value(pod).and_then(serde_json::from_value::<LeanPod>).unwrap_or_default().into()
+}
+
+pub fn set(set: StatefulSet) -> Set {
+    let (metadata, spec, status) = (set.metadata, set.spec.unwrap_or_default(), set.status.unwrap_or_default());
+    let strategy = spec.update_strategy.unwrap_or_default();
+    let templates = spec.volume_claim_templates.into_iter().flatten();
+    let retention = spec.persistent_volume_claim_retention_policy.unwrap_or_default();
+    Set {
+        name: metadata.name.unwrap_or_default(),
+        uid: metadata.uid.unwrap_or_default(),
+        generation: metadata.generation.unwrap_or_default(),
+        deleting: metadata.deletion_timestamp.is_some(),
+        replicas: count(spec.replicas, 1),
+        first_ordinal: count(spec.ordinals.and_then(|ordinals| ordinals.start), 0),
+        service_name: spec.service_name.filter(|name| !name.is_empty()),
+        selector: selector(spec.selector),
+        template_labels: spec.template.metadata.and_then(|metadata| metadata.labels).unwrap_or_default(),
+        ordered: spec.pod_management_policy.as_deref() != Some("Parallel"),
+        min_ready: Millis::from(count(spec.min_ready_seconds, 0)) * SECOND,
+        strategy: match (strategy.type_.as_deref(), strategy.rolling_update) {
+            (Some("OnDelete"), _) => Strategy::OnDelete,
+            (Some(_), None) => Strategy::TopDown,
+            (_, rolling) => Strategy::Rolling { partition: count(rolling.and_then(|rolling| rolling.partition), 0) },
+        },
+        current_revision: status.current_revision,
+        update_revision: status.update_revision.filter(|_| status.observed_generation == metadata.generation),
+        claim_templates: templates.filter_map(|template| template.metadata.name).collect(),
+        deletes_claims: retention.when_scaled.as_deref() == Some("Delete"),
+    }
+}
+
+fn selector(selector: meta::LabelSelector) -> Selector {
+    let requirement = |meta::LabelSelectorRequirement { key, operator, values }| {
+        Some(Requirement {
+            key,
+            operator: serde_json::from_value(operator.into()).ok()?,
+            values: values.unwrap_or_default(),
+        })
+    };
+    Selector {
+        match_labels: selector.match_labels.unwrap_or_default(),
+        match_expressions: selector.match_expressions.into_iter().flatten().filter_map(requirement).collect(),
+    }
+}
+
+/// None for a claim that no StatefulSet's template could have made.
+pub fn claim(claim: core::PersistentVolumeClaim) -> Option<Claim> {
+    let (metadata, spec) = (claim.metadata, claim.spec.unwrap_or_default());
+    let name = metadata.name?;
+    let mut annotations = metadata.annotations.unwrap_or_default();
+    // A volume that was made for the claim is named after it. Any other may hold data.
+    let foreign_volume = spec
+        .volume_name
+        .is_some_and(|volume| !volume.is_empty() && metadata.uid.as_ref().is_none_or(|uid| !volume.contains(uid)));
+    Some(Claim {
+        ordinal: split_ordinal(&name)?.1,
+        name,
+        version: metadata.resource_version.unwrap_or_default(),
+        created_at: time(metadata.creation_timestamp).unwrap_or_default(),
+        seeded: spec.data_source.is_some() || spec.data_source_ref.is_some() || foreign_volume,
+        terminating: metadata.deletion_timestamp.is_some(),
+        blocks_owner: metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .any(|it| it.kind == "Pod" && it.block_owner_deletion == Some(true)),
+        pod_owner: owners(metadata.owner_references)
+            .into_iter()
+            .find(|owner| owner.kind == "Pod")
+            .map(|owner| owner.uid),
+        released: annotations.remove(RELEASED),
+        kept: annotations.remove(KEPT),
+    })
+}
+
+/// Whether one of the set's templates made the claim of this name.
+pub fn is_claim_of(set: &Set, claim: &str) -> bool {
+    let template = split_ordinal(claim).and_then(|(stem, _)| stem.strip_suffix(&set.name)?.strip_suffix('-'));
+    template.is_some_and(|template| set.claim_templates.iter().any(|known| known == template))
+}

@@ -1,0 +1,142 @@
+//! Kubernetes Events. Each series is one Event that is updated in place, so a long wait stays one line.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
+use kube::Api;
+use kube::api::{Patch, PatchParams, PostParams};
+use serde_json::json;
+use tokio::sync::Notify;
+
+use super::{Writer, code};
+use crate::config::names::{HOST, POLICY_DIGEST};
+use crate::domain::model::{MINUTE, Millis, Time};
+use crate::domain::text;
+use crate::support::sync::{lock, now};
+
+const MAX_MESSAGE: usize = 1024;
+/// For each namespace. Past this the oldest are dropped.
+const MAX_PENDING: usize = 5000;
+/// The same words are not written again sooner.
+const QUIET: Millis = 10 * MINUTE;
+const MAX_REMEMBERED: usize = 2000;
+
+#[derive(Clone)]
+pub struct Report {
+    pub about: ObjectReference,
+    /// Tells this series from others of its kind about the same object.
+    pub series: String,
+    pub warning: bool,
+    pub kind: &'static str,
+    pub message: String,
+    /// Each policy that had a say, as `name=sha256:…`.
+    pub digests: String,
+}
+
+pub fn reference(api_version: &str, kind: &str, namespace: &str, name: &str, uid: &str) -> ObjectReference {
+    let [api_version, kind, namespace, name, uid] =
+        [api_version, kind, namespace, name, uid].map(|text| Some(text.into()));
+    ObjectReference { api_version, kind, namespace, name, uid, ..Default::default() }
+}
+
+/// One namespace's events, so that a noisy namespace delays only its own.
+#[derive(Default)]
+pub struct Events {
+    pending: Mutex<VecDeque<(String, Report)>>,
+    arrived: Notify,
+}
+
+struct Sent {
+    message: String,
+    count: i32,
+    at: Time,
+}
+
+impl Events {
+    pub fn publish(&self, mut report: Report) {
+        report.message = text::line(&report.message, MAX_MESSAGE);
+        let object = report.about.name.as_deref().unwrap_or(HOST);
+        let series = crate::config::policy::digest(
+            format!("{:?}/{}/{}", report.about.uid, report.kind, report.series).as_bytes(),
+        );
+        let stem = object[..object.floor_char_boundary(200)].trim_end_matches(['-', '.']);
+        let name = format!("{stem}.{}", &series[series.len() - 16..]);
+        let mut pending = lock(&self.pending);
+        pending.retain(|(queued, _)| *queued != name);
+        if pending.len() >= MAX_PENDING {
+            pending.pop_front();
+        }
+        pending.push_back((name, report));
+        self.arrived.notify_one();
+    }
+
+    pub fn is_idle(&self) -> bool {
+        lock(&self.pending).is_empty()
+    }
+
+    /// Runs for ever.
+    pub async fn deliver(&self, writer: Arc<Writer>, namespace: &str) {
+        let api = Api::<Event>::namespaced(writer.client.clone(), namespace);
+        let mut sent: HashMap<String, Sent> = HashMap::new();
+        loop {
+            let Some((name, report)) = lock(&self.pending).front().cloned() else {
+                self.arrived.notified().await;
+                continue;
+            };
+            let last = sent.get(&name);
+            if !last.is_some_and(|last| last.message == report.message && now().since(last.at) < QUIET) {
+                let count = last.map_or(1, |last| last.count.saturating_add(1));
+                if let Err(error) = write(&writer, &api, &name, &report, count).await {
+                    tracing::debug!(namespace, "cannot write an event: {}", super::explain(&error));
+                    if error.downcast_ref().and_then(code).is_none_or(|code| code == 429 || code >= 500) {
+                        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                        continue;
+                    }
+                }
+                if sent.len() >= MAX_REMEMBERED {
+                    sent.clear();
+                }
+                sent.insert(name.clone(), Sent { message: report.message.clone(), count, at: now() });
+            }
+            lock(&self.pending).pop_front_if(|(queued, newest)| *queued == name && newest.message == report.message);
+        }
+    }
+}
+
+/// An Event that has just happened for the first time, and has no name yet.
+pub fn new_event(about: ObjectReference, warning: bool, kind: &str, message: &str, source: &str) -> Event {
+    let stamp = Some(meta::Time(now().into()));
+    Event {
+        involved_object: about,
+        type_: Some(if warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(kind.into()),
+        message: Some(message.into()),
+        count: Some(1),
+        first_timestamp: stamp.clone(),
+        last_timestamp: stamp,
+        source: Some(EventSource { component: Some(source.into()), host: None }),
+        reporting_component: Some(source.into()),
+        ..Event::default()
+    }
+}
+
+async fn write(writer: &Writer, api: &Api<Event>, name: &str, report: &Report, count: i32) -> Result<()> {
+    let mut event = new_event(report.about.clone(), report.warning, report.kind, &report.message, HOST);
+    event.count = Some(count);
+    event.metadata.name = Some(name.into());
+    event.metadata.annotations = Some([(POLICY_DIGEST.into(), report.digests.clone())].into());
+    let patch = Patch::Merge(json!({
+        "metadata": {"annotations": event.metadata.annotations}, "message": report.message, "count": count, "lastTimestamp": event.last_timestamp,
+    }));
+    let create = async || writer.write(api.create(&PostParams::default(), &event)).await.map(drop);
+    let update = async || writer.write(api.patch(name, &PatchParams::default(), &patch)).await.map(drop);
+    // The Event may have expired, or an earlier leader may have written it.
+    match if count == 1 { create().await } else { update().await } {
+        Err(error) if super::is_stale(&error) && count == 1 => update().await,
+        Err(error) if super::is_stale(&error) => create().await,
+        written => written,
+    }
+}

@@ -1,0 +1,49 @@
+//! A gate whose CRD has gone refuses everything that it matches. Owned by the CRD, it goes too.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBinding;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Resource};
+use tokio::sync::watch::Receiver;
+
+use super::{Writer, explain, timed};
+
+/// Runs for ever, and looks again whenever the install changes.
+pub async fn tie_gates_to_crd<T>(writer: Arc<Writer>, mut installs: Receiver<T>) {
+    loop {
+        installs.mark_unchanged();
+        match tie(&writer).await {
+            Ok(()) if installs.changed().await.is_err() => return,
+            // The rest of an install that is being applied is not far behind.
+            Ok(()) => tokio::time::sleep(Duration::from_secs(1)).await,
+            Err(error) => {
+                tracing::warn!("cannot tie the gates to the Guard CRD: {}", explain(&error));
+                tokio::time::sleep(Duration::from_secs(10)).await;
+            }
+        }
+    }
+}
+
+async fn tie(writer: &Writer) -> Result<()> {
+    let crd =
+        timed(Api::<CustomResourceDefinition>::all(writer.client.clone()).get_metadata("guards.offramp.dev")).await?;
+    let owners = CustomResourceDefinition { metadata: crd.metadata, ..Default::default() }
+        .owner_ref(&())
+        .map(|owner| vec![owner]);
+    let bindings = Api::<ValidatingAdmissionPolicyBinding>::all(writer.client.clone());
+    for gate in ["pods", "claims", "evictions", "strays"] {
+        let name = format!("{}-{gate}", writer.install.prefix());
+        if timed(bindings.get_metadata_opt(&name))
+            .await?
+            .is_some_and(|binding| binding.metadata.owner_references != owners)
+        {
+            let patch = Patch::Merge(serde_json::json!({"metadata": {"ownerReferences": owners}}));
+            writer.write(bindings.patch_metadata(&name, &PatchParams::default(), &patch)).await?;
+        }
+    }
+    Ok(())
+}

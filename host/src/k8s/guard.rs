@@ -1,0 +1,96 @@
+//! The Guard resource, which stores a [`Ledger`].
+
+use anyhow::{Context, Result};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{ApiResource, DynamicObject};
+use kube::{Api, Client};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::config::names::{self, GROUP};
+use crate::domain::model::{GateSpec, Ledger, Owner};
+
+#[derive(Clone, Debug)]
+pub struct Guard {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+    pub target: Owner,
+    pub ledger: Ledger,
+    /// Why its status cannot be read. Such a Guard holds its pods, and is never written over.
+    pub damage: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Spec {
+    target: Owner,
+    #[serde(flatten)]
+    gates: GateSpec,
+}
+
+impl Guard {
+    pub fn resource() -> ApiResource {
+        ApiResource {
+            group: GROUP.into(),
+            version: "v1".into(),
+            api_version: format!("{GROUP}/v1"),
+            kind: "Guard".into(),
+            plural: "guards".into(),
+        }
+    }
+
+    pub fn api(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &Self::resource()),
+            None => Api::all_with(client.clone(), &Self::resource()),
+        }
+    }
+
+    pub fn read(object: DynamicObject) -> Self {
+        let spec = Spec::deserialize(&object.data["spec"]).unwrap_or_default();
+        let status = Option::<Ledger>::deserialize(&object.data["status"]);
+        let damage = status.as_ref().err().map(|error| crate::domain::text::reason(error.to_string()));
+        Self {
+            namespace: object.metadata.namespace.unwrap_or_default(),
+            name: object.metadata.name.unwrap_or_default(),
+            uid: object.metadata.uid.unwrap_or_default(),
+            version: object.metadata.resource_version.unwrap_or_default(),
+            target: Owner { controller: true, ..spec.target },
+            ledger: Ledger { gates: spec.gates, ..status.ok().flatten().unwrap_or_default() },
+            damage,
+        }
+    }
+
+    /// The object that holds this ledger, to be written only over `previous`.
+    pub fn object(target: &Owner, ledger: &Ledger, previous: Option<&Self>) -> Result<DynamicObject> {
+        if let Some(damage) = previous.and_then(|guard| guard.damage.as_ref()) {
+            anyhow::bail!("its Guard cannot be read ({damage}); undo the edit, or delete the Guard to start afresh");
+        }
+        let Owner { api_version, kind, name, uid, .. } = target.clone();
+        let spec = Spec { target: Owner { controller: false, ..target.clone() }, gates: ledger.gates.clone() };
+        let mut status = serde_json::to_value(ledger).context("cannot write the Guard")?;
+        // These are for kubectl's columns, and are never read back.
+        status["summary"] = ledger.summary().into();
+        status["policyNames"] = ledger.policies.join(",").into();
+        status["inFlight"] = ledger.at_work().filter(|procedure| procedure.takes_budget()).count().into();
+        status["queued"] = ledger.queue.len().into();
+        let mut object = DynamicObject::new(&names::guard_name(target), &Self::resource());
+        object.metadata.owner_references =
+            Some(vec![OwnerReference { api_version, kind, name, uid, ..Default::default() }]);
+        object.metadata.uid = previous.map(|guard| guard.uid.clone());
+        object.metadata.resource_version = previous.map(|guard| guard.version.clone());
+        Ok(object.data(json!({"spec": spec, "status": status})))
+    }
+
+    /// Whether it holds the pod of this name.
+    pub fn covers(&self, pod: &str) -> bool {
+        let of_set = || crate::domain::model::split_ordinal(pod).is_some_and(|(set, _)| set == self.target.name);
+        self.ledger.gates.holds
+            && if self.target.is_stateful_set() {
+                of_set()
+            } else {
+                self.ledger.gates.pods.iter().any(|name| name == pod)
+            }
+    }
+}

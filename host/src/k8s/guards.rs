@@ -1,0 +1,96 @@
+//! Every Guard, kept in memory by each replica.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use kube::Client;
+use kube::runtime::watcher::Config;
+use tokio::sync::broadcast;
+
+use super::{Change, Guard, WatchHealth, watch};
+use crate::config::names::Install;
+use crate::domain::model::split_ordinal;
+use crate::support::sync::{Task, lock, spawn};
+
+pub struct Guards {
+    by_namespace: Mutex<HashMap<String, BTreeMap<String, Arc<Guard>>>>,
+    changes: broadcast::Sender<Arc<Guard>>,
+    pub health: WatchHealth,
+}
+
+impl Guards {
+    pub fn watch(client: &Client, install: &Install) -> (Arc<Self>, Vec<Task<()>>) {
+        let guards = Arc::new(Self {
+            by_namespace: Mutex::default(),
+            changes: broadcast::Sender::new(1024),
+            health: WatchHealth::default(),
+        });
+        let watch_scope = |scope: Option<String>| {
+            let (api, store) = (Guard::api(client, scope.as_deref()), guards.clone());
+            let convert = |object| Some(Arc::new(Guard::read(object)));
+            spawn(watch(api, Config::default(), "Guards", &guards.health, convert, move |change| {
+                store.apply(scope.as_deref(), change)
+            }))
+        };
+        let tasks = install.watched().into_iter().map(watch_scope).collect();
+        (guards, tasks)
+    }
+
+    fn apply(&self, scope: Option<&str>, change: Change<Arc<Guard>>) {
+        let mut all = lock(&self.by_namespace);
+        let (gone, present) = match change {
+            Change::Put(guard) => (Vec::new(), vec![guard]),
+            Change::Gone(guard) => (vec![guard], Vec::new()),
+            Change::All(guards) => {
+                let listed: HashSet<&str> = guards.iter().map(|guard| guard.uid.as_str()).collect();
+                let within = all.iter().filter(|(namespace, _)| scope.is_none_or(|scope| scope == *namespace));
+                let known = within.flat_map(|(_, guards)| guards.values());
+                (known.filter(|guard| !listed.contains(guard.uid.as_str())).cloned().collect(), guards)
+            }
+        };
+        for guard in &gone {
+            if all.get_mut(&guard.namespace).is_some_and(|it| it.remove(&guard.name).is_some() && it.is_empty()) {
+                all.remove(&guard.namespace);
+            }
+        }
+        for guard in &present {
+            all.entry(guard.namespace.clone()).or_default().insert(guard.name.clone(), guard.clone());
+        }
+        drop(all);
+        for guard in gone.into_iter().chain(present) {
+            self.changes.send(guard).ok();
+        }
+    }
+
+    /// Each Guard that changes or goes from now on.
+    pub fn changes(&self) -> broadcast::Receiver<Arc<Guard>> {
+        self.changes.subscribe()
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<Guard>> {
+        lock(&self.by_namespace).get(namespace)?.get(name).cloned()
+    }
+
+    pub fn of(&self, namespace: &str) -> Vec<Arc<Guard>> {
+        lock(&self.by_namespace).get(namespace).map(|guards| guards.values().cloned().collect()).unwrap_or_default()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Guard>> {
+        lock(&self.by_namespace).values().flat_map(|guards| guards.values().cloned()).collect()
+    }
+
+    /// Whether the namespace has guarded pods whose names a Guard may not list yet.
+    pub fn hold_unnamed_pods(&self, namespace: &str) -> bool {
+        let holds = |guard: &Arc<Guard>| guard.ledger.gates.holds && !guard.target.is_stateful_set();
+        lock(&self.by_namespace).get(namespace).is_some_and(|guards| guards.values().any(holds))
+    }
+
+    /// Whether any Guard holds a pod of this name.
+    pub fn cover(&self, namespace: &str, pod: &str) -> bool {
+        lock(&self.by_namespace).get(namespace).is_some_and(|guards| {
+            let of_set = split_ordinal(pod).and_then(|(set, _)| guards.get(set));
+            let of_others = guards.values().filter(|guard| !guard.ledger.gates.pods.is_empty());
+            of_set.into_iter().chain(of_others).any(|guard| guard.covers(pod))
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! Everything that speaks to the API server. Watches and live reads turn its objects into the model's, and
+//! every write that needs the lease goes through the [`Writer`]. Nothing here decides anything.
+
+mod api;
+pub mod convert;
+mod events;
+mod gates;
+mod guard;
+mod guards;
+mod installed;
+mod kinds;
+mod lean_pod;
+mod lease;
+pub mod live;
+mod policy_status;
+mod revive;
+mod throttle;
+mod watch;
+mod writer;
+
+pub use api::{Connection, code, explain, is_stale, scoped, timed};
+pub(crate) use api::{gone, user_name};
+pub use events::{Events, Report, new_event, reference};
+pub use gates::tie_gates_to_crd;
+pub use guard::Guard;
+pub use guards::Guards;
+pub use installed::{Installed, Parts};
+pub use kinds::Kinds;
+pub use lean_pod::LeanPod;
+pub use lease::{Elector, Leadership};
+pub use policy_status::{PolicyReport, PolicyState, PolicyStatus};
+pub use throttle::Throttle;
+pub use watch::{Change, StaleToken, WatchHealth, WatchHealthSet, watch};
+pub use writer::Writer;

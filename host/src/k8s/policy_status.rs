@@ -1,0 +1,73 @@
+//! The PolicyStatus resource: what the host made of a policy, readable in the policy's own namespace.
+
+use anyhow::Result;
+use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams};
+use kube::{Api, Client};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Guard, Writer};
+use crate::config::names::HOST;
+
+pub struct PolicyStatus;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PolicyReport {
+    pub state: PolicyState,
+    /// Why the latest version is refused, or else the first warning.
+    pub message: String,
+    /// Of the version in force.
+    pub digest: String,
+    pub interfaces: Vec<String>,
+    pub matched_pods: usize,
+    pub warnings: Vec<String>,
+    /// The `resourceVersion` of the ConfigMap that this describes.
+    pub observed_version: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum PolicyState {
+    #[default]
+    Loading,
+    Enforcing,
+    Observing,
+    Paused,
+    /// The latest version is refused, and the last good one is in force.
+    LastGood,
+    /// It is refused, and there is no earlier version.
+    Failed,
+}
+
+impl PolicyStatus {
+    pub fn api(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
+        let resource =
+            ApiResource { kind: "PolicyStatus".into(), plural: "policystatuses".into(), ..Guard::resource() };
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
+            None => Api::all_with(client.clone(), &resource),
+        }
+    }
+
+    pub fn read(object: &DynamicObject) -> PolicyReport {
+        PolicyReport::deserialize(&object.data["status"]).unwrap_or_default()
+    }
+
+    /// It is owned by the ConfigMap, and so goes with it.
+    pub async fn write(writer: &Writer, namespace: &str, name: &str, uid: &str, report: &PolicyReport) -> Result<()> {
+        let object = Patch::Apply(json!({
+            "apiVersion": Guard::resource().api_version,
+            "kind": "PolicyStatus",
+            "metadata": {"name": name, "ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": name, "uid": uid}]},
+            "status": report,
+        }));
+        let api = Self::api(&writer.client, Some(namespace));
+        writer.write(api.patch(name, &PatchParams::apply(HOST).force(), &object)).await.map(drop)
+    }
+
+    /// For a ConfigMap that stays but has lost its label.
+    pub async fn remove(writer: &Writer, namespace: &str, name: &str) -> Result<()> {
+        let api = Self::api(&writer.client, Some(namespace));
+        super::gone(writer.write(api.delete(name, &DeleteParams::default())).await)
+    }
+}

@@ -1,0 +1,147 @@
+//! The one way by which the leader changes the cluster.
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::{Api, Client};
+use serde_json::{Value, json};
+
+use super::{Guard, Leadership, LeanPod, WatchHealth, code, convert, revive, timed};
+use crate::config::names::Install;
+use crate::domain::model::{self, Claim, KEPT, Ledger, Owner, RELEASED};
+use crate::domain::plan::{Action, ClaimChange};
+
+pub struct Writer {
+    pub client: Client,
+    pub install: Install,
+    pub leadership: Leadership,
+    /// The watches without which nothing is deleted.
+    pub watches: Vec<WatchHealth>,
+    /// The whole host is paused.
+    pub paused: bool,
+}
+
+impl Writer {
+    /// Any write at all: it is not begun without the lease.
+    pub async fn write<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+        self.leadership.check()?;
+        Ok(timed(request).await?)
+    }
+
+    /// Writes a ledger over the Guard that it was made from.
+    pub async fn store(&self, namespace: &str, target: &Owner, ledger: &Ledger, over: Option<&Guard>) -> Result<Guard> {
+        self.leadership.check()?;
+        Self::store_without_lease(&self.client, namespace, target, ledger, over).await
+    }
+
+    /// For the webhooks, which any replica answers. The Guard's version is their only lock.
+    pub async fn store_without_lease(
+        client: &Client,
+        namespace: &str,
+        target: &Owner,
+        ledger: &Ledger,
+        over: Option<&Guard>,
+    ) -> Result<Guard> {
+        let (api, object) = (Guard::api(client, Some(namespace)), Guard::object(target, ledger, over)?);
+        Ok(Guard::read(match over {
+            Some(guard) => timed(api.replace(&guard.name, &PostParams::default(), &object)).await?,
+            None => timed(api.create(&PostParams::default(), &object)).await?,
+        }))
+    }
+
+    pub async fn dissolve(&self, guard: &Guard) -> Result<()> {
+        let (api, only) = (Guard::api(&self.client, Some(&guard.namespace)), only(&guard.uid, Some(&guard.version)));
+        self.write(api.delete(&guard.name, &only)).await.map(drop)
+    }
+
+    /// Returns a claim as it is now, if the action changed one.
+    pub async fn act(&self, namespace: &str, owner: &Owner, action: &Action) -> Result<Option<Claim>> {
+        let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
+        match action {
+            Action::Delete { pod, uid, .. } => self.delete(namespace, pod, uid, None).await?,
+            Action::Label { pod, uid, labels } => {
+                // A UID cannot be changed, so naming it makes the patch fail on any other pod.
+                let patch = Patch::Merge(json!({"metadata": {"uid": uid, "labels": labels}}));
+                self.write(pods.patch_metadata(pod, &PatchParams::default(), &patch)).await?;
+            }
+            Action::Unrelease { pod, uid } => {
+                let patch = Patch::Merge(json!({"metadata": {"uid": uid, "annotations": {RELEASED: null}}}));
+                self.write(pods.patch_metadata(pod, &PatchParams::default(), &patch)).await?;
+            }
+            Action::Revive { ordinal, .. } => {
+                let pod = revive::pod(&self.client, namespace, owner, *ordinal).await?;
+                let created = self.write(pods.create(&PostParams::default(), &pod)).await;
+                let unlent = |error: &anyhow::Error| {
+                    error.downcast_ref().and_then(code) == Some(403)
+                        && super::explain(error).contains("cannot create resource")
+                };
+                if created.as_ref().is_err_and(unlent) {
+                    anyhow::bail!(
+                        "the namespace has not lent pod creation: {}",
+                        self.install.lend_command(namespace, "revive")
+                    );
+                }
+                created?;
+            }
+            Action::Claim { name, version, change } => {
+                return self.change_claim(namespace, name, version, change).await;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Deletes a pod for a cleanup policy, only if it is still exactly as it was judged.
+    pub async fn clean_up(&self, namespace: &str, pod: &model::Pod) -> Result<()> {
+        ensure!(!self.paused, "the host is paused");
+        self.delete(namespace, &pod.name, &pod.uid, Some(&pod.version)).await
+    }
+
+    async fn delete(&self, namespace: &str, name: &str, uid: &str, version: Option<&str>) -> Result<()> {
+        ensure!(self.watches.iter().all(WatchHealth::is_synced), "the host is degraded: its watches are behind");
+        let pods = Api::<LeanPod>::namespaced(self.client.clone(), namespace);
+        self.write(pods.delete(name, &only(uid, version))).await.map(drop)
+    }
+
+    async fn change_claim(
+        &self,
+        namespace: &str,
+        name: &str,
+        version: &str,
+        change: &ClaimChange,
+    ) -> Result<Option<Claim>> {
+        let api = Api::<PersistentVolumeClaim>::namespaced(self.client.clone(), namespace);
+        let owners_but = async |kinds: &[&str]| {
+            let claim = timed(api.get_metadata(name)).await.context("cannot read it")?;
+            let owners = claim.metadata.owner_references.into_iter().flatten();
+            anyhow::Ok(owners.filter(|owner| !kinds.contains(&owner.kind.as_str())).collect::<Vec<_>>())
+        };
+        let mut metadata: Value = match change {
+            ClaimChange::Release(uid) => json!({"annotations": {RELEASED: uid}}),
+            ClaimChange::Keep(mark) => json!({"annotations": {KEPT: mark}}),
+            ClaimChange::Detach => json!({"ownerReferences": owners_but(&["Pod"]).await?}),
+            ClaimChange::Attach { pod, uid } => {
+                let mut owners = owners_but(&["Pod", "StatefulSet"]).await?;
+                let controller = Some(!owners.iter().any(|owner| owner.controller == Some(true)));
+                let (api_version, kind) = ("v1".into(), "Pod".into());
+                owners.push(OwnerReference {
+                    api_version,
+                    kind,
+                    name: pod.clone(),
+                    uid: uid.clone(),
+                    controller,
+                    ..Default::default()
+                });
+                json!({"ownerReferences": owners})
+            }
+        };
+        metadata["resourceVersion"] = version.into();
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        Ok(convert::claim(self.write(api.patch(name, &PatchParams::default(), &patch)).await?))
+    }
+}
+
+fn only(uid: &str, version: Option<&str>) -> DeleteParams {
+    DeleteParams::default()
+        .preconditions(Preconditions { uid: Some(uid.into()), resource_version: version.map(Into::into) })
+}

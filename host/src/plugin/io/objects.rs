@@ -1,0 +1,120 @@
+//! Reads of what a namespace has lent.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::authorization::v1::{ResourceRule, SelfSubjectRulesReview};
+use k8s_openapi::api::core::v1::Secret;
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject, ListParams, PostParams, TypeMeta};
+
+use super::{ClusterIo, failed};
+use crate::config::policy::is_dns_name;
+use crate::k8s::code;
+use crate::plugin::sandbox::{IoError, MAX_REPLY, Reply};
+
+/// What the host can read everywhere for its own work, which is not the same as being lent it.
+const HOSTS_OWN_KINDS: [&str; 6] = [
+    "configmaps",
+    "persistentvolumeclaims",
+    "statefulsets.apps",
+    "controllerrevisions.apps",
+    "guards.offramp.dev",
+    "policystatuses.offramp.dev",
+];
+
+pub type SecretData = BTreeMap<String, ByteString>;
+
+pub async fn secret(reach: &ClusterIo, namespace: &str, name: &str) -> Result<Option<SecretData>, IoError> {
+    match Api::<Secret>::namespaced(reach.client.clone(), namespace).get_opt(name).await {
+        Ok(secret) => Ok(secret.map(|secret| secret.data.unwrap_or_default())),
+        Err(error) if code(&error) == Some(403) => {
+            let command = reach.install.lend_read_command(namespace, "secrets", Some(name));
+            Err(IoError::Denied(format!("the namespace has not lent Secret {name}: {command}")))
+        }
+        Err(error) => Err(failed(error)),
+    }
+}
+
+pub async fn get(reach: &ClusterIo, namespace: &str, kind: &str, name: &str) -> Result<Reply, IoError> {
+    // Anything else could leave the URL's path.
+    if !is_dns_name(&name.replace([':', '_'], "-").to_lowercase()) {
+        return Err(IoError::Failed(format!("`{}` is not an object's name", crate::domain::text::line(name, 100))));
+    }
+    match api(reach, namespace, kind).await?.0.get(name).await {
+        Ok(object) => Ok(Reply::Objects(vec![json(object)?])),
+        // A kind that is no longer served is a 404 too, but names no object.
+        Err(kube::Error::Api(status))
+            if status.code == 404 && status.details.as_ref().is_some_and(|d| d.name == name) =>
+        {
+            Ok(Reply::Objects(Vec::new()))
+        }
+        Err(error) => Err(refusal(reach, namespace, kind, error)),
+    }
+}
+
+pub async fn select(reach: &ClusterIo, namespace: &str, kind: &str, selector: &str) -> Result<Reply, IoError> {
+    let (api, types) = api(reach, namespace, kind).await?;
+    let (mut params, mut objects, mut size) = (ListParams::default().labels(selector).limit(25), Vec::new(), 0);
+    loop {
+        let page = api.list(&params).await.map_err(|error| refusal(reach, namespace, kind, error))?;
+        for object in page.items {
+            let text = json(DynamicObject { types: Some(types.clone()), ..object })?;
+            size += text.len();
+            objects.push(text);
+        }
+        if size > MAX_REPLY {
+            return Err(IoError::reply_too_large(format!("the list of {kind}")));
+        }
+        match page.metadata.continue_.filter(|token| !token.is_empty()) {
+            Some(token) => params = params.continue_token(&token),
+            None => return Ok(Reply::Objects(objects)),
+        }
+    }
+}
+
+async fn api(reach: &ClusterIo, namespace: &str, kind: &str) -> Result<(Api<DynamicObject>, TypeMeta), IoError> {
+    let resource = reach.kinds.find(&reach.client, kind).await.map_err(failed)?;
+    if HOSTS_OWN_KINDS.contains(&kind) && !is_granted_twice(reach, namespace, &resource).await? {
+        return Err(unlent(reach, namespace, kind));
+    }
+    let api = Api::namespaced_with(reach.client.clone(), namespace, &resource);
+    Ok((api, TypeMeta { api_version: resource.api_version, kind: resource.kind }))
+}
+
+fn refusal(reach: &ClusterIo, namespace: &str, kind: &str, error: kube::Error) -> IoError {
+    reach.kinds.forget(kind);
+    match code(&error) {
+        Some(403) => unlent(reach, namespace, kind),
+        _ => failed(error),
+    }
+}
+
+fn unlent(reach: &ClusterIo, namespace: &str, kind: &str) -> IoError {
+    IoError::Denied(format!(
+        "the namespace has not lent {kind}: {}",
+        reach.install.lend_read_command(namespace, kind, None)
+    ))
+}
+
+/// Whether some rule besides the install's own lets the host read this kind here.
+async fn is_granted_twice(reach: &ClusterIo, namespace: &str, resource: &ApiResource) -> Result<bool, IoError> {
+    let mut review = SelfSubjectRulesReview::default();
+    review.spec.namespace = Some(namespace.into());
+    let review = Api::all(reach.client.clone()).create(&PostParams::default(), &review).await.map_err(failed)?;
+    let names = |list: &[String], name: &str| list.iter().any(|item| item == name || item == "*");
+    let grants = |rule: &ResourceRule| {
+        names(&rule.verbs, "get")
+            && names(rule.api_groups.as_deref().unwrap_or_default(), &resource.group)
+            && names(rule.resources.as_deref().unwrap_or_default(), &resource.plural)
+            && rule.resource_names.as_ref().is_none_or(Vec::is_empty)
+    };
+    let rules: Vec<_> = review.status.into_iter().flat_map(|status| status.resource_rules).filter(grants).collect();
+    // The install grants no wildcard, so one means that the host runs as someone else.
+    Ok(rules.len() > 1 || rules.iter().any(|rule| names(&rule.verbs, "*")))
+}
+
+fn json(mut object: DynamicObject) -> Result<String, IoError> {
+    object.metadata.managed_fields = None;
+    serde_json::to_string(&object).map_err(failed)
+}

@@ -1,0 +1,144 @@
+//! Writes each call to a folder of bounded size.
+
+use std::collections::VecDeque;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use cap_std::fs::Dir;
+
+use super::{Exchange, FORMAT, Recording, scrub};
+use crate::domain::model::{Answer, Time};
+use crate::plugin::sandbox::{Call, Effect, IoError, PluginIo, Redactor, Reply, Sandbox};
+use crate::support::sync::{lock, now};
+
+/// What one recording's exchanges may hold.
+const MAX_TAPE: usize = 1 << 20;
+const MAX_TIMES: usize = 20_000;
+const SUFFIX: &str = ".recording.json";
+
+pub struct Recorder {
+    dir: Dir,
+    max_bytes: u64,
+    /// Names and sizes, oldest first, and a count for telling apart calls of one millisecond.
+    files: Mutex<(VecDeque<(String, u64)>, u64)>,
+}
+
+impl Recorder {
+    pub fn open(path: &Path, max_bytes: u64) -> Result<Self> {
+        let open = || {
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+            let dir = Dir::open_ambient_dir(path, cap_std::ambient_authority())?;
+            let describe = |entry: cap_std::fs::DirEntry| {
+                Some((entry.file_name().into_string().ok()?, entry.metadata().ok()?.len()))
+            };
+            let mut files: Vec<_> = dir
+                .entries()?
+                .filter_map(|entry| describe(entry.ok()?))
+                .filter(|(name, _)| name.ends_with(SUFFIX))
+                .collect();
+            files.sort();
+            std::io::Result::Ok(Self { dir, max_bytes, files: Mutex::new((files.into(), 0)) })
+        };
+        open().with_context(|| format!("cannot open --record-dir {}", path.display()))
+    }
+
+    pub async fn ask(&self, sandbox: &Sandbox, call: Call<'_>, io: Box<dyn PluginIo>) -> Answer {
+        let tape = Arc::new(Mutex::new(Tape::default()));
+        let answer = sandbox.ask(call, Box::new(Taping { io, tape: tape.clone() })).await;
+        let Tape { times, exchanges, size, redactor } = std::mem::take(&mut *lock(&tape));
+        let mut recording = Recording {
+            format: FORMAT,
+            namespace: call.policy.namespace.clone(),
+            policy: call.policy.name.clone(),
+            spec: call.policy.text.clone(),
+            module: call.policy.plugin.digest.clone(),
+            read_only: call.read_only,
+            question: call.question.clone(),
+            times,
+            exchanges,
+            truncated: size > MAX_TAPE,
+            answer: answer.clone(),
+        };
+        scrub::scrub(&mut recording, &redactor);
+        if let Err(error) = self.write(&recording) {
+            tracing::warn!("cannot write a recording: {error}");
+        }
+        answer
+    }
+
+    fn write(&self, recording: &Recording) -> Result<()> {
+        let bytes = serde_json::to_vec_pretty(recording)?;
+        let (files, count) = &mut *lock(&self.files);
+        *count += 1;
+        let policy = &recording.policy[..recording.policy.floor_char_boundary(100)];
+        let name = format!(
+            "{}-{:03}-{}-{policy}-{}{SUFFIX}",
+            now().0,
+            *count % 1000,
+            recording.namespace,
+            recording.question.name()
+        );
+        let mut file = cap_tempfile::TempFile::new(&self.dir)?;
+        std::io::Write::write_all(&mut file, &bytes)?;
+        file.replace(&name)?;
+        files.push_back((name, bytes.len() as u64));
+        let mut total: u64 = files.iter().map(|(_, size)| size).sum();
+        while let Some((oldest, size)) = files.pop_front_if(|_| total > self.max_bytes) {
+            self.dir.remove_file(oldest).ok();
+            total -= size;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Tape {
+    times: Vec<Time>,
+    exchanges: Vec<Exchange>,
+    size: usize,
+    redactor: Redactor,
+}
+
+impl Tape {
+    fn add(&mut self, effect: &Effect, result: &Result<Reply, IoError>) {
+        self.redactor.observe(effect, result.as_ref().ok());
+        if self.size <= MAX_TAPE {
+            self.size += serde_json::to_vec(&(effect, result)).map_or(MAX_TAPE, |json| json.len());
+        }
+        if self.size <= MAX_TAPE {
+            self.exchanges.push(Exchange { effect: effect.clone(), result: Some(result.clone()), masked: false });
+        }
+    }
+}
+
+struct Taping {
+    io: Box<dyn PluginIo>,
+    tape: Arc<Mutex<Tape>>,
+}
+
+#[async_trait::async_trait]
+impl PluginIo for Taping {
+    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
+        let result = self.io.perform(effect).await;
+        lock(&self.tape).add(effect, &result);
+        result
+    }
+
+    fn now(&mut self) -> Time {
+        let (time, mut tape) = (self.io.now(), lock(&self.tape));
+        if tape.times.len() < MAX_TIMES {
+            tape.times.push(time);
+        }
+        time
+    }
+
+    fn close(&mut self, stream: u32) {
+        self.io.close(stream);
+    }
+
+    fn abandoned(&mut self, effect: &Effect, error: &IoError) {
+        lock(&self.tape).add(effect, &Err(error.clone()));
+    }
+}

@@ -1,0 +1,87 @@
+//! Puts a recorded question to a module again, answering its imports from the recording.
+
+use std::sync::{Arc, Mutex};
+
+use super::{Exchange, Recording, scrub};
+use crate::domain::model::{Answer, Time};
+use crate::plugin::sandbox::{Call, Effect, IoError, PluginIo, Policy, Reply, Sandbox};
+use crate::support::sync::lock;
+
+pub struct Replayed {
+    pub answer: Answer,
+    /// How its calls and its answer differ from the recording, a line each.
+    pub differences: Vec<String>,
+    /// The recording lacks something that the module needed, so the differences prove nothing.
+    pub incomplete: bool,
+}
+
+pub async fn replay(sandbox: &Sandbox, policy: &Arc<Policy>, recording: &Recording) -> Replayed {
+    let deck =
+        Arc::new(Mutex::new(Deck { left: recording.exchanges.clone(), differences: Vec::new(), withheld: false }));
+    let player = Player { deck: deck.clone(), times: recording.times.iter().copied().collect() };
+    let call = Call { policy, question: &recording.question, read_only: recording.read_only };
+    let answer = sandbox.ask(call, Box::new(player)).await;
+    let mut deck = lock(&deck);
+    let mut differences = std::mem::take(&mut deck.differences);
+    differences.extend(deck.left.iter().map(|exchange| format!("- {}", exchange.effect)));
+    let recorded = &recording.answer;
+    if (answer.to_string(), answer.retry_after) != (recorded.to_string(), recorded.retry_after) {
+        let describe = |answer: &Answer| {
+            answer
+                .retry_after
+                .map_or(answer.to_string(), |ms| format!("{answer}, again in {}", crate::domain::model::spell(ms)))
+        };
+        differences.extend([format!("- answer {}", describe(recorded)), format!("+ answer {}", describe(&answer))]);
+    }
+    if answer.state != recorded.state {
+        let show = |answer: &Answer| {
+            answer
+                .state
+                .as_ref()
+                .map_or("none".into(), |state| crate::domain::text::reason(String::from_utf8_lossy(&state.0)))
+        };
+        differences.extend([format!("- state {}", show(recorded)), format!("+ state {}", show(&answer))]);
+    }
+    Replayed { answer, differences, incomplete: deck.withheld || recording.truncated }
+}
+
+struct Deck {
+    left: Vec<Exchange>,
+    differences: Vec<String>,
+    withheld: bool,
+}
+
+struct Player {
+    deck: Arc<Mutex<Deck>>,
+    times: std::collections::VecDeque<Time>,
+}
+
+#[async_trait::async_trait]
+impl PluginIo for Player {
+    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
+        let mut blanked = effect.clone();
+        scrub::blank(&mut blanked);
+        let mut deck = lock(&self.deck);
+        let same = deck.left.iter().position(|it| it.effect == *if it.masked { &blanked } else { effect });
+        // A request to the same place is given the recorded reply, so that one change shows as one line.
+        let Some(at) = same.or_else(|| deck.left.iter().position(|it| it.effect.to_string() == effect.to_string()))
+        else {
+            deck.differences.push(format!("+ {effect}"));
+            return Err(IoError::Failed(format!("{effect} is not in the recording")));
+        };
+        if same.is_none() {
+            deck.differences.push(format!("~ {effect} sends something else"));
+        }
+        let result = deck.left.remove(at).result;
+        deck.withheld |= result.is_none();
+        result.unwrap_or(Err(IoError::Failed("the reply was withheld from the recording".into())))
+    }
+
+    fn now(&mut self) -> Time {
+        let time = self.times.front().copied().unwrap_or_default();
+        if self.times.len() > 1 {
+            self.times.pop_front();
+        }
+        time
+    }
+}

@@ -1,0 +1,163 @@
+//! The sandbox's only way out. The cluster, a scenario and a recording each stand behind it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::model::{Bytes, Time};
+
+/// Performs what a plugin asks for, once the sandbox has found it allowed. One serves one call.
+#[async_trait::async_trait]
+pub trait PluginIo: Send {
+    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError>;
+
+    fn now(&mut self) -> Time;
+
+    fn close(&mut self, _stream: u32) {}
+
+    /// The sandbox gave up on the last effect.
+    fn abandoned(&mut self, _effect: &Effect, _error: &IoError) {}
+}
+
+/// For calls that may do no I/O.
+pub struct NoIo;
+
+#[async_trait::async_trait]
+impl PluginIo for NoIo {
+    async fn perform(&mut self, _: &Effect) -> Result<Reply, IoError> {
+        Err(IoError::Denied("this call is made with no I/O".into()))
+    }
+
+    fn now(&mut self) -> Time {
+        crate::support::sync::now()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Effect {
+    Http { to: Endpoint, method: String, path: String, headers: Vec<(String, String)>, body: Bytes },
+    Connect { to: Endpoint, stream: u32 },
+    Write { stream: u32, bytes: Bytes },
+    Read { stream: u32, max: u32 },
+    Exec { pod: String, container: String, argv: Vec<String>, stdin: Bytes },
+    Secret(SecretKey),
+    Get { kind: String, name: String },
+    Select { kind: String, selector: String },
+}
+
+impl fmt::Display for Effect {
+    /// Leaves out whatever might hold a credential.
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Http { to, method, path, .. } => write!(f, "{method} {to}{path}"),
+            Self::Connect { to, .. } => write!(f, "connect {to}"),
+            Self::Write { stream, .. } => write!(f, "write to stream {stream}"),
+            Self::Read { stream, .. } => write!(f, "read from stream {stream}"),
+            Self::Exec { pod, container, argv, .. } => {
+                write!(f, "exec {pod}/{container} {}", argv.first().map_or("", |a| a))
+            }
+            Self::Secret(SecretKey { name, key }) => write!(f, "secret {name}/{key}"),
+            Self::Get { kind, name } => write!(f, "get {kind}/{name}"),
+            Self::Select { kind, selector } => write!(f, "select {kind} {selector}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reply {
+    Done,
+    Response {
+        status: u16,
+        headers: Vec<(String, String)>,
+        body: Bytes,
+    },
+    Output {
+        code: i32,
+        stdout: Bytes,
+        stderr: Bytes,
+    },
+    /// What was read from a stream or a Secret. None is a Secret that does not exist.
+    Data(Option<Bytes>),
+    /// As JSON.
+    Objects(Vec<String>),
+}
+
+impl Reply {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Done => 0,
+            Self::Response { body, .. } => body.0.len(),
+            Self::Output { stdout, stderr, .. } => stdout.0.len() + stderr.0.len(),
+            Self::Data(data) => data.as_ref().map_or(0, |data| data.0.len()),
+            Self::Objects(objects) => objects.iter().map(String::len).sum(),
+        }
+    }
+}
+
+/// The most bytes that one [`Reply`] may hold.
+pub const MAX_REPLY: usize = super::limits::MESSAGE;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub pod: String,
+    pub port: u16,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Box<Tls>>,
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.pod, self.port)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tls {
+    pub server_name: Option<String>,
+    /// None trusts anyone.
+    pub authority: Option<SecretKey>,
+    /// The certificate and its key.
+    pub identity: Option<(SecretKey, SecretKey)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SecretKey {
+    pub name: String,
+    pub key: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum IoError {
+    Denied(String),
+    Refused(String),
+    Unreachable(String),
+    TimedOut(String),
+    TooLarge(String),
+    Failed(String),
+}
+
+impl IoError {
+    pub fn reply_too_large(what: impl fmt::Display) -> Self {
+        Self::TooLarge(format!("{what} is larger than {} MiB", MAX_REPLY >> 20))
+    }
+
+    pub fn message_mut(&mut self) -> &mut String {
+        let (Self::Denied(text)
+        | Self::Refused(text)
+        | Self::Unreachable(text)
+        | Self::TimedOut(text)
+        | Self::TooLarge(text)
+        | Self::Failed(text)) = self;
+        text
+    }
+}
+
+impl fmt::Display for IoError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.clone().message_mut())
+    }
+}

@@ -1,0 +1,118 @@
+//! Prometheus metrics. A label's value is a fixed word or a namespace that has a policy.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::domain::model::{Phase, SECOND, Time, Verdict};
+use crate::k8s::{Guard, PolicyState};
+use crate::support::sync::lock;
+
+type Labels = Vec<(&'static str, String)>;
+
+pub struct Metrics {
+    calls: Family<Labels, Counter>,
+    call_seconds: Family<Labels, Histogram>,
+    deletions: Family<Labels, Counter>,
+    admissions: Family<Labels, Counter>,
+    policies: Mutex<BTreeMap<String, Vec<PolicyState>>>,
+}
+
+/// What is read at the moment of a scrape.
+pub struct Scrape<'a> {
+    pub now: Time,
+    pub leader: bool,
+    pub degraded: bool,
+    pub guards: &'a [Arc<Guard>],
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let (calls, deletions, admissions, policies) = Default::default();
+        let call_seconds = Family::<_, _>::new_with_constructor(|| Histogram::new(exponential_buckets(0.0001, 5.0, 9)));
+        Self { calls, call_seconds, deletions, admissions, policies }
+    }
+}
+
+impl Metrics {
+    pub fn called(&self, question: &'static str, verdict: Verdict, took: Duration) {
+        self.calls.get_or_create(&vec![("question", question.into()), ("verdict", verdict.to_string())]).inc();
+        self.call_seconds.get_or_create(&vec![("question", question.into())]).observe(took.as_secs_f64());
+    }
+
+    pub fn deleted(&self, cause: impl ToString) {
+        self.deletions.get_or_create(&vec![("cause", cause.to_string())]).inc();
+    }
+
+    pub fn admitted(&self, cause: impl ToString, result: &'static str) {
+        self.admissions.get_or_create(&vec![("cause", cause.to_string()), ("result", result.into())]).inc();
+    }
+
+    pub fn set_policies(&self, namespace: &str, states: Vec<PolicyState>) {
+        match states.is_empty() {
+            true => lock(&self.policies).remove(namespace),
+            false => lock(&self.policies).insert(namespace.into(), states),
+        };
+    }
+
+    /// For a new term as leader, since policies may have gone while another replica led.
+    pub(crate) fn forget_policies(&self) {
+        lock(&self.policies).clear();
+    }
+
+    pub fn render(&self, scrape: &Scrape) -> String {
+        let mut registry = Registry::with_prefix("offramp");
+        registry.register("plugin_calls", "Questions put to plugins", self.calls.clone());
+        registry.register("plugin_call_seconds", "How long plugins took to answer", self.call_seconds.clone());
+        registry.register("pod_deletions", "Pods that the host deleted", self.deletions.clone());
+        registry.register("admissions", "Answers to evictions and deletes", self.admissions.clone());
+        let mut gauge = |name, help| {
+            let family = Family::<Labels, Gauge>::default();
+            registry.register(name, help, family.clone());
+            family
+        };
+        let tasks = tokio::runtime::Handle::try_current().map_or(0, |runtime| runtime.metrics().num_alive_tasks());
+        for (name, help, value) in [
+            ("leader", "Whether this replica holds the lease", scrape.leader.into()),
+            ("degraded", "Whether a watch of this replica is behind", scrape.degraded.into()),
+            ("tasks", "Tasks in this process", tasks as i64),
+        ] {
+            gauge(name, help).get_or_create(&Vec::new()).set(value);
+        }
+        let policies = gauge("policies", "Policies by state; only the leader reports them");
+        let guards = gauge("guards", "Guarded workloads");
+        let procedures = gauge("procedures", "Departures in flight");
+        let failing = gauge("failing_procedures", "Departures whose policy cannot answer");
+        let oldest = gauge("oldest_hold_seconds", "The age of the oldest departure that takes budget");
+        for (namespace, states) in lock(&self.policies).iter().filter(|_| scrape.leader) {
+            for state in states {
+                policies.get_or_create(&vec![("tenant", namespace.clone()), ("state", format!("{state:?}"))]).inc();
+            }
+        }
+        for guard in scrape.guards {
+            // Prometheus gives the label `namespace` to the host's own.
+            let tenant = vec![("tenant", guard.namespace.clone())];
+            guards.get_or_create(&tenant).inc();
+            for procedure in guard.ledger.at_work().filter(|procedure| procedure.phase != Phase::Paused) {
+                let kind = [("cause", procedure.cause.to_string()), ("phase", format!("{:?}", procedure.phase))];
+                procedures.get_or_create(&[tenant.clone(), kind.into()].concat()).inc();
+                if procedure.takes_budget() {
+                    let age = (scrape.now.since(procedure.since) / SECOND) as i64;
+                    let held = oldest.get_or_create(&tenant);
+                    held.set(held.get().max(age));
+                    let failed = procedure.votes.iter().any(|vote| vote.verdict == Verdict::Failed);
+                    failing.get_or_create(&tenant).inc_by(failed.into());
+                }
+            }
+        }
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry).ok();
+        text
+    }
+}

@@ -1,0 +1,21 @@
+//! What every replica serves, leader or not: the webhooks, health and metrics. A webhook may write a Guard, and
+//! never changes a pod or a claim.
+
+mod certificates;
+mod health;
+mod issuer;
+mod listener;
+pub mod metrics;
+mod response;
+mod review;
+mod secret_path;
+mod webhook;
+
+pub use certificates::Certificates;
+pub use health::Health;
+pub use listener::{Listener, Stage};
+pub use response::Response;
+use response::{plain, respond};
+pub use review::Review;
+pub use secret_path::keep_path_secret;
+pub use webhook::Webhook;

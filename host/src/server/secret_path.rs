@@ -1,0 +1,53 @@
+//! Keeps other pods from posing as the API server, which presents no certificate to a webhook.
+//!
+//! The host points its webhooks at a path that holds their configuration's UID, which only those who
+//! may read that cluster-wide object can learn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
+use kube::api::Patch;
+use kube::{Api, Client};
+use serde_json::json;
+
+use crate::k8s::{Installed, explain, timed};
+
+/// The path that requests must have. None if the webhooks are called by URL, which the install owns whole.
+pub fn path(webhook: &MutatingWebhookConfiguration) -> Option<String> {
+    let by_service = webhook.webhooks.iter().flatten().any(|hook| hook.client_config.service.is_some());
+    webhook.metadata.uid.as_ref().filter(|_| by_service).map(|uid| format!("/admit/{uid}"))
+}
+
+/// Runs for ever, on every replica.
+pub async fn keep_path_secret(client: Client, installed: Arc<Installed>) {
+    let mut changes = installed.changes();
+    loop {
+        changes.mark_unchanged();
+        match set_path(&client, &installed).await {
+            Ok(()) => changes.changed().await.unwrap_or_default(),
+            Err(error) => {
+                tracing::warn!("cannot set the webhook's path: {}", explain(&error.into()));
+                tokio::time::sleep(Duration::from_secs(2)).await;
+            }
+        }
+    }
+}
+
+async fn set_path(client: &Client, installed: &Installed) -> kube::Result<()> {
+    let Some((path, webhook)) = installed.webhook().and_then(|webhook| Some((path(&webhook)?, webhook))) else {
+        return Ok(());
+    };
+    let open =
+        |hook: &&MutatingWebhook| hook.client_config.service.as_ref().is_some_and(|it| it.path.as_ref() != Some(&path));
+    let with_path = |hook: &MutatingWebhook| json!({"name": hook.name, "clientConfig": {"service": {"path": path}}});
+    let hooks: Vec<_> = webhook.webhooks.iter().flatten().filter(open).map(with_path).collect();
+    if !hooks.is_empty() {
+        let (api, name) = (
+            Api::<MutatingWebhookConfiguration>::all(client.clone()),
+            webhook.metadata.name.clone().unwrap_or_default(),
+        );
+        timed(api.patch(&name, &Default::default(), &Patch::Strategic(json!({"webhooks": hooks})))).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! The objects of the model cluster, and the changes that users, kubelets and the host can make to them.
+
+use std::sync::Arc;
+
+use crate::domain::model::*;
+use crate::domain::plan::{self, Action, Admission, ClaimChange, LeaveRequest};
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub now: Time,
+    pub set: Set,
+    /// What each new pod is made from.
+    pub template: Pod,
+    pub pods: Vec<Arc<Pod>>,
+    pub claims: Vec<Claim>,
+    pub guard: Option<Ledger>,
+    /// Counts writes to the Guard, as its `resourceVersion` would.
+    pub guard_version: u64,
+    /// Whether the namespace has lent pod creation.
+    pub lends_revival: bool,
+    pub counters: Counters,
+}
+
+#[derive(Clone)]
+pub struct Counters {
+    /// The revision of the template, which the set shows only once its controller has seen it.
+    pub(super) latest_revision: String,
+    serial: u64,
+}
+
+impl Cluster {
+    /// A set that has no pods yet.
+    pub fn new(mut set: Set, template: Pod, now: Time) -> Self {
+        let latest_revision = set.update_revision.get_or_insert_with(|| format!("{}-1", set.name)).clone();
+        set.current_revision.get_or_insert_with(|| latest_revision.clone());
+        let (pods, claims) = Default::default();
+        Self {
+            now,
+            set,
+            template,
+            pods,
+            claims,
+            guard: None,
+            guard_version: 0,
+            lends_revival: true,
+            counters: Counters { latest_revision, serial: 1 },
+        }
+    }
+
+    pub(super) fn next_serial(&mut self) -> String {
+        self.counters.serial += 1;
+        self.counters.serial.to_string()
+    }
+
+    pub fn view(&self, rules: Vec<Rule>) -> View {
+        let (owner, set) = (self.set.owner(), Some(Arc::new(self.set.clone())));
+        let (pods, claims) = (self.pods.clone(), self.claims.clone());
+        let mut view =
+            View { now: self.now, owner, set, pods, claims, released: Vec::new(), rules, eviction_lapse: MINUTE };
+        view.sort_pods();
+        view
+    }
+
+    pub fn pod(&self, name: &str) -> Option<&Arc<Pod>> {
+        self.pods.iter().find(|pod| pod.name == name)
+    }
+
+    /// Returns whether there is such a pod.
+    pub fn edit_pod(&mut self, name: &str, edit: impl FnOnce(&mut Pod)) -> bool {
+        let version = self.next_serial();
+        let pod = self.pods.iter_mut().find(|pod| pod.name == name).map(Arc::make_mut);
+        pod.map(|pod| {
+            edit(pod);
+            pod.version = version;
+        })
+        .is_some()
+    }
+
+    pub fn edit_set(&mut self, edit: impl FnOnce(&mut Set)) {
+        edit(&mut self.set);
+        self.set.generation += 1;
+        self.set.update_revision = None;
+    }
+
+    pub fn change_template(&mut self, revision: String) {
+        self.counters.latest_revision = revision;
+        self.edit_set(|_| {});
+    }
+
+    pub fn store(&mut self, ledger: Option<Ledger>) {
+        self.guard = ledger;
+        self.guard_version += 1;
+    }
+
+    /// The kubelet starts a pod's containers, or its readiness probe changes.
+    pub fn run(&mut self, name: &str, ready: bool) {
+        let now = self.now;
+        self.edit_pod(name, |pod| {
+            if pod.ready != ready || pod.ready_changed_at.is_none() {
+                pod.ready_changed_at = Some(now);
+            }
+            (pod.phase, pod.ready) = (PodPhase::Running, ready);
+            pod.started_at.get_or_insert(now);
+            for container in pod.containers.iter_mut().filter(|container| !container.init) {
+                container.ready = ready;
+                if !matches!(container.state, ContainerState::Running(_)) {
+                    container.state = ContainerState::Running(Some(now));
+                }
+            }
+        });
+    }
+
+    /// A pod's containers exit with an error, and stay down.
+    pub fn crash(&mut self, name: &str) {
+        self.run(name, false);
+        let end =
+            Termination { exit_code: 1, reason: "Error".into(), finished_at: Some(self.now), ..Termination::default() };
+        self.edit_pod(name, |pod| {
+            for container in pod.containers.iter_mut().filter(|container| !container.init) {
+                container.restarts += 1;
+                container.state = ContainerState::Waiting("CrashLoopBackOff".into());
+                container.last_termination = Some(Box::new(end.clone()));
+            }
+        });
+    }
+
+    /// Its termination ends, or its node dies.
+    pub fn remove(&mut self, name: &str) {
+        self.pods.retain(|pod| pod.name != name);
+    }
+
+    pub fn terminate(&mut self, name: &str, uid: &str) -> Result<(), String> {
+        self.pod(name).filter(|pod| pod.uid == uid).ok_or("the pod has gone")?;
+        self.edit_pod(name, |pod| pod.terminating = true);
+        Ok(())
+    }
+
+    /// An eviction or a delete passes the webhook. `Ok` holds the UID that it may remove.
+    pub fn admit(&mut self, name: &str, cause: Cause) -> Result<String, String> {
+        let pod = self.pod(name).ok_or("there is no such pod")?.clone();
+        let Some(ledger) =
+            self.guard.as_ref().filter(|ledger| ledger.gates.holds && pod.is_staying() && !pod.is_released())
+        else {
+            return Ok(pod.uid.clone());
+        };
+        let (ledger, result) = match plan::admit(
+            &self.view(Vec::new()),
+            ledger,
+            &LeaveRequest { pod: &pod, cause, by: "a user", lapses: cause == Cause::Eviction, waiting_until: None },
+        ) {
+            Admission::Yes(ledger) => (Some(ledger), Ok(pod.uid.clone())),
+            Admission::NotYet(why, ledger) => (ledger, Err(why)),
+        };
+        if ledger.is_some() {
+            self.store(ledger);
+        }
+        result
+    }
+
+    pub fn act(&mut self, action: &Action) -> Result<(), String> {
+        match action {
+            Action::Delete { pod, uid, .. } => return self.terminate(pod, uid),
+            Action::Label { pod, uid, labels } => {
+                self.pod(pod).filter(|pod| pod.uid == *uid).ok_or("the pod has gone")?;
+                self.edit_pod(pod, |pod| {
+                    pod.labels.retain(|key, _| !labels.contains_key(key));
+                    pod.labels.extend(labels.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
+                });
+            }
+            Action::Unrelease { pod, .. } => _ = self.edit_pod(pod, |pod| drop(pod.annotations.remove(RELEASED))),
+            Action::Revive { .. } if !self.lends_revival => {
+                return Err("the namespace has not lent pod creation".into());
+            }
+            Action::Revive { pod, .. } if self.pod(pod).is_some() => return Err("the pod exists".into()),
+            Action::Revive { ordinal, .. } => self.create(*ordinal),
+            Action::Claim { name, version, change } => {
+                let next = self.next_serial();
+                let claim = self.claims.iter_mut().find(|claim| claim.name == *name && claim.version == *version);
+                let claim = claim.ok_or("the claim has changed")?;
+                match change.clone() {
+                    ClaimChange::Attach { uid, .. } => claim.pod_owner = Some(uid),
+                    ClaimChange::Release(uid) => claim.released = Some(uid),
+                    ClaimChange::Detach => claim.pod_owner = None,
+                    ClaimChange::Keep(mark) => claim.kept = mark,
+                }
+                claim.version = next;
+            }
+        }
+        Ok(())
+    }
+}

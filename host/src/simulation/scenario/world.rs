@@ -1,0 +1,219 @@
+//! A scenario's cluster, with the host at work in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, bail};
+
+use super::app::{App, ScriptedIo};
+use super::timeline::Timeline;
+use crate::config::policy::Mode;
+use crate::domain::model::*;
+use crate::domain::plan::{self, Action, Memory, SOONEST_RETRY, Step};
+use crate::plugin::sandbox::{Call, Policy, Sandbox};
+use crate::simulation::cluster::Cluster;
+use crate::support::sync::lock;
+
+/// As `kubectl drain` does.
+const EVICT_EVERY: Millis = 5 * SECOND;
+/// Steps at one instant, past which something is going round in circles.
+const MAX_STEPS: usize = 20_000;
+
+pub struct World<'a> {
+    pub sandbox: &'a Sandbox,
+    pub policy: Arc<Policy>,
+    pub cluster: Cluster,
+    pub app: Arc<Mutex<App>>,
+    pub start: Time,
+    pub state: State,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub timeline: Timeline,
+    pub memory: Memory,
+    /// Pods that are not the set's.
+    pub loose: BTreeMap<String, Arc<Pod>>,
+    pub unready: BTreeSet<String>,
+    pub pending: BTreeSet<String>,
+    /// By name: the UID that is being evicted, and when to try next.
+    pub evicting: BTreeMap<String, (String, Time)>,
+    /// By UID: the version that cleanup last saw, and when it asked to see it again.
+    pub reviewed: BTreeMap<String, (String, Option<Time>)>,
+    pub deleted: Vec<String>,
+    pub answers: BTreeMap<String, Answer>,
+}
+
+impl World<'_> {
+    pub fn note(&mut self, text: String) {
+        self.state.timeline.add(self.cluster.now.since(self.start), text);
+    }
+
+    /// Lets everything that can happen by `until` happen.
+    pub async fn run_until(&mut self, until: Time) -> Result<()> {
+        loop {
+            let next = self.come_to_rest().await?;
+            if self.cluster.now >= until {
+                return Ok(());
+            }
+            self.cluster.now = next.map_or(until, |next| next.min(until));
+        }
+    }
+
+    async fn come_to_rest(&mut self) -> Result<Option<Time>> {
+        for _ in 0..MAX_STEPS {
+            // The host comes first, so that a new set has its Guard before its controller acts.
+            let Some(rest) = self.host_step().await else { continue };
+            if !self.kubernetes_step() && !self.evictor_step() && !self.cleanup_step().await {
+                let evictions = self.state.evicting.values().map(|(_, at)| *at);
+                return Ok(evictions.chain(self.state.reviewed.values().filter_map(|(_, at)| *at)).chain(rest).min());
+            }
+        }
+        bail!("pods keep coming and going with no time passing")
+    }
+
+    /// Returns until when the host rests, if it does.
+    async fn host_step(&mut self) -> Option<Option<Time>> {
+        let (policy, now) = (self.policy.clone(), self.cluster.now);
+        let (set, abilities) = (&self.cluster.set, policy.plugin.abilities);
+        let applies = (abilities.holds() || abilities.repair) && !set.name.is_empty();
+        let rules = applies.then(|| policy.spec.rule_for(&policy.name, &policy.digest, abilities, Some(&set.selector)));
+        match plan::plan(
+            &self.cluster.view(rules.into_iter().collect()),
+            self.cluster.guard.as_ref(),
+            &self.state.memory,
+        ) {
+            Step::Rest(until) => return Some(until),
+            Step::Dissolve => self.cluster.store(None),
+            Step::Store { ledger, notices } => {
+                let news =
+                    notices.into_iter().filter(|notice| !["Waiting", "PolicyFailed", "Blocked"].contains(&notice.kind));
+                news.for_each(|notice| self.note(notice.message));
+                self.state.memory.prune(&ledger, now);
+                self.cluster.store(Some(ledger));
+            }
+            Step::Act(action) => {
+                let result = self.cluster.act(&action);
+                if let (Action::Delete { pod, .. }, Ok(())) = (&action, &result) {
+                    self.state.deleted.push(pod.clone());
+                }
+                self.note(format!("the host acts: {action}"));
+                self.state.memory.acted(&action, result, now);
+            }
+            Step::Ask(round) => {
+                let mut answers = Vec::new();
+                for (_, question) in &round.questions {
+                    answers.push(self.ask(question).await);
+                }
+                self.state.memory.heard(round, answers, now);
+            }
+        }
+        None
+    }
+
+    async fn ask(&mut self, question: &Question) -> Answer {
+        let io = ScriptedIo {
+            app: self.app.clone(),
+            now: self.cluster.now,
+            pods: question.pods().to_vec(),
+            streams: Default::default(),
+        };
+        let call = Call { policy: &self.policy, question, read_only: self.policy.spec.mode == Mode::Observe };
+        let answer = self.sandbox.ask(call, Box::new(io)).await;
+        let about = match question {
+            Question::Prepare { departure, .. } => format!(" {} ({})", departure.pod.name, departure.cause),
+            Question::Finish { departure, outcome, .. } => {
+                format!(" {} ({}, {outcome})", departure.pod.name, departure.cause)
+            }
+            _ => question.subject().map(|pod| format!(" {}", pod.name)).unwrap_or_default(),
+        };
+        let exchanges = std::mem::take(&mut lock(&self.app).exchanges);
+        self.state.timeline.add_call(
+            self.cluster.now.since(self.start),
+            format!("{}{about}: {}", question.name(), Answer { progress: None, ..answer.clone() }),
+            exchanges,
+        );
+        // A routine check would hide the verdict on a pod that is leaving.
+        let leaving = |pod: &str| self.cluster.guard.as_ref().is_some_and(|ledger| ledger.current(pod).is_some());
+        let subject = question.subject().map(|pod| &pod.name).or(answer.pod.as_ref());
+        if let Some(pod) = subject.filter(|pod| !matches!(question, Question::CheckPod { .. }) || !leaving(pod)) {
+            // A bare "done" would hide why the pod was let go.
+            let earlier =
+                self.state.answers.get(pod).filter(|_| answer.reason.is_empty() && answer.verdict == Verdict::Done);
+            let reason = earlier.map_or(answer.reason.clone(), |earlier| earlier.reason.clone());
+            self.state.answers.insert(pod.clone(), Answer { reason, ..answer.clone() });
+        }
+        answer
+    }
+
+    /// Pods start and stop at once.
+    fn kubernetes_step(&mut self) -> bool {
+        let starts = |pod: &&Arc<Pod>| !pod.has_run() && !self.state.pending.contains(&pod.name);
+        let happened = if let Some(pod) = self.cluster.pods.iter().find(|pod| pod.terminating).cloned() {
+            self.cluster.remove(&pod.name);
+            Some(format!("{} has gone", pod.name))
+        } else if let Some(pod) = self.cluster.pods.iter().find(starts).cloned() {
+            self.cluster.run(&pod.name, !self.state.unready.contains(&pod.name));
+            Some(format!("{} starts", pod.name))
+        } else if let Some(claim) = self.cluster.collect() {
+            Some(format!("claim {} is collected", claim.name))
+        } else {
+            let done = self.cluster.reconcile().map(|_| String::new());
+            self.state
+                .deleted
+                .extend(self.cluster.pods.iter().filter(|pod| pod.terminating).map(|pod| pod.name.clone()));
+            done
+        };
+        happened.map(|what| (!what.is_empty()).then(|| self.note(what))).is_some()
+    }
+
+    fn evictor_step(&mut self) -> bool {
+        let now = self.cluster.now;
+        self.state.evicting.retain(|name, (uid, _)| self.cluster.pod(name).is_some_and(|pod| pod.uid == *uid));
+        let Some((name, (_, again))) = self.state.evicting.iter_mut().find(|(_, (_, at))| *at <= now) else {
+            return false;
+        };
+        *again = now + EVICT_EVERY;
+        let name = name.clone();
+        if self.cluster.admit(&name, Cause::Eviction).and_then(|uid| self.cluster.terminate(&name, &uid)).is_ok() {
+            self.note(format!("{name} is evicted"));
+            self.state.deleted.push(name);
+        }
+        true
+    }
+
+    async fn cleanup_step(&mut self) -> bool {
+        let (policy, now) = (self.policy.clone(), self.cluster.now);
+        let pods: Vec<_> =
+            self.state.loose.values().chain(&self.cluster.pods).filter(|pod| pod.is_reviewable()).cloned().collect();
+        self.state.reviewed.retain(|uid, _| pods.iter().any(|pod| pod.uid == *uid));
+        let seen = |pod: &Pod| {
+            self.state
+                .reviewed
+                .get(&pod.uid)
+                .is_some_and(|(version, again)| *version == pod.version && again.is_none_or(|at| now < at))
+        };
+        let due = pods.into_iter().find(|pod| policy.spec.selector.matches(&pod.labels) && !seen(pod));
+        let Some(pod) = due.filter(|_| policy.plugin.abilities.cleanup && policy.spec.mode != Mode::Paused) else {
+            return false;
+        };
+        let answer = self.ask(&Question::Review { pod: pod.clone() }).await;
+        let again = if answer.verdict == Verdict::Failed { Some(MINUTE) } else { answer.retry_after };
+        self.state
+            .reviewed
+            .insert(pod.uid.clone(), (pod.version.clone(), again.map(|after| now + after.max(SOONEST_RETRY))));
+        if answer.verdict == Verdict::Delete && policy.spec.mode == Mode::Enforce {
+            self.delete(&pod.name);
+        }
+        true
+    }
+
+    pub fn delete(&mut self, name: &str) {
+        let loose = self.state.loose.remove(name).is_some();
+        if loose || self.cluster.admit(name, Cause::Deletion).and_then(|uid| self.cluster.terminate(name, &uid)).is_ok()
+        {
+            self.note(format!("{name} is deleted"));
+            self.state.deleted.push(name.into());
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Plumbing that any layer may use. Nothing here knows about pods or policies.
+
+pub mod crypto;
+pub mod sync;
+pub mod yaml;

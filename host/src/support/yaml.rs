@@ -1,0 +1,130 @@
+//! Reads YAML as people save it.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::de::{self, DeserializeOwned, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::domain::model::{Millis, millis};
+use crate::domain::text;
+
+pub fn read_file(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    decode(&bytes).with_context(|| path.display().to_string())
+}
+
+/// UTF-8 or, as PowerShell saves it, UTF-16.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (units, odd) = rest.as_chunks::<2>();
+        String::from_utf16(&units.iter().copied().map(unit).collect::<Vec<_>>()).ok().filter(|_| odd.is_empty())
+    };
+    let decoded = match bytes {
+        [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
+        _ => String::from_utf8(bytes.to_vec()).ok().filter(|text| !text.contains('\0')),
+    };
+    let text = decoded.context("it is not UTF-8 text; save it as UTF-8")?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Every document that is not empty.
+pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
+    let mut options = serde_saphyr::Options::default();
+    options.strict_booleans = true;
+    options.with_snippet = false;
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| anyhow!(explain(&error.to_string())))
+}
+
+pub fn document<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let mut all = documents(text)?;
+    if all.len() > 1 {
+        bail!("it holds {} YAML documents, where one is expected; remove the others or split the file", all.len());
+    }
+    all.pop().context("it is empty")
+}
+
+/// Adds the key that was probably meant to serde's complaint of an unknown one.
+pub fn explain(error: &str) -> String {
+    let suggestion = ["unknown field `", "unknown variant `"].iter().find_map(|start| {
+        let (word, rest) = error.split_once(start)?.1.split_once('`')?;
+        text::closest(word, rest.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| word.len() > 2))
+    });
+    let plainer = [
+        (", set DuplicateKeyPolicy in Options if acceptable", "; keep one"),
+        ("expected string scalar", "expected text"),
+        ("expected sequence start", "expected a list, with `- ` before each item"),
+        ("expected mapping start", "expected `key: value`, with a plain space after the colon"),
+        ("expected end of mapping after enum variant value", "each step needs its own `- `"),
+        ("unexpected value for unit enum variant", "this step takes no value"),
+    ];
+    let error =
+        text::line(&plainer.iter().fold(error.to_string(), |text, (jargon, plain)| text.replace(jargon, plain)), 700);
+    suggestion.map_or(error.clone(), |meant| format!("{error}; did you mean `{meant}`?"))
+}
+
+/// A whole number, quoted or not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Whole<T>(pub T);
+
+impl<'de, T: FromStr> Deserialize<'de> for Whole<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |text: &str| text.parse().ok().map(Whole);
+        deserializer.deserialize_any(Scalar { expected: "a whole number in range", parse })
+    }
+}
+
+/// A length of time, such as `90s`, `1h30m` or `2 days`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span(pub Millis);
+
+impl FromStr for Span {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // To the parser `M` is months, which nobody who writes `10M` means.
+        let parsed = humantime::parse_duration(text.trim()).ok().filter(|_| !text.contains('M'));
+        parsed.map(|duration| Self(millis(duration))).ok_or(SPAN)
+    }
+}
+
+const SPAN: &str = "a length of time with its unit, such as 90s, 10m or 1h30m";
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Scalar { expected: SPAN, parse: |text| text.parse().ok() })
+    }
+}
+
+/// Parses a scalar from its text, whatever YAML took it for.
+struct Scalar<T> {
+    expected: &'static str,
+    parse: fn(&str) -> Option<T>,
+}
+
+impl<T> Visitor<'_> for Scalar<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.expected)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        (self.parse)(text.trim()).ok_or_else(|| E::custom(format!("`{text}` is not {}", self.expected)))
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+}
