@@ -12,6 +12,8 @@ use super::local::{Local, SandboxArgs};
 use crate::config::names::{DEFAULT_NAMESPACE, Install, guard_name};
 use crate::config::policy::{Mode, Source};
 use crate::domain::model::{Answer, Cause, Departure, Question, Verdict, View};
+use crate::domain::plan::Hold;
+use crate::k8s::workload::{self, Parts};
 use crate::k8s::{self, Guard, convert, explain, live, timed};
 use crate::plugin::fetch::Modules;
 use crate::plugin::io::{CallIo, ClusterIo, Dialler, Route};
@@ -39,14 +41,14 @@ pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args:
     }
     let install = Install { namespace: DEFAULT_NAMESPACE.into(), scope: Vec::new() };
     let Local { sandbox, modules } = args.local()?;
-    let reach = ClusterIo {
+    let cluster_io = ClusterIo {
         client: client.clone(),
         install,
         dialler: Dialler::new(Route::Auto),
         kinds: Default::default(),
         leadership: None,
     };
-    let previewer = Previewer { sandbox, modules, reach: Arc::new(reach) };
+    let previewer = Previewer { sandbox, modules, cluster_io: Arc::new(cluster_io) };
     let mut rows: Vec<Row> = Vec::new();
     let mut earlier: Vec<(String, String)> = Vec::new();
     for object in listed {
@@ -58,12 +60,12 @@ pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args:
         else {
             continue;
         };
-        let (set, pods) = live::workload(client, &guard).await?;
+        let Some(Parts { set, pods, .. }) = workload::of_guard(client, &guard).await? else { continue };
         let view = View { now: crate::support::sync::now(), owner: owner.clone(), set, pods, ..View::default() };
         let (departure, obstacle) = crate::domain::plan::departure_of(&view, &guard.ledger, &pod, Cause::Eviction);
         let at_work = guard.ledger.current(&pod.name).filter(|p| p.takes_budget());
-        let mut reasons: Vec<String> =
-            at_work.map(|p| format!("its {} is under way: {}", p.cause, p.status)).or(obstacle).into_iter().collect();
+        let busy = at_work.map(|p| Hold::OtherCause { cause: p.cause, status: p.status.clone() });
+        let mut reasons: Vec<String> = busy.or(obstacle).iter().map(Hold::to_string).collect();
         let siblings: Vec<&str> =
             earlier.iter().filter(|(uid, _)| *uid == guard.uid).map(|(_, pod)| pod.as_str()).collect();
         if siblings.len() >= guard.ledger.max_unavailable as usize {
@@ -87,7 +89,7 @@ pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args:
 struct Previewer {
     sandbox: Sandbox,
     modules: Modules,
-    reach: Arc<ClusterIo>,
+    cluster_io: Arc<ClusterIo>,
 }
 
 impl Previewer {
@@ -95,7 +97,7 @@ impl Previewer {
     async fn preview(&self, guard: &Guard, name: &str, departure: &Departure) -> Result<Option<Answer>> {
         let namespace = &guard.namespace;
         let Some(map) =
-            timed(Api::<core::ConfigMap>::namespaced(self.reach.client.clone(), namespace).get_opt(name)).await?
+            timed(Api::<core::ConfigMap>::namespaced(self.cluster_io.client.clone(), namespace).get_opt(name)).await?
         else {
             return Ok(None);
         };
@@ -122,7 +124,7 @@ impl Previewer {
         }
         let policy = self.sandbox.accept(namespace, name, &text, plugin).await?;
         let question = Question::Preview { departure: departure.clone() };
-        let io = CallIo::new(self.reach.clone(), namespace, question.pods());
+        let io = CallIo::new(self.cluster_io.clone(), namespace, question.pods());
         Ok(Some(self.sandbox.ask(Call { policy: &policy, question: &question, read_only: true }, Box::new(io)).await))
     }
 }

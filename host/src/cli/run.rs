@@ -24,7 +24,8 @@ use crate::plugin::io::{ClusterIo, Dialler, Route};
 use crate::plugin::record::Recorder;
 use crate::plugin::sandbox::Sandbox;
 use crate::server::{Certificates, Health, Listener, Stage, Webhook};
-use crate::support::sync::{lock, spawn};
+use crate::support::supervise::{catch_panic, for_ever};
+use crate::support::sync::{Task, lock, spawn};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -120,17 +121,10 @@ pub async fn run(args: Args) -> Result<()> {
 
     let (guards, _guard_watches) = Guards::watch(&client, &args.install);
     let (installed, _install_watches) = Installed::watch(&client, &args.install);
-    let _seal = spawn(crate::server::keep_path_secret(client.clone(), installed.clone()));
+    let (api, parts) = (client.clone(), installed.clone());
+    let _path = spawn(for_ever("webhook path", move || crate::server::keep_path_secret(api.clone(), parts.clone())));
     let certificates = Arc::new(Certificates::default());
-    let _certificates = match args.tls_dir.clone() {
-        Some(dir) => spawn(certificates.clone().follow_files(dir)),
-        None => spawn(certificates.clone().keep_issued(
-            client.clone(),
-            args.install.namespace.clone(),
-            installed.clone(),
-            millis(args.certificate_period),
-        )),
-    };
+    let _certificates = keep_certificates(&args, &client, &installed, &certificates);
     let (stage, stages) = watch::channel(Stage::Serving);
     let (metrics, watches, leadership, started) = Default::default();
     let health = Arc::new(Health {
@@ -206,7 +200,7 @@ impl Host {
             let context = self.context(leadership);
             let _reported = self.health.watches.add(context.health.clone());
             let _tied = spawn(k8s::tie_gates_to_crd(context.writer.clone(), self.installed.changes()));
-            let mut work = spawn(controller::run(context));
+            let mut work = spawn(catch_panic("controller", controller::run(context)));
             tokio::select! {
                 () = elector.keep() => tracing::warn!("lost the lease; state by"),
                 _ = &mut work => {
@@ -228,7 +222,7 @@ impl Host {
             watches: vec![self.health.guards.health.clone(), health.clone()],
             paused: args.paused,
         };
-        let reach = ClusterIo {
+        let cluster_io = ClusterIo {
             client,
             install,
             dialler: Dialler::new(args.reach),
@@ -240,7 +234,7 @@ impl Host {
             guards: self.health.guards.clone(),
             sandbox: self.sandbox.clone(),
             modules: self.modules.clone(),
-            reach: Arc::new(reach),
+            cluster_io: Arc::new(cluster_io),
             metrics: self.health.metrics.clone(),
             installed: self.installed.clone(),
             recorder: self.recorder.clone(),
@@ -250,6 +244,17 @@ impl Host {
             ceiling: Throttle::per_minute(args.max_deletes_per_minute),
             max_policies: args.max_policies,
         }
+    }
+}
+
+fn keep_certificates(args: &Args, client: &Client, installed: &Arc<Installed>, kept: &Arc<Certificates>) -> Task<()> {
+    let (client, installed, kept) = (client.clone(), installed.clone(), kept.clone());
+    let (namespace, period) = (args.install.namespace.clone(), millis(args.certificate_period));
+    match args.tls_dir.clone() {
+        Some(dir) => spawn(for_ever("certificates", move || kept.clone().follow_files(dir.clone()))),
+        None => spawn(for_ever("certificates", move || {
+            kept.clone().keep_issued(client.clone(), namespace.clone(), installed.clone(), period)
+        })),
     }
 }
 

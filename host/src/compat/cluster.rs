@@ -30,7 +30,7 @@ pub mod live {
     use kube::Client;
 
     use super::super::model::{Pod, Set};
-    use super::{Each, Guard, current, host};
+    use super::{Each, Guard, host};
     pub use crate::k8s::live::{pod, pods, set};
 
     pub async fn guard(client: &Client, namespace: &str, name: &str) -> Result<Option<Guard>> {
@@ -38,7 +38,9 @@ pub mod live {
     }
 
     pub async fn workload(client: &Client, guard: &Guard) -> Result<(Option<Arc<Set>>, Vec<Arc<Pod>>)> {
-        host::live::workload(client, &current(guard)).await
+        let lookup = host::workload::Lookup { selectors: Vec::new(), names: guard.ledger.terms.pods.clone() };
+        let parts = host::workload::read(client, &guard.namespace, &guard.target, &lookup).await?;
+        Ok(parts.map(|parts| (parts.set, parts.pods)).unwrap_or_default())
     }
 }
 
@@ -97,7 +99,7 @@ impl Guard {
     }
 
     pub fn covers(&self, pod: &str) -> bool {
-        current::<_, host::Guard>(self).covers(pod)
+        host::workload::covers(&current(self), pod)
     }
 }
 

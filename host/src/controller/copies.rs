@@ -1,7 +1,5 @@
 //! The last good version of each policy, kept as a ConfigMap in the host's own namespace.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -12,6 +10,7 @@ use crate::config::names::{HOST, POLICY_DIGEST};
 use crate::config::policy::Source;
 use crate::config::policy::{MODULE_KEY, SPEC_KEY, digest};
 use crate::k8s::{Writer, explain, gone, timed};
+use crate::support::supervise::Backoff;
 
 const LABEL: &str = "offramp.dev/last-good";
 const OF: &str = "offramp.dev/copy-of";
@@ -29,6 +28,7 @@ fn copy_name(namespace: &str, name: &str) -> String {
 pub async fn list(writer: &Writer) -> Vec<(String, String, String)> {
     let in_scope =
         |namespace: &str| writer.install.scope.is_empty() || writer.install.scope.iter().any(|it| it == namespace);
+    let mut backoff = Backoff::default();
     loop {
         match timed(api(writer).list_metadata(&ListParams::default().labels(LABEL))).await {
             Ok(copies) => {
@@ -41,7 +41,7 @@ pub async fn list(writer: &Writer) -> Vec<(String, String, String)> {
             }
             Err(error) => tracing::warn!("degraded: cannot list the last good policies: {}", explain(&error.into())),
         }
-        tokio::time::sleep(Duration::from_secs(1)).await;
+        backoff.pause().await;
     }
 }
 

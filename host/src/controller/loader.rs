@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::copies;
 use super::entry::Entry;
-use super::tenant::Tenant;
+use super::tenant::TenantState;
 use crate::config::policy::Source;
 use crate::config::policy::{ModuleRef, PartialSpec, Spec};
 use crate::domain::model::Interfaces;
@@ -18,20 +18,20 @@ use crate::plugin::sandbox::Policy;
 use crate::support::sync::lock;
 
 /// Runs until no version is pending.
-pub async fn run(tenant: Arc<Tenant>, name: String) {
+pub async fn run(tenant: Arc<TenantState>, name: String) {
     tenant.context.health.wait_until_synced().await;
     let loader = Loader { tenant, name };
     let mut failures = 0;
     loop {
-        let source = loader.entry(|entry| entry.pending.take());
+        // It stays pending until it is judged, so that a loader that is started again finds it.
+        let source = loader.entry(|entry| entry.pending.clone());
         let passing = loader.load(source.as_ref()).await;
         failures = if passing { failures + 1 } else { 0 };
         let more = loader.entry(|entry| {
             entry.judged = source.as_ref().map(|source| source.version.clone()).unwrap_or_default();
             // A fault that may pass is tried again. A refusal waits for a new version.
-            if passing && entry.pending.is_none() && entry.config_map.is_some() {
-                entry.pending = source;
-            }
+            let is_judged = |pending: &mut Source| source.as_ref().is_some_and(|it| it.version == pending.version);
+            entry.pending.take_if(|pending| !passing && is_judged(pending));
             entry.attempted = true;
             entry.loading = entry.pending.is_some() || passing;
             entry.loading
@@ -47,13 +47,13 @@ pub async fn run(tenant: Arc<Tenant>, name: String) {
 }
 
 struct Loader {
-    tenant: Arc<Tenant>,
+    tenant: Arc<TenantState>,
     name: String,
 }
 
 impl Loader {
     fn entry<T>(&self, change: impl FnOnce(&mut Entry) -> T) -> T {
-        change(lock(&self.tenant.state).policies.entry(self.name.clone()).or_default())
+        change(lock(&self.tenant.cache).policies.entry(self.name.clone()).or_default())
     }
 
     /// Returns whether it met a fault that may pass.
@@ -114,7 +114,7 @@ impl Loader {
         );
         let (text, spec) = source.spec()?;
         let _turn = self.tenant.loads.acquire().await?;
-        let others = lock(&self.tenant.state)
+        let others = lock(&self.tenant.cache)
             .policies
             .iter()
             .filter(|(name, entry)| **name != self.name && entry.live().is_some())

@@ -8,10 +8,10 @@ use anyhow::Result;
 use kube::ResourceExt;
 use tokio::sync::mpsc;
 
+use super::cache::Cache;
 use super::copies;
 use super::entry::Entry;
-use super::state::State;
-use super::tenant::Tenant;
+use super::tenant::TenantState;
 use crate::config::policy::Mode;
 use crate::k8s::{Guard, PolicyReport, PolicyState, PolicyStatus, Report, explain, reference, timed};
 use crate::support::sync::lock;
@@ -19,7 +19,7 @@ use crate::support::sync::lock;
 /// A busy namespace's pod count is written no more often than this.
 const PAUSE: Duration = Duration::from_millis(500);
 
-pub async fn run(tenant: Arc<Tenant>, retired: mpsc::UnboundedSender<String>) {
+pub async fn run(tenant: Arc<TenantState>, retired: mpsc::UnboundedSender<String>) {
     let mut installed = tenant.context.installed.changes();
     let mut written = inherited(&tenant).await;
     loop {
@@ -40,7 +40,7 @@ pub async fn run(tenant: Arc<Tenant>, retired: mpsc::UnboundedSender<String>) {
             tenant.report_due.notify_one();
         }
         tokio::time::sleep(PAUSE).await;
-        if lock(&tenant.state).policies.is_empty() {
+        if lock(&tenant.cache).policies.is_empty() {
             // Nothing else would say when its last events have been written.
             match tenant.events.is_idle() {
                 true => drop(retired.send(tenant.namespace.clone())),
@@ -51,19 +51,19 @@ pub async fn run(tenant: Arc<Tenant>, retired: mpsc::UnboundedSender<String>) {
 }
 
 /// What earlier leaders wrote. If that cannot be read, it is only written again.
-async fn inherited(tenant: &Tenant) -> HashMap<String, PolicyReport> {
+async fn inherited(tenant: &TenantState) -> HashMap<String, PolicyReport> {
     let api = PolicyStatus::api(&tenant.context.writer.client, Some(&tenant.namespace));
     let statuses = timed(api.list(&Default::default())).await.into_iter().flatten();
     statuses.map(|status| (status.name_any(), PolicyStatus::read(&status))).collect()
 }
 
-async fn report(tenant: &Tenant, written: &mut HashMap<String, PolicyReport>) -> Result<()> {
+async fn report(tenant: &TenantState, written: &mut HashMap<String, PolicyReport>) -> Result<()> {
     let reports: Vec<_> = {
-        let state = lock(&tenant.state);
+        let cache = lock(&tenant.cache);
         let describe = |(name, entry): (&String, &Entry)| {
-            Some((name.clone(), entry.config_map.clone()?, describe(tenant, &state, entry)))
+            Some((name.clone(), entry.config_map.clone()?, describe(tenant, &cache, entry)))
         };
-        state.policies.iter().filter_map(describe).collect()
+        cache.policies.iter().filter_map(describe).collect()
     };
     tenant.context.metrics.set_policies(&tenant.namespace, reports.iter().map(|(.., report)| report.state).collect());
     let mut result = Ok(());
@@ -102,7 +102,7 @@ async fn report(tenant: &Tenant, written: &mut HashMap<String, PolicyReport>) ->
     result
 }
 
-fn describe(tenant: &Tenant, state: &State, entry: &Entry) -> PolicyReport {
+fn describe(tenant: &TenantState, cache: &Cache, entry: &Entry) -> PolicyReport {
     let policy = entry.good.as_deref();
     let mut warnings = Vec::new();
     if policy.is_some_and(|policy| policy.plugin.abilities.holds() && policy.spec.mode != Mode::Observe) {
@@ -132,17 +132,17 @@ fn describe(tenant: &Tenant, state: &State, entry: &Entry) -> PolicyReport {
         message: error.or(warnings.first().cloned()).unwrap_or_default(),
         digest: policy.map(|policy| policy.digest.clone()).unwrap_or_default(),
         interfaces: policy.iter().flat_map(|policy| policy.plugin.abilities.names()).map(String::from).collect(),
-        matched_pods: state.pods.values().filter(|pod| entry.matches(&pod.labels)).count(),
+        matched_pods: cache.pods.values().filter(|pod| entry.matches(&pod.labels)).count(),
         warnings,
         observed_version: entry.judged.clone(),
     }
 }
 
-async fn forget_deleted(tenant: &Tenant, written: &mut HashMap<String, PolicyReport>) -> Result<()> {
+async fn forget_deleted(tenant: &TenantState, written: &mut HashMap<String, PolicyReport>) -> Result<()> {
     let (writer, namespace) = (&tenant.context.writer, &tenant.namespace);
     let is_gone = |entry: &Entry| entry.config_map.is_none() && !entry.loading;
     let gone: Vec<String> =
-        lock(&tenant.state).policies.iter().filter(|(_, entry)| is_gone(entry)).map(|(name, _)| name.clone()).collect();
+        lock(&tenant.cache).policies.iter().filter(|(_, entry)| is_gone(entry)).map(|(name, _)| name.clone()).collect();
     for name in gone {
         written.remove(&name);
         if tenant.context.guards.of(namespace).iter().any(|guard| guard.ledger.policies.contains(&name)) {
@@ -154,7 +154,7 @@ async fn forget_deleted(tenant: &Tenant, written: &mut HashMap<String, PolicyRep
             continue;
         }
         PolicyStatus::remove(writer, namespace, &name).await?;
-        if lock(&tenant.state)
+        if lock(&tenant.cache)
             .policies
             .get_mut(&name)
             .filter(|entry| is_gone(entry))
@@ -163,7 +163,7 @@ async fn forget_deleted(tenant: &Tenant, written: &mut HashMap<String, PolicyRep
         {
             copies::remove(writer, namespace, &name).await?;
         }
-        lock(&tenant.state).policies.retain(|other, entry| *other != name || !is_gone(entry));
+        lock(&tenant.cache).policies.retain(|other, entry| *other != name || !is_gone(entry));
         tenant.note_policy_change();
     }
     Ok(())

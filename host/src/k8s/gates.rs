@@ -11,20 +11,24 @@ use kube::{Api, Resource};
 use tokio::sync::watch::Receiver;
 
 use super::{Writer, explain, timed};
+use crate::support::supervise::Backoff;
 
 /// Runs for ever, and looks again whenever the install changes.
 pub async fn tie_gates_to_crd<T>(writer: Arc<Writer>, mut installs: Receiver<T>) {
+    let mut backoff = Backoff::default();
     loop {
         installs.mark_unchanged();
-        match tie(&writer).await {
-            Ok(()) if installs.changed().await.is_err() => return,
-            // The rest of an install that is being applied is not far behind.
-            Ok(()) => tokio::time::sleep(Duration::from_secs(1)).await,
-            Err(error) => {
-                tracing::warn!("cannot tie the gates to the Guard CRD: {}", explain(&error));
-                tokio::time::sleep(Duration::from_secs(10)).await;
-            }
+        if let Err(error) = tie(&writer).await {
+            tracing::warn!("cannot tie the gates to the Guard CRD: {}", explain(&error));
+            backoff.pause().await;
+            continue;
         }
+        if installs.changed().await.is_err() {
+            return;
+        }
+        backoff = Backoff::default();
+        // The rest of an install that is being applied is not far behind.
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
 

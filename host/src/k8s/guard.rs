@@ -82,15 +82,4 @@ impl Guard {
         object.metadata.resource_version = previous.map(|guard| guard.version.clone());
         Ok(object.data(json!({"spec": spec, "status": status})))
     }
-
-    /// Whether it holds the pod of this name.
-    pub fn covers(&self, pod: &str) -> bool {
-        let of_set = || crate::domain::model::split_ordinal(pod).is_some_and(|(set, _)| set == self.target.name);
-        self.ledger.gates.holds
-            && if self.target.is_stateful_set() {
-                of_set()
-            } else {
-                self.ledger.gates.pods.iter().any(|name| name == pod)
-            }
-    }
 }

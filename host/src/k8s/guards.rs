@@ -7,7 +7,7 @@ use kube::Client;
 use kube::runtime::watcher::Config;
 use tokio::sync::broadcast;
 
-use super::{Change, Guard, WatchHealth, watch};
+use super::{Change, Guard, WatchHealth, watch, workload};
 use crate::config::names::Install;
 use crate::domain::model::split_ordinal;
 use crate::support::sync::{Task, lock, spawn};
@@ -90,7 +90,7 @@ impl Guards {
         lock(&self.by_namespace).get(namespace).is_some_and(|guards| {
             let of_set = split_ordinal(pod).and_then(|(set, _)| guards.get(set));
             let of_others = guards.values().filter(|guard| !guard.ledger.gates.pods.is_empty());
-            of_set.into_iter().chain(of_others).any(|guard| guard.covers(pod))
+            of_set.into_iter().chain(of_others).any(|guard| workload::covers(guard, pod))
         })
     }
 }

@@ -1,7 +1,5 @@
 //! A pod as the API server sends it, less what no view needs. Most of a pod is skipped as it is parsed.
 
-use std::borrow::Cow;
-
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use serde::{Deserialize, Deserializer};
@@ -13,7 +11,8 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 const MAX_TERMINATION_MESSAGE: usize = 1 << 10;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, kube::Resource)]
+#[resource(inherit = core::Pod)]
 pub struct LeanPod {
     #[serde(default, deserialize_with = "lean_metadata")]
     metadata: meta::ObjectMeta,
@@ -107,35 +106,6 @@ struct ContainerStatus {
     restart_count: Option<i32>,
     state: Option<core::ContainerState>,
     last_state: Option<core::ContainerState>,
-}
-
-impl kube::Resource for LeanPod {
-    type DynamicType = ();
-    type Scope = k8s_openapi::NamespaceResourceScope;
-
-    fn kind((): &()) -> Cow<'_, str> {
-        core::Pod::kind(&())
-    }
-
-    fn group((): &()) -> Cow<'_, str> {
-        core::Pod::group(&())
-    }
-
-    fn version((): &()) -> Cow<'_, str> {
-        core::Pod::version(&())
-    }
-
-    fn plural((): &()) -> Cow<'_, str> {
-        core::Pod::plural(&())
-    }
-
-    fn meta(&self) -> &meta::ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut meta::ObjectMeta {
-        &mut self.metadata
-    }
 }
 
 impl From<LeanPod> for Pod {

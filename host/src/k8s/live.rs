@@ -1,10 +1,9 @@
-//! Reads a workload from the API server itself. Nothing is stored or deleted on a cache's word.
+//! Reads objects from the API server itself. Nothing is stored or deleted on a cache's word.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
-use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::api::ListParams;
 use kube::{Api, Client};
@@ -38,19 +37,4 @@ pub async fn pods(client: &Client, namespace: &str, owner: &Owner, selectors: &[
     // The API server puts db-10 before db-2.
     sort_pods(&mut pods);
     Ok(pods)
-}
-
-/// A Guard's set, if it has one, and its pods in a view's order.
-pub async fn workload(client: &Client, guard: &Guard) -> Result<(Option<Arc<Set>>, Vec<Arc<Pod>>)> {
-    let Guard { namespace, target, .. } = guard;
-    if !target.is_stateful_set() {
-        let reads: Vec<_> = guard.ledger.gates.pods.iter().map(|name| pod(client, namespace, name)).collect();
-        let found: Vec<_> = stream::iter(reads).buffered(16).try_collect().await?;
-        let mut pods: Vec<_> = found.into_iter().flatten().map(Arc::new).collect();
-        sort_pods(&mut pods);
-        return Ok((None, pods));
-    }
-    let Some(set) = set(client, namespace, &target.name).await? else { return Ok((None, Vec::new())) };
-    let pods = pods(client, namespace, target, std::slice::from_ref(&set.selector)).await?;
-    Ok((Some(Arc::new(set)), pods))
 }

@@ -16,6 +16,7 @@ mod policy_status;
 mod revive;
 mod throttle;
 mod watch;
+pub mod workload;
 mod writer;
 
 pub use api::{Connection, code, explain, is_stale, scoped, timed};

@@ -1,21 +1,21 @@
-//! Watches that say when they are behind.
+//! Watches that say when they are behind. One that fails, ends or panics starts again with a full list.
 
 use std::fmt::Debug;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch::Sender;
+use tokio::time::Instant;
 
+use crate::support::supervise::{Backoff, catch_panic};
 use crate::support::sync::lock;
 
 /// Whole objects are held only a page at a time.
 const PAGE: u32 = 100;
-const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
 pub enum Change<T> {
     /// Everything that exists, in place of all that was known.
@@ -77,47 +77,66 @@ pub fn watch<K, T, C, A>(
     what: &str,
     health: &WatchHealth,
     convert: C,
-    mut apply: A,
+    apply: A,
 ) -> impl Future<Output = ()> + use<K, T, C, A>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     C: Fn(K) -> Option<T>,
     A: FnMut(Change<T>),
 {
-    let (what, health, mut stale) = (what.to_string(), health.clone(), Some(health.mark_stale()));
     let config = if config.page_size == Config::default().page_size { config.page_size(PAGE) } else { config };
+    let (what, health, stale) = (what.to_string(), health.clone(), Some(health.mark_stale()));
+    let mut watch = Watch { what, convert, apply, stale, synced_at: None, failures: 0 };
     async move {
-        let mut failures = 0;
+        let mut backoff = Backoff::default();
         loop {
             // A watch that resumes by itself gives no sign of it, so each error starts a new one.
-            let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
-            let mut listed = Vec::new();
-            let mut synced_at = None;
-            let error = loop {
-                match events.next().await {
-                    Some(Ok(Event::Init)) => listed.clear(),
-                    Some(Ok(Event::InitApply(object))) => listed.extend(convert(object)),
-                    Some(Ok(Event::InitDone)) => {
-                        apply(Change::All(std::mem::take(&mut listed)));
-                        if stale.take().is_some() && failures > 0 {
-                            tracing::info!("watching {what} again");
-                        }
-                        synced_at = Some(tokio::time::Instant::now());
-                    }
-                    Some(Ok(Event::Apply(object))) => convert(object).into_iter().for_each(|it| apply(Change::Put(it))),
-                    Some(Ok(Event::Delete(object))) => {
-                        convert(object).into_iter().for_each(|it| apply(Change::Gone(it)))
-                    }
-                    Some(Err(error)) => break describe(error),
-                    None => break "the watch ended".into(),
-                }
-            };
-            stale.get_or_insert_with(|| health.mark_stale());
-            failures = if synced_at.is_some_and(|at| at.elapsed() > LONGEST_PAUSE) { 1 } else { failures + 1u32 };
-            if failures.is_power_of_two() {
-                tracing::warn!("degraded: cannot watch {what}: {}", crate::domain::text::reason(error));
+            let events = watcher::watcher(api.clone(), config.clone());
+            let error = catch_panic("watch", watch.follow(events)).await.unwrap_or("it panicked".into());
+            watch.stale.get_or_insert_with(|| health.mark_stale());
+            let lasted = watch.synced_at.take().is_some_and(|since| backoff.forgive_if_lasted(since));
+            watch.failures = if lasted { 1 } else { watch.failures.saturating_add(1) };
+            if watch.failures.is_power_of_two() {
+                tracing::warn!("degraded: cannot watch {}: {}", watch.what, crate::domain::text::reason(error));
             }
-            tokio::time::sleep(Duration::from_millis(125 << failures.min(6)).min(LONGEST_PAUSE)).await;
+            backoff.pause().await;
+        }
+    }
+}
+
+struct Watch<C, A> {
+    what: String,
+    convert: C,
+    apply: A,
+    stale: Option<StaleToken>,
+    synced_at: Option<Instant>,
+    failures: u32,
+}
+
+impl<C, A> Watch<C, A> {
+    /// Returns why the events stopped.
+    async fn follow<K, T>(&mut self, events: impl Stream<Item = watcher::Result<Event<K>>>) -> String
+    where
+        C: Fn(K) -> Option<T>,
+        A: FnMut(Change<T>),
+    {
+        let (mut events, mut listed) = (pin!(events), Vec::new());
+        loop {
+            match events.next().await {
+                Some(Ok(Event::Init)) => listed.clear(),
+                Some(Ok(Event::InitApply(object))) => listed.extend((self.convert)(object)),
+                Some(Ok(Event::InitDone)) => {
+                    (self.apply)(Change::All(std::mem::take(&mut listed)));
+                    if self.stale.take().is_some() && self.failures > 0 {
+                        tracing::info!("watching {} again", self.what);
+                    }
+                    self.synced_at = Some(Instant::now());
+                }
+                Some(Ok(Event::Apply(object))) => (self.convert)(object).map(Change::Put).map_or((), &mut self.apply),
+                Some(Ok(Event::Delete(object))) => (self.convert)(object).map(Change::Gone).map_or((), &mut self.apply),
+                Some(Err(error)) => return describe(error),
+                None => return "the watch ended".into(),
+            }
         }
     }
 }

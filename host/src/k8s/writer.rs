@@ -1,6 +1,8 @@
-//! The one way by which the leader changes the cluster.
+//! The one way by which the leader changes the cluster. No write begins without the lease, each names the UID or the
+//! version that it means, and no pod is deleted while a watch is behind.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
@@ -69,26 +71,24 @@ impl Writer {
                 let patch = Patch::Merge(json!({"metadata": {"uid": uid, "annotations": {RELEASED: null}}}));
                 self.write(pods.patch_metadata(pod, &PatchParams::default(), &patch)).await?;
             }
-            Action::Revive { ordinal, .. } => {
-                let pod = revive::pod(&self.client, namespace, owner, *ordinal).await?;
-                let created = self.write(pods.create(&PostParams::default(), &pod)).await;
-                let unlent = |error: &anyhow::Error| {
-                    error.downcast_ref().and_then(code) == Some(403)
-                        && super::explain(error).contains("cannot create resource")
-                };
-                if created.as_ref().is_err_and(unlent) {
-                    anyhow::bail!(
-                        "the namespace has not lent pod creation: {}",
-                        self.install.lend_command(namespace, "revive")
-                    );
-                }
-                created?;
-            }
+            Action::Revive { ordinal, .. } => self.revive(namespace, owner, *ordinal).await?,
             Action::Claim { name, version, change } => {
                 return self.change_claim(namespace, name, version, change).await;
             }
         }
         Ok(None)
+    }
+
+    async fn revive(&self, namespace: &str, owner: &Owner, ordinal: u32) -> Result<()> {
+        let pod = revive::pod(&self.client, namespace, owner, ordinal).await?;
+        let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
+        let created = self.write(pods.create(&PostParams::default(), &pod)).await;
+        // A quota or an admission policy answers 403 too.
+        let forbidden = created.as_ref().is_err_and(|error| error.downcast_ref().and_then(code) == Some(403));
+        if forbidden && !may_create_pods(&self.client, namespace).await? {
+            bail!("the namespace has not lent pod creation: {}", self.install.lend_command(namespace, "revive"));
+        }
+        created.map(drop)
     }
 
     /// Deletes a pod for a cleanup policy, only if it is still exactly as it was judged.
@@ -139,6 +139,15 @@ impl Writer {
         let patch = Patch::Merge(json!({"metadata": metadata}));
         Ok(convert::claim(self.write(api.patch(name, &PatchParams::default(), &patch)).await?))
     }
+}
+
+async fn may_create_pods(client: &Client, namespace: &str) -> Result<bool> {
+    let mut review = SelfSubjectAccessReview::default();
+    let (verb, resource) = (Some("create".into()), Some("pods".into()));
+    review.spec.resource_attributes =
+        Some(ResourceAttributes { namespace: Some(namespace.into()), verb, resource, ..Default::default() });
+    let review = timed(Api::all(client.clone()).create(&PostParams::default(), &review)).await?;
+    Ok(review.status.is_some_and(|status| status.allowed))
 }
 
 fn only(uid: &str, version: Option<&str>) -> DeleteParams {

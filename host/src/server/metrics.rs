@@ -12,6 +12,7 @@ use prometheus_client::registry::Registry;
 
 use crate::domain::model::{Phase, SECOND, Time, Verdict};
 use crate::k8s::{Guard, PolicyState};
+use crate::support::supervise;
 use crate::support::sync::lock;
 
 type Labels = Vec<(&'static str, String)>;
@@ -72,6 +73,11 @@ impl Metrics {
         registry.register("plugin_call_seconds", "How long plugins took to answer", self.call_seconds.clone());
         registry.register("pod_deletions", "Pods that the host deleted", self.deletions.clone());
         registry.register("admissions", "Answers to evictions and deletes", self.admissions.clone());
+        let restarts = Family::<Labels, Counter>::default();
+        for (task, count) in supervise::restarts() {
+            restarts.get_or_create(&vec![("task", task.into())]).inc_by(count);
+        }
+        registry.register("task_restarts", "Tasks that panicked or ended, and were started again", restarts);
         let mut gauge = |name, help| {
             let family = Family::<Labels, Gauge>::default();
             registry.register(name, help, family.clone());

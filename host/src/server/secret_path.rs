@@ -4,7 +4,6 @@
 //! may read that cluster-wide object can learn.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
 use kube::api::Patch;
@@ -12,6 +11,7 @@ use kube::{Api, Client};
 use serde_json::json;
 
 use crate::k8s::{Installed, explain, timed};
+use crate::support::supervise::Backoff;
 
 /// The path that requests must have. None if the webhooks are called by URL, which the install owns whole.
 pub fn path(webhook: &MutatingWebhookConfiguration) -> Option<String> {
@@ -22,13 +22,14 @@ pub fn path(webhook: &MutatingWebhookConfiguration) -> Option<String> {
 /// Runs for ever, on every replica.
 pub async fn keep_path_secret(client: Client, installed: Arc<Installed>) {
     let mut changes = installed.changes();
+    let mut backoff = Backoff::default();
     loop {
         changes.mark_unchanged();
         match set_path(&client, &installed).await {
             Ok(()) => changes.changed().await.unwrap_or_default(),
             Err(error) => {
                 tracing::warn!("cannot set the webhook's path: {}", explain(&error.into()));
-                tokio::time::sleep(Duration::from_secs(2)).await;
+                backoff.pause().await;
             }
         }
     }

@@ -13,7 +13,7 @@ use super::{Response, Review, plain, respond, secret_path};
 use crate::config::names::guard_name;
 use crate::domain::model::{Cause, Millis, Pod, Time, View};
 use crate::domain::plan::{self, Admission, LeaveRequest};
-use crate::k8s::{Guard, Guards, Installed, Writer, explain, is_stale, live};
+use crate::k8s::{Guard, Guards, Installed, Writer, explain, is_stale, live, workload};
 use crate::server::metrics::Metrics;
 use crate::support::sync::{now, sleep_until};
 
@@ -103,7 +103,8 @@ impl Webhook {
             match self.judge(review, waiting_until, fresh).await {
                 Err(error) if is_stale(&error) => fresh = true,
                 Ok(Decision::NotYet(_)) if waiting_until.is_some_and(|until| now() < until) => {
-                    let concerns = |guard: &Guard| guard.namespace == review.namespace && guard.covers(&review.pod);
+                    let concerns =
+                        |guard: &Guard| guard.namespace == review.namespace && workload::covers(guard, &review.pod);
                     let changed = async { while changes.recv().await.is_ok_and(|guard| !concerns(&guard)) {} };
                     tokio::select! {
                         () = changed => {}
@@ -148,15 +149,15 @@ impl Webhook {
             };
             let mut view = View { owner: owner.clone(), eviction_lapse: self.eviction_lapse, ..View::default() };
             if fresh {
-                (view.set, view.pods) = live::workload(client, &guard).await?;
-                if owner.is_stateful_set() && view.set.as_ref().is_none_or(|set| set.deleting || set.uid != owner.uid) {
-                    return Ok(allow);
-                }
+                let Some(parts) = workload::of_guard(client, &guard).await? else { return Ok(allow) };
+                (view.set, view.pods) = (parts.set, parts.pods);
             }
             view.now = now();
             let (ledger, decision) = match plan::admit(&view, &guard.ledger, &plea) {
                 Admission::Yes(ledger) if fresh => (Some(ledger), allow),
-                Admission::NotYet(why, ledger) if fresh || ledger.is_none() => (ledger, Decision::NotYet(why)),
+                Admission::NotYet(why, ledger) if fresh || ledger.is_none() => {
+                    (ledger, Decision::NotYet(why.to_string()))
+                }
                 _ => {
                     fresh = true;
                     continue;

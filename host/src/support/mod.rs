@@ -1,5 +1,6 @@
 //! Plumbing that any layer may use. Nothing here knows about pods or policies.
 
 pub mod crypto;
+pub mod supervise;
 pub mod sync;
 pub mod yaml;

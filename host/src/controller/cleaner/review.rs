@@ -8,13 +8,13 @@ use super::Cleaner;
 use super::queue::Reviewed;
 use crate::config::names::guard_name;
 use crate::config::policy::Mode;
-use crate::controller::tenant::Tenant;
+use crate::controller::tenant::TenantState;
 use crate::domain::model::{Answer, Cause, Pod, Question, SECOND, Verdict, View};
 use crate::domain::plan::{self, Admission, LeaveRequest, SOONEST_RETRY};
 use crate::k8s::{Report, explain, is_stale, live, reference};
 use crate::support::sync::{lock, now};
 
-pub async fn review(tenant: &Tenant, cleaner: &Cleaner, name: &str, failures: u32) -> Reviewed {
+pub async fn review(tenant: &TenantState, cleaner: &Cleaner, name: &str, failures: u32) -> Reviewed {
     let review = Review { tenant, cleaner };
     let mut reviewed = Reviewed::default();
     let Some((mut pod, mut answer)) = review.ask(name, &mut reviewed).await else { return reviewed };
@@ -63,7 +63,7 @@ enum Deletion {
 }
 
 struct Review<'a> {
-    tenant: &'a Tenant,
+    tenant: &'a TenantState,
     cleaner: &'a Cleaner,
 }
 
@@ -72,7 +72,7 @@ impl Review<'_> {
     async fn ask(&self, name: &str, reviewed: &mut Reviewed) -> Option<(Arc<Pod>, Answer)> {
         let (context, policy) = (&self.tenant.context, &self.cleaner.policy);
         self.tenant.health.wait_until_synced().await;
-        let pod = lock(&self.tenant.state).pods.get(name).cloned()?;
+        let pod = lock(&self.tenant.cache).pods.get(name).cloned()?;
         if !pod.is_reviewable() || !policy.spec.selector.matches(&pod.labels) {
             return None;
         }
@@ -84,7 +84,7 @@ impl Review<'_> {
 
     async fn delete(&self, pod: &Pod, reason: &str) -> Result<Deletion> {
         let (tenant, policy) = (self.tenant, &self.cleaner.policy);
-        let in_force = lock(&tenant.state)
+        let in_force = lock(&tenant.cache)
             .policies
             .get(&policy.name)
             .and_then(|entry| entry.live())
@@ -102,10 +102,9 @@ impl Review<'_> {
     /// A policy whose Guard has yet to be written counts too. No gate holds a pod that has finished.
     fn is_guarded(&self, pod: &Pod) -> bool {
         let Some(owner) = pod.controller().filter(|_| !pod.is_finished()) else { return false };
-        let state = lock(&self.tenant.state);
-        let set = state.sets.get(&owner.name).filter(|set| set.uid == owner.uid).cloned();
-        let rules = state.view(owner, set, state.pods_of(owner), &[], false).rules;
-        state.is_unsettled(&[])
+        let cache = lock(&self.tenant.cache);
+        let rules = cache.parts(owner).map(|parts| cache.view(parts, &[], false).rules).unwrap_or_default();
+        cache.is_unsettled(&[])
             || rules.iter().any(|rule| rule.abilities.holds())
             || self.tenant.context.guards.cover(&self.tenant.namespace, &pod.name)
     }

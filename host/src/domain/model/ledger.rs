@@ -77,7 +77,7 @@ pub struct GateSpec {
     pub pods: Vec<String>,
 }
 
-/// One pod leaving for one cause.
+/// One pod leaving for one cause, in the flat form that is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ProcedureRecord {
@@ -131,19 +131,6 @@ pub struct ProcedureRecord {
 impl ProcedureRecord {
     pub fn takes_budget(&self) -> bool {
         !matches!(self.phase, Phase::Lost | Phase::Paused)
-    }
-
-    /// Whether the pod is still there, waiting for its verdict or its deletion.
-    pub fn is_under_way(&self) -> bool {
-        matches!(self.phase, Phase::Preparing | Phase::Cleared)
-    }
-
-    pub fn is_stuck(&self) -> bool {
-        self.votes.iter().any(|vote| vote.verdict.is_stuck())
-    }
-
-    pub fn is_concluded(&self) -> bool {
-        self.votes.iter().all(|vote| vote.verdict == Verdict::Done)
     }
 }
 

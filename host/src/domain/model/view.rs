@@ -40,15 +40,6 @@ impl View {
         self.claims.iter().filter(move |claim| Some(claim.ordinal) == ordinal)
     }
 
-    pub fn is_out_of_range(&self, ordinal: Option<u32>) -> bool {
-        self.set.as_ref().zip(ordinal).is_some_and(|(set, ordinal)| !set.range().contains(&ordinal))
-    }
-
-    /// Why an ordinal that is out of range leaves.
-    pub fn removal_cause(&self) -> Cause {
-        if self.set.as_ref().is_some_and(|set| set.is_shut_down()) { Cause::Shutdown } else { Cause::ScaleDown }
-    }
-
     pub fn pod_name(&self, ordinal: u32) -> String {
         format!("{}-{ordinal}", self.owner.name)
     }
@@ -169,6 +160,15 @@ pub struct Rule {
     pub while_leaving: Labels,
     pub deadline: Option<Deadline>,
     pub holds_evictions: bool,
+}
+
+impl Rule {
+    pub fn why_unusable(&self) -> Option<&str> {
+        match &self.state {
+            RuleState::Unusable(why) => Some(why),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,9 +1,11 @@
-//! What a webhook says to an eviction or a delete. Any replica may decide it, from the Guard alone.
+//! What a webhook says to an eviction or a delete. Any replica may decide it, from the Guard alone, and a "yes" counts
+//! only once it is stored.
 
-use super::Memory;
 use super::budget::Stage;
 use super::planner::Planner;
+use super::{Hold, Memory};
 use crate::domain::model::*;
+use crate::domain::text;
 
 /// Someone asking for a pod to go.
 pub struct LeaveRequest<'a> {
@@ -21,46 +23,68 @@ pub enum Admission {
     /// Yes, once this ledger is stored over the one that was judged.
     Yes(Ledger),
     /// Not yet, for this reason. A ledger is given if the request needs recording.
-    NotYet(String, Option<Ledger>),
+    NotYet(Hold, Option<Ledger>),
 }
 
 /// A "yes" counts only if `view` holds all of the workload's pods, read after the ledger.
-pub fn admit(view: &View, ledger: &Ledger, plea: &LeaveRequest) -> Admission {
-    let LeaveRequest { pod, cause, lapses, waiting_until, .. } = *plea;
+pub fn admit(view: &View, ledger: &Ledger, request: &LeaveRequest) -> Admission {
     let memory = Memory::default();
-    let planner = Planner::new(view, ledger.clone(), &memory);
-    let current = ledger.current(&pod.name);
-    let cleared = current.filter(|p| {
-        (&p.uid, p.cause, p.phase) == (&pod.uid, cause, Phase::Cleared)
-            && p.go_until.is_some_and(|until| view.now < until)
-            && !view.is_out_of_range(pod.ordinal)
-    });
-    let obstacle = cleared.and_then(|p| planner.obstacle(pod, Stage::Go(p.id)));
+    let mut planner = Planner::new(view, ledger.clone(), &memory);
+    let recorded = planner.record_request(request);
+    match planner.cleared_procedure(request) {
+        Ok(id) => {
+            for procedure in planner.procedures.iter_mut().filter(|procedure| procedure.id == id) {
+                (procedure.admitted_at, procedure.was_down) = (Some(view.now), !request.pod.ready);
+            }
+            Admission::Yes(planner.to_ledger())
+        }
+        Err(hold) => Admission::NotYet(hold, recorded.then(|| planner.to_ledger())),
+    }
+}
 
-    let mut next = ledger.clone();
-    let known = ledger.request(&pod.uid, cause);
-    // An evictor asks every few seconds, and that need not be a write every time.
-    let stale = |r: &Request| r.lapses && (!lapses || view.now.since(r.seen_at) >= view.eviction_lapse / 3);
-    if known.is_none_or(|request| stale(request) || request.waiting_until < waiting_until) {
-        let (name, uid, by) = (pod.name.clone(), pod.uid.clone(), crate::domain::text::line(plea.by, 128));
-        let request = Request { pod: name, uid, cause, by, seen_at: view.now, lapses, waiting_until };
-        match next.requests.iter_mut().find(|r| r.uid == pod.uid && r.cause == cause) {
+impl Planner<'_> {
+    /// Returns whether that changed the ledger.
+    fn record_request(&mut self, request: &LeaveRequest) -> bool {
+        let LeaveRequest { pod, cause, lapses, waiting_until, .. } = *request;
+        let now = self.view.now;
+        // An evictor asks every few seconds, and that need not be a write every time.
+        let stale =
+            |known: &Request| known.lapses && (!lapses || now.since(known.seen_at) >= self.view.eviction_lapse / 3);
+        if self
+            .ledger
+            .request(&pod.uid, cause)
+            .is_some_and(|known| !stale(known) && known.waiting_until >= waiting_until)
+        {
+            return false;
+        }
+        let (name, uid, by) = (pod.name.clone(), pod.uid.clone(), text::line(request.by, 128));
+        let request = Request { pod: name, uid, cause, by, seen_at: now, lapses, waiting_until };
+        match self.ledger.requests.iter_mut().find(|known| known.uid == pod.uid && known.cause == cause) {
             Some(known) => *known = request,
-            None => next.requests.push(request),
+            None => self.ledger.requests.push(request),
+        }
+        true
+    }
+
+    /// The id of the procedure that lets this request through.
+    fn cleared_procedure(&self, &LeaveRequest { pod, cause, .. }: &LeaveRequest) -> Result<u64, Hold> {
+        let cleared = self.under_way(pod).filter(|procedure| {
+            procedure.cause == cause
+                && procedure.go().is_some_and(|go| self.view.now < go.until)
+                && !self.kind.is_surplus(pod.ordinal)
+        });
+        let id = cleared.ok_or_else(|| self.stored_hold(pod, cause))?.id;
+        self.obstacle(pod, Stage::Go(id)).map_or(Ok(id), Err)
+    }
+
+    fn stored_hold(&self, pod: &Pod, cause: Cause) -> Hold {
+        if let Some(queued) = self.ledger.queue.iter().find(|queued| queued.pod == pod.name) {
+            return Hold::Stored(queued.status.clone());
+        }
+        match self.current(&pod.name).filter(|procedure| procedure.takes_budget()) {
+            Some(procedure) if procedure.cause == cause => Hold::Stored(procedure.status.clone()),
+            Some(procedure) => Hold::OtherCause { cause: procedure.cause, status: procedure.status.clone() },
+            None => Hold::Asking,
         }
     }
-    if let Some(cleared) = cleared.filter(|_| obstacle.is_none()) {
-        next.procedures
-            .iter_mut()
-            .filter(|p| p.id == cleared.id)
-            .for_each(|p| (p.admitted_at, p.was_down) = (Some(view.now), !pod.ready));
-        return Admission::Yes(next);
-    }
-    let queued = ledger.queue.iter().find(|queued| queued.pod == pod.name).map(|queued| queued.status.clone());
-    let at_work = current.filter(|p| p.takes_budget()).map(|p| match p.cause == cause {
-        true => p.status.clone(),
-        false => format!("its {} is under way: {}", p.cause, p.status),
-    });
-    let reason = obstacle.or(queued).or(at_work).unwrap_or_else(|| "asking its policies".into());
-    Admission::NotYet(reason, (next != *ledger).then_some(next))
 }

@@ -1,8 +1,10 @@
-//! Which questions are due.
+//! Which questions are due. A pod is prepared only once its procedure is stored and its labels are set.
 
 use std::sync::Arc;
 
-use super::planner::{Planner, digest};
+use super::memory::digest;
+use super::planner::Planner;
+use super::procedure::{EndStep, Procedure};
 use super::{Round, SOONEST_RETRY, Topic};
 use crate::domain::model::*;
 
@@ -12,16 +14,12 @@ impl Planner<'_> {
         if self.paused_by().is_some() {
             return None;
         }
-        let order = self.order_question().map(|(rule, candidates)| {
-            let candidates = candidates.iter().map(|pod| pod.name.clone()).collect();
-            let question = Question::Next { workload: self.workload(), candidates };
-            self.round(Topic::Order, self.order_basis(), vec![(rule.name.clone(), question)])
+        let procedures = self.at_work().filter_map(|procedure| match procedure.end_step() {
+            None => self.prepare_round(procedure),
+            Some(EndStep::Finishing) => self.finish_round(procedure),
+            Some(_) => None,
         });
-        let checks = self.repairers().next().into_iter().flat_map(|_| {
-            [(Topic::PodChecks, self.pod_checks()), (Topic::SetChecks, self.set_checks())]
-                .map(|(topic, questions)| self.round(topic, self.shape(), questions))
-        });
-        (self.ledger.at_work().filter_map(|procedure| self.procedure_round(procedure)).chain(order).chain(checks))
+        (procedures.chain(self.order_round()).chain(self.check_rounds()))
             .filter(|round| !round.questions.is_empty())
             .map(|round| (self.due_at(&round), round))
             .filter(|(due_at, _)| self.reached(*due_at))
@@ -30,36 +28,48 @@ impl Planner<'_> {
     }
 
     fn due_at(&self, round: &Round) -> Time {
-        match self.memory.heard.get(&round.topic) {
+        match self.memory.answers.get(&round.topic) {
             None => Time::default(),
-            Some(heard) if heard.basis != round.basis => heard.at,
-            Some(heard) if heard.trigger != round.trigger => heard.at + SOONEST_RETRY,
-            Some(heard) => heard.again_at,
+            Some(answers) if answers.basis != round.basis => answers.at,
+            Some(answers) if answers.trigger != round.trigger => answers.at + SOONEST_RETRY,
+            Some(answers) => answers.again_at,
         }
     }
 
     fn round(&self, topic: Topic, basis: u64, questions: Vec<(String, Question)>) -> Round {
         let asked: Vec<_> = questions.iter().map(|(policy, _)| policy).collect();
-        let trigger = digest((self.activity(), asked));
+        let versions: Vec<_> = self.view.pods.iter().map(|pod| &pod.version).collect();
+        let trigger = digest((self.shape(), versions, asked));
         Round { topic, questions, basis, trigger }
     }
 
-    fn procedure_round(&self, procedure: &ProcedureRecord) -> Option<Round> {
-        let usable = |vote: &&Vote| {
-            vote.verdict != Verdict::Done
-                && self.view.rule(&vote.policy).is_some_and(|rule| !matches!(rule.state, RuleState::Unusable(_)))
-        };
-        let votes = procedure.votes.iter().filter(usable);
-        let topic = Topic::Procedure(procedure.id);
-        if procedure.is_under_way() {
-            let pod = self
-                .staying_pod(procedure)
-                .filter(|pod| !pod.is_released() && self.label_action(procedure).is_none())?;
-            let departure = self.departure(pod.clone(), procedure.cause, procedure.since);
-            let ask = |vote: &Vote| Question::Prepare { departure: departure.clone(), state: vote.state.clone() };
-            return Some(self.round(topic, self.go_basis(pod), votes.map(|v| (v.policy.clone(), ask(v))).collect()));
+    fn order_round(&self) -> Option<Round> {
+        let (rule, candidates) = self.order_question()?;
+        let candidates = candidates.iter().map(|pod| pod.name.clone()).collect();
+        let question = Question::Next { workload: self.workload(), candidates };
+        Some(self.round(Topic::Order, self.order_basis(), vec![(rule.name.clone(), question)]))
+    }
+
+    fn check_rounds(&self) -> Vec<Round> {
+        if self.repairers().next().is_none() {
+            return Vec::new();
         }
-        let outcome = self.outcome(procedure).filter(|_| procedure.phase == Phase::Finishing)?;
+        vec![
+            self.round(Topic::PodChecks, self.shape(), self.pod_checks()),
+            self.round(Topic::SetChecks, self.shape(), self.set_checks()),
+        ]
+    }
+
+    fn prepare_round(&self, procedure: &Procedure) -> Option<Round> {
+        let pod =
+            self.staying_pod(procedure).filter(|pod| !pod.is_released() && self.label_action(procedure).is_none())?;
+        let departure = self.departure(pod.clone(), procedure.cause, procedure.since);
+        let ask = |state| Question::Prepare { departure: departure.clone(), state };
+        Some(self.procedure_round(procedure, self.go_basis(pod), ask))
+    }
+
+    fn finish_round(&self, procedure: &Procedure) -> Option<Round> {
+        let outcome = self.outcome(procedure)?;
         if outcome == Outcome::CalledOff && self.delete_may_land(procedure) {
             return None;
         }
@@ -68,11 +78,14 @@ impl Planner<'_> {
             Arc::new(Pod { name, uid, ordinal: procedure.ordinal, ..Pod::default() })
         });
         let departure = self.departure(pod, procedure.cause, procedure.since);
-        let ask = |vote: &Vote| Question::Finish {
-            departure: departure.clone(),
-            outcome: outcome.clone(),
-            state: vote.state.clone(),
-        };
-        Some(self.round(topic, digest(outcome.to_string()), votes.map(|v| (v.policy.clone(), ask(v))).collect()))
+        let ask = |state| Question::Finish { departure: departure.clone(), outcome: outcome.clone(), state };
+        Some(self.procedure_round(procedure, digest(outcome.to_string()), ask))
+    }
+
+    /// Asks each policy that has yet to finish, with its own state.
+    fn procedure_round(&self, procedure: &Procedure, basis: u64, ask: impl Fn(Bytes) -> Question) -> Round {
+        let votes = procedure.votes.iter().filter(|vote| vote.verdict != Verdict::Done && self.can_be_asked(vote));
+        let questions = votes.map(|vote| (vote.policy.clone(), ask(vote.state.clone()))).collect();
+        self.round(Topic::Procedure(procedure.id), basis, questions)
     }
 }

@@ -1,8 +1,10 @@
-//! Which pods are due to leave, why, and in what order.
+//! Which pods are due to leave, why, and in what order. A pod has one cause at a time.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::planner::Planner;
+use super::procedure::Procedure;
 use crate::domain::model::*;
 
 #[derive(Clone)]
@@ -12,72 +14,68 @@ pub struct DuePod<'a> {
     pub fault: Option<Fault>,
 }
 
+impl<'a> DuePod<'a> {
+    fn new(pod: &'a Arc<Pod>, cause: Cause) -> Self {
+        Self { pod, cause, fault: None }
+    }
+}
+
 impl<'a> Planner<'a> {
-    /// One cause for each pod that is due, most urgent first.
-    pub fn wants(&self) -> Vec<DuePod<'a>> {
-        let view = self.view;
-        let mut staying: Vec<&'a Arc<Pod>> = view.pods.iter().rev().filter(|pod| pod.is_staying()).collect();
+    /// Most urgent first. Within a cause, pods that are down come first, and then the highest.
+    pub fn due_pods(&self) -> Vec<DuePod<'a>> {
+        let mut staying: Vec<&'a Arc<Pod>> = self.view.pods.iter().rev().filter(|pod| pod.is_staying()).collect();
         staying.sort_by_key(|pod| pod.ready);
-        let (surplus, kept): (Vec<_>, Vec<_>) = staying.into_iter().partition(|pod| view.is_out_of_range(pod.ordinal));
-        let want = |pod, cause| DuePod { pod, cause, fault: None };
+        let (surplus, kept): (Vec<_>, Vec<_>) = staying.into_iter().partition(|pod| self.kind.is_surplus(pod.ordinal));
 
-        let mut wants = Vec::new();
+        let mut due = Vec::new();
         if self.ledger.gates.holds {
-            wants.extend(surplus.into_iter().map(|pod| want(pod, view.removal_cause())));
+            due.extend(surplus.into_iter().map(|pod| DuePod::new(pod, self.kind.removal_cause())));
         }
-        for cause in [Cause::Deletion, Cause::Eviction] {
-            let requested = self.ledger.requests.iter().filter(|request| request.cause == cause);
-            let pods = requested.filter_map(|request| kept.iter().find(|pod| pod.uid == request.uid));
-            wants.extend(pods.map(|pod| want(pod, cause)));
-        }
-        // The set's check is not asked again once its repair has begun.
-        let under_repair =
-            |pod: &Pod| self.ledger.current(&pod.name).filter(|p| p.uid == pod.uid && p.is_under_way())?.fault.clone();
-        wants.extend(kept.iter().filter_map(|pod| {
-            self.fresh_fault(pod).or_else(|| under_repair(pod)).map(|fault| DuePod {
-                pod,
-                cause: Cause::Repair,
-                fault: Some(fault),
-            })
-        }));
-        wants.extend(kept.iter().filter(|pod| self.is_due_for_rollout(pod)).map(|pod| want(pod, Cause::Rollout)));
+        due.extend(self.requested(&kept, Cause::Deletion));
+        due.extend(self.requested(&kept, Cause::Eviction));
+        due.extend(kept.iter().filter_map(|pod| self.due_for_repair(pod)));
+        due.extend(kept.iter().filter(|pod| self.is_due_for_rollout(pod)).map(|pod| DuePod::new(pod, Cause::Rollout)));
 
-        let mut seen = std::collections::HashSet::new();
-        wants.retain(|want| seen.insert(&want.pod.uid));
-        wants
+        let mut seen = HashSet::new();
+        due.retain(|due| seen.insert(&due.pod.uid));
+        due
+    }
+
+    /// In the order in which they were asked for.
+    fn requested(&self, pods: &[&'a Arc<Pod>], cause: Cause) -> impl Iterator<Item = DuePod<'a>> {
+        let requests = self.ledger.requests.iter().filter(move |request| request.cause == cause);
+        let pods = requests.filter_map(|request| pods.iter().find(|pod| pod.uid == request.uid));
+        pods.map(move |pod| DuePod::new(pod, cause))
+    }
+
+    fn due_for_repair(&self, pod: &'a Arc<Pod>) -> Option<DuePod<'a>> {
+        // The set's check is not asked again once its repair has begun.
+        let fault = self.fresh_fault(pod).or_else(|| self.under_way(pod)?.fault.clone())?;
+        Some(DuePod { pod, cause: Cause::Repair, fault: Some(fault) })
     }
 
     fn is_due_for_rollout(&self, pod: &Pod) -> bool {
-        self.rules_in_force().any(|rule| rule.abilities.holds())
-            && self.view.set.as_ref().is_some_and(|set| set.is_outdated(pod))
+        self.rules_in_force().any(|rule| rule.abilities.holds()) && self.kind.is_outdated(pod)
     }
 
     /// Whether the cause of a procedure that is under way still holds.
-    pub fn is_wanted(&self, procedure: &ProcedureRecord, pod: &Pod) -> bool {
-        if procedure.cause.is_removal() {
-            return self.ledger.gates.holds
-                && self.view.is_out_of_range(pod.ordinal)
-                && self.view.removal_cause() == procedure.cause;
-        }
-        let retired = |vote: &Vote| self.view.rule(&vote.policy).is_some_and(|r| r.state == RuleState::Retired);
-        if self.view.is_out_of_range(pod.ordinal) || procedure.votes.iter().any(retired) {
-            return false;
-        }
+    pub fn is_still_due(&self, procedure: &Procedure, pod: &Pod) -> bool {
+        let surplus = self.kind.is_surplus(pod.ordinal);
+        let retired = |vote: &Vote| self.view.rule(&vote.policy).is_some_and(|rule| rule.state == RuleState::Retired);
         let requested = |cause| self.ledger.request(&pod.uid, cause).is_some();
         match procedure.cause {
+            Cause::ScaleDown | Cause::Shutdown => {
+                self.ledger.gates.holds && surplus && self.kind.removal_cause() == procedure.cause
+            }
+            _ if surplus || procedure.votes.iter().any(retired) => false,
             Cause::Deletion => requested(Cause::Deletion),
             Cause::Eviction => requested(Cause::Eviction) && !requested(Cause::Deletion),
             Cause::Repair => !self.fault_has_passed(procedure),
-            // A restart never blocks a removal. Until the set's controller has seen a new spec,
-            // nobody knows whether the pod is outdated.
-            _ => {
-                (procedure.was_down || !self.has_surplus())
-                    && (self.is_due_for_rollout(pod) || self.revision_is_unknown())
+            Cause::Rollout => {
+                // A restart never blocks a removal.
+                let blocks_removal = !procedure.was_down && self.has_surplus();
+                !blocks_removal && (self.is_due_for_rollout(pod) || self.kind.revision_is_unknown())
             }
         }
-    }
-
-    pub fn revision_is_unknown(&self) -> bool {
-        self.view.set.as_ref().is_some_and(|set| set.update_revision.is_none())
     }
 }

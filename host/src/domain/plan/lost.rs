@@ -1,82 +1,82 @@
-//! Ordinals that left the range with no scale-down "go".
+//! Ordinals that left the range with no scale-down "go". Each is reported to its policies, and keeps its claims until
+//! it has been brought back and drained, or a person gives it up.
 
+use super::Action;
 use super::planner::Planner;
+use super::procedure::{EndStep, Exit, Procedure};
 use crate::domain::model::*;
 
 impl Planner<'_> {
     pub fn note_members(&mut self) {
-        if !self.ledger.gates.holds || self.view.set.is_none() {
+        if !self.ledger.gates.holds || !self.kind.has_members() {
             return self.ledger.members.clear();
         }
-        let was_drained = |uid: &str| {
-            let drained =
-                |p: &ProcedureRecord| p.cause == Cause::ScaleDown && (p.agreed || p.go_until.is_some() && !p.forced);
-            self.ledger.procedures.iter().any(|p| p.uid == uid && drained(p))
-        };
-        let pods = self.view.pods.iter().filter(|pod| pod.has_run() && (pod.is_staying() || !was_drained(&pod.uid)));
+        let pods =
+            self.view.pods.iter().filter(|pod| pod.has_run() && (pod.is_staying() || !self.was_drained(&pod.uid)));
         // A pod may have come and gone while no host was looking.
-        let orphans = (self.view.claims.iter())
-            .filter(|claim| self.is_orphaned(claim) && !claim.pod_owner.as_deref().is_some_and(was_drained));
+        let undrained = |claim: &&Claim| !claim.pod_owner.as_deref().is_some_and(|uid| self.was_drained(uid));
+        let orphans = self.view.claims.iter().filter(|claim| self.is_orphaned(claim)).filter(undrained);
         let seen: Vec<u32> = pods.filter_map(|pod| pod.ordinal).chain(orphans.map(|claim| claim.ordinal)).collect();
         self.ledger.members.extend(seen);
     }
 
-    /// Whether the garbage collector wants this claim, and only the gate keeps it.
-    pub fn is_orphaned(&self, claim: &Claim) -> bool {
-        let gone = |uid: &String| self.view.pod_by_uid(uid).is_none() && claim.released.as_ref() != Some(uid);
-        !claim.terminating && claim.pod_owner.as_ref().is_some_and(gone)
+    fn was_drained(&self, uid: &str) -> bool {
+        let agreed = |p: &Procedure| p.exit() == Some(Exit::Agreed) || p.go().is_some() && !p.is_waived();
+        self.procedures.iter().any(|p| p.uid == uid && p.cause == Cause::ScaleDown && agreed(p))
     }
 
     /// Opens a procedure for each ordinal that was lost with none in flight, so that its policies hear of it.
     pub fn record_lost(&mut self) {
-        if self.view.removal_cause() == Cause::Shutdown || self.ledger.policies.is_empty() {
+        if self.kind.removal_cause() == Cause::Shutdown || self.ledger.policies.is_empty() {
             return;
         }
-        for ordinal in self.ledger.members.clone() {
+        let surplus = self.ledger.members.iter().copied().filter(|ordinal| self.kind.is_surplus(Some(*ordinal)));
+        for ordinal in surplus.collect::<Vec<_>>() {
             let name = self.view.pod_name(ordinal);
-            if self.view.is_out_of_range(Some(ordinal))
-                && self.view.pod(&name).is_none()
-                && self.ledger.current(&name).is_none()
-            {
-                let uid = self.view.claims_of(Some(ordinal)).find_map(|claim| claim.pod_owner.clone());
-                let mut procedure =
-                    self.new_procedure(&name, &uid.unwrap_or_default(), Some(ordinal), Cause::ScaleDown);
-                procedure.phase = Phase::Finishing;
-                procedure.forced = self.view.released.contains(&name);
-                self.ledger.procedures.push(procedure);
+            if self.view.pod(&name).is_some() || self.current(&name).is_some() {
+                continue;
             }
+            let uid = self.view.claims_of(Some(ordinal)).find_map(|claim| claim.pod_owner.clone());
+            let exit = if self.view.released.contains(&name) { Exit::Forced } else { Exit::Unapproved };
+            let mut procedure = self.new_procedure(&name, &uid.unwrap_or_default(), Some(ordinal), Cause::ScaleDown);
+            procedure.begin_ending(EndStep::Finishing, exit, self.view.now);
+            self.procedures.push(procedure);
         }
     }
 
     /// The claims of a lost ordinal about which nobody has decided.
-    pub fn undrained_claims(&self, procedure: &ProcedureRecord) -> Vec<&str> {
+    pub fn undrained_claims(&self, procedure: &Procedure) -> Vec<&str> {
         let undecided = |claim: &&Claim| !claim.terminating && claim.kept.is_none();
         self.view.claims_of(procedure.ordinal).filter(undecided).map(|claim| claim.name.as_str()).collect()
     }
 
     /// Ends the record of a loss once there is nothing to come back to. Returns whether it did.
-    pub fn close_loss_if_settled(&mut self, procedure: &ProcedureRecord) -> bool {
+    pub fn close_loss_if_settled(&mut self, procedure: &Procedure) -> bool {
         let settled = self.undrained_claims(procedure).is_empty() || self.ledger.policies.is_empty();
         let drained_since = procedure.ordinal.is_some_and(|ordinal| !self.ledger.members.contains(&ordinal));
         if !(settled || drained_since) || self.view.pod(&procedure.pod).is_some() {
             return false;
         }
         // Any procedure that this one overtook has yet to hear of the loss.
-        let last = !self.ledger.procedures.iter().any(|p| p.pod == procedure.pod && p.id != procedure.id);
+        let last = !self.procedures.iter().any(|p| p.pod == procedure.pod && p.id != procedure.id);
         if let Some(ordinal) = procedure.ordinal.filter(|_| last && !drained_since) {
             self.ledger.members.remove(&ordinal);
-            self.notify(procedure, true, "LeftUndrained", format!("{} has left without being drained", procedure.pod));
+            self.warn(procedure, "LeftUndrained", format!("{} has left without being drained", procedure.pod));
         }
         true
     }
 
-    pub fn should_revive(&self, procedure: &ProcedureRecord) -> bool {
-        self.outcome(procedure) == Some(Outcome::Lost)
-            && procedure.votes.iter().all(|vote| vote.verdict != Verdict::Asking)
-            && !procedure.forced
+    /// Brings a lost ordinal back to be drained, once its policies have heard of the loss.
+    pub fn revival(&self, procedure: &Procedure) -> Option<Action> {
+        let wanted = self.outcome(procedure) == Some(Outcome::Lost)
+            && procedure.all_have_answered()
+            && procedure.exit() != Some(Exit::Forced)
             && !self.undrained_claims(procedure).is_empty()
-            // The new pod would be deleted along with a claim that its predecessor still owned.
-            && self.view.claims_of(procedure.ordinal).all(|claim| claim.pod_owner.is_none() && !claim.terminating)
-            && self.rules_in_force().any(|rule| rule.abilities.removal)
+            && self.rules_in_force().any(|rule| rule.abilities.removal);
+        // The new pod would be deleted along with a claim that its predecessor still owned.
+        let free =
+            || self.view.claims_of(procedure.ordinal).all(|claim| claim.pod_owner.is_none() && !claim.terminating);
+        let ordinal = procedure.ordinal.filter(|_| wanted && free())?;
+        Some(Action::Revive { pod: procedure.pod.clone(), ordinal })
     }
 }

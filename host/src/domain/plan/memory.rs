@@ -1,22 +1,17 @@
 //! What the planner has heard lately. Losing it costs only a repeated question.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::times::{LATEST_RETRY, SLOW_RETRY, SOONEST_RETRY, USUAL_RETRY, backoff};
 use super::{Action, Round, Topic};
-use crate::domain::model::{Answer, Ledger, MINUTE, Millis, Question, SECOND, Time, Verdict};
-
-/// The bounds on a plugin's `retry-after`.
-pub const SOONEST_RETRY: Millis = 100;
-pub const LATEST_RETRY: Millis = 10 * MINUTE;
-const USUAL_RETRY: Millis = 5 * SECOND;
-/// How often a blocked procedure or a healthy set is looked at again.
-const SLOW_RETRY: Millis = 30 * SECOND;
+use crate::domain::model::{Answer, Ledger, MINUTE, Millis, Question, Time, Verdict};
 
 #[derive(Debug, Default)]
 pub struct Memory {
-    pub(super) heard: BTreeMap<Topic, Answers>,
+    pub(super) answers: BTreeMap<Topic, Answers>,
     /// By the action's description.
-    pub(super) setbacks: BTreeMap<String, FailedAction>,
+    failed_actions: BTreeMap<String, FailedAction>,
 }
 
 #[derive(Debug)]
@@ -50,7 +45,8 @@ impl Memory {
     /// Takes the answers to a round, in the order of its questions.
     pub fn heard(&mut self, round: Round, answers: Vec<Answer>, now: Time) {
         let failed = answers.iter().any(|answer| answer.verdict == Verdict::Failed);
-        let failures = if failed { self.heard.get(&round.topic).map_or(0, |heard| heard.failures) + 1 } else { 0 };
+        let failures =
+            if failed { self.answers.get(&round.topic).map_or(0, |answers| answers.failures) + 1 } else { 0 };
         let pause = answers.iter().map(|answer| pause_after(answer, failures)).min().unwrap_or(USUAL_RETRY);
         let replies = round.questions.into_iter().zip(answers).map(|((policy, question), answer)| {
             let named = answer.pod.as_ref().and_then(|name| question.pods().iter().find(|pod| pod.name == *name));
@@ -62,25 +58,29 @@ impl Memory {
             Reply { policy, uid, outcome, answer }
         });
         let (basis, trigger, replies) = (round.basis, round.trigger, replies.collect());
-        self.heard.insert(round.topic, Answers { basis, trigger, at: now, again_at: now + pause, replies, failures });
+        self.answers.insert(round.topic, Answers { basis, trigger, at: now, again_at: now + pause, replies, failures });
     }
 
     pub fn acted(&mut self, action: &Action, result: Result<(), String>, now: Time) {
-        let earlier = self.setbacks.remove(&action.to_string());
+        let earlier = self.failed_actions.remove(&action.to_string());
         if let Err(error) = result {
-            let failures = earlier.map_or(0, |setback| setback.failures) + 1;
+            let failures = earlier.map_or(0, |failed| failed.failures) + 1;
             let again_at = now + backoff(failures).min(SLOW_RETRY);
-            self.setbacks.insert(action.to_string(), FailedAction { error, again_at, failures });
+            self.failed_actions.insert(action.to_string(), FailedAction { error, again_at, failures });
         }
+    }
+
+    pub(super) fn failure_of(&self, action: &Action) -> Option<&FailedAction> {
+        if self.failed_actions.is_empty() { None } else { self.failed_actions.get(&action.to_string()) }
     }
 
     /// Forgets what no longer matters to this ledger.
     pub fn prune(&mut self, ledger: &Ledger, now: Time) {
-        self.heard.retain(|topic, _| match topic {
+        self.answers.retain(|topic, _| match topic {
             Topic::Procedure(id) => ledger.procedures.iter().any(|procedure| procedure.id == *id),
             _ => true,
         });
-        self.setbacks.retain(|_, setback| now.since(setback.again_at) < 10 * MINUTE);
+        self.failed_actions.retain(|_, failed| now.since(failed.again_at) < 10 * MINUTE);
     }
 }
 
@@ -92,7 +92,9 @@ fn pause_after(answer: &Answer, failures: u32) -> Millis {
     }
 }
 
-/// One second, doubling up to a minute.
-pub fn backoff(failures: u32) -> Millis {
-    (SECOND << failures.saturating_sub(1).min(6)).min(MINUTE)
+/// Stands for the facts on which answers rest. It is never stored, so it may differ between builds.
+pub(super) fn digest(facts: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    facts.hash(&mut hasher);
+    hasher.finish()
 }

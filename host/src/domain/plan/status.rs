@@ -1,8 +1,9 @@
-//! Puts into words why each pod waits.
+//! Puts into words why each pod waits, in the ledger and in an event whenever that changes.
 
 use super::budget::Stage;
 use super::planner::Planner;
-use super::{Action, Notice, Topic};
+use super::procedure::{EndStep, Procedure};
+use super::{Action, Hold, Notice, Topic};
 use crate::domain::model::*;
 use crate::domain::text;
 
@@ -12,8 +13,8 @@ const MAX_PROBLEMS: usize = 5;
 
 impl Planner<'_> {
     pub fn describe(&mut self) {
-        for index in 0..self.ledger.procedures.len() {
-            let procedure = self.ledger.procedures[index].clone();
+        for index in 0..self.procedures.len() {
+            let procedure = self.procedures[index].clone();
             let (kind, status) = self.status_of(&procedure);
             let status = text::line(&status, MAX_STATUS);
             if status == procedure.status {
@@ -21,9 +22,10 @@ impl Planner<'_> {
             }
             if let Some(kind) = kind {
                 let message = format!("{} ({}): {status}", procedure.pod, procedure.cause);
-                self.notify(&procedure, kind != "Waiting", kind, message);
+                let pod = Some((procedure.pod, procedure.uid));
+                self.notices.push(Notice { pod, warning: kind != "Waiting", kind, message });
             }
-            self.ledger.procedures[index].status = status;
+            self.procedures[index].status = status;
         }
         let problems = self.problems();
         for problem in problems.iter().filter(|problem| !self.ledger.problems.contains(problem)) {
@@ -44,38 +46,44 @@ impl Planner<'_> {
     }
 
     /// The status, and the kind of event that it deserves.
-    fn status_of(&self, procedure: &ProcedureRecord) -> (Option<&'static str>, String) {
+    fn status_of(&self, procedure: &Procedure) -> (Option<&'static str>, String) {
         let pod = &procedure.pod;
-        if let Some(later) = self.ledger.current(pod).filter(|current| current.id != procedure.id) {
+        if let Some(later) = self.current(pod).filter(|current| current.id != procedure.id) {
             return (None, format!("overtaken by its {}", later.cause));
         }
         if let Some(rule) = self.paused_by().filter(|_| procedure.takes_budget()) {
-            return (Some("Waiting"), format!("policy {} is paused", rule.name));
+            return (Some("Waiting"), Hold::PolicyPaused(rule.name.clone()).to_string());
         }
-        match procedure.phase {
-            Phase::Paused => (None, "shut down".into()),
-            Phase::Lost => (Some("Lost"), self.loss_status(procedure)),
-            Phase::Leaving if self.view.pod_by_uid(&procedure.uid).is_some() => (None, "terminating".into()),
-            Phase::Leaving => (None, "waiting for its replacement to start".into()),
-            Phase::Finishing if self.staying_pod(procedure).is_some() && self.delete_may_land(procedure) => {
+        let Some(step) = procedure.end_step() else { return self.preparation_status(procedure) };
+        match step {
+            EndStep::Paused => (None, "shut down".into()),
+            EndStep::Lost => (Some("Lost"), self.loss_status(procedure)),
+            EndStep::Leaving if self.view.pod_by_uid(&procedure.uid).is_some() => (None, "terminating".into()),
+            EndStep::Leaving => (None, "waiting for its replacement to start".into()),
+            EndStep::Finishing if self.staying_pod(procedure).is_some() && self.delete_may_land(procedure) => {
                 (None, "called off; making sure that no admitted delete lands before the undo".into())
             }
-            Phase::Finishing => self.objections(procedure).unwrap_or((None, "finishing".into())),
-            Phase::Preparing | Phase::Cleared => {
-                let obstacle = || self.obstacle(self.staying_pod(procedure)?, Stage::Go(procedure.id));
-                let asking = procedure.votes.iter().any(|vote| vote.verdict == Verdict::Asking);
-                self.objections(procedure).or_else(|| Some((Some("Waiting"), obstacle()?))).unwrap_or_else(|| {
-                    (None, if asking { "asking its policies" } else { "its policies agree; it may go" }.into())
-                })
-            }
+            EndStep::Finishing => self.objections(procedure).unwrap_or((None, "finishing".into())),
         }
     }
 
-    fn objections(&self, procedure: &ProcedureRecord) -> Option<(Option<&'static str>, String)> {
+    fn preparation_status(&self, procedure: &Procedure) -> (Option<&'static str>, String) {
+        if let Some(objections) = self.objections(procedure) {
+            return objections;
+        }
+        match self.staying_pod(procedure).and_then(|pod| self.obstacle(pod, Stage::Go(procedure.id))) {
+            Some(hold) => (Some("Waiting"), hold.to_string()),
+            None if procedure.all_have_answered() => (None, "its policies agree; it may go".into()),
+            None => (None, Hold::Asking.to_string()),
+        }
+    }
+
+    fn objections(&self, procedure: &Procedure) -> Option<(Option<&'static str>, String)> {
         let objection = |vote: &Vote| {
             let Vote { policy, reason, .. } = vote;
-            if let Some(RuleState::Unusable(why)) = self.view.rule(policy).map(|rule| &rule.state) {
-                return Some(("PolicyFailed", format!("policy {policy} cannot be asked: {why}")));
+            if let Some(why) = self.view.rule(policy).and_then(Rule::why_unusable) {
+                let hold = Hold::PolicyUnusable { policy: policy.clone(), why: why.into() };
+                return Some(("PolicyFailed", hold.to_string()));
             }
             let progress = vote.progress.as_ref().map(|progress| format!(" ({progress})")).unwrap_or_default();
             let approve = format!("offramp release {} --claims delete", procedure.pod);
@@ -95,16 +103,16 @@ impl Planner<'_> {
         Some((Some(worst), texts.join("; ")))
     }
 
-    fn loss_status(&self, procedure: &ProcedureRecord) -> String {
+    fn loss_status(&self, procedure: &Procedure) -> String {
         let (pod, claims) = (&procedure.pod, self.undrained_claims(procedure).join(", "));
         let revival = Action::Revive { pod: pod.clone(), ordinal: procedure.ordinal.unwrap_or_default() };
         let lost = format!("it left undrained, and its data is kept in {claims}");
-        match self.memory.setbacks.get(&revival.to_string()) {
+        match self.memory.failure_of(&revival) {
             None => lost,
-            Some(setback) => format!(
+            Some(failed) => format!(
                 "{lost}. Scale up and down again to drain it, or give it up with `offramp release {pod} --claims keep` \
                  (or `delete`). The host cannot bring it back: {}",
-                setback.error
+                failed.error
             ),
         }
     }
@@ -112,12 +120,12 @@ impl Planner<'_> {
     fn problems(&self) -> Vec<String> {
         let actions = self.actions().into_iter().filter(|action| !matches!(action, Action::Revive { .. }));
         let refused = actions.filter_map(|action| {
-            self.memory.setbacks.get(&action.to_string()).map(|setback| format!("cannot {action}: {}", setback.error))
+            self.memory.failure_of(&action).map(|failed| format!("cannot {action}: {}", failed.error))
         });
         let topics = [Topic::PodChecks, Topic::SetChecks].into_iter().filter(|_| self.repairers().next().is_some());
         // The set's last check means nothing once it is no longer asked.
         let topics = topics.filter(|topic| *topic == Topic::PodChecks || !self.set_checks().is_empty());
-        let replies = topics.filter_map(|topic| self.memory.heard.get(&topic)).flat_map(|heard| &heard.replies);
+        let replies = topics.filter_map(|topic| self.memory.answers.get(&topic)).flat_map(|answers| &answers.replies);
         let failed = (replies.filter(|reply| reply.answer.verdict == Verdict::Failed))
             .map(|reply| format!("{}'s repair check failed: {}", reply.policy, reply.answer.reason));
         let mut problems: Vec<String> = refused.chain(failed).map(|problem| text::line(&problem, MAX_STATUS)).collect();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::domain::model::*;
 use crate::domain::plan::{self, Action, Admission, ClaimChange, LeaveRequest};
+use crate::domain::worker::{Failure, Found, Snapshot, StoredLedger};
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -26,6 +27,8 @@ pub struct Counters {
     /// The revision of the template, which the set shows only once its controller has seen it.
     pub(super) latest_revision: String,
     serial: u64,
+    /// Guards made so far, which stands for the UID of the latest.
+    guards: u64,
 }
 
 impl Cluster {
@@ -43,7 +46,7 @@ impl Cluster {
             guard: None,
             guard_version: 0,
             lends_revival: true,
-            counters: Counters { latest_revision, serial: 1 },
+            counters: Counters { latest_revision, serial: 1, guards: 0 },
         }
     }
 
@@ -59,6 +62,15 @@ impl Cluster {
             View { now: self.now, owner, set, pods, claims, released: Vec::new(), rules, eviction_lapse: MINUTE };
         view.sort_pods();
         view
+    }
+
+    /// What a worker reads.
+    pub fn snapshot(&self, rules: Vec<Rule>) -> Snapshot {
+        Snapshot { guard: self.stored(), found: Found::Workload(Box::new(self.view(rules))) }
+    }
+
+    pub fn stored(&self) -> Option<StoredLedger> {
+        self.guard.clone().map(|ledger| StoredLedger { uid: self.counters.guards.to_string(), ledger })
     }
 
     pub fn pod(&self, name: &str) -> Option<&Arc<Pod>> {
@@ -88,6 +100,7 @@ impl Cluster {
     }
 
     pub fn store(&mut self, ledger: Option<Ledger>) {
+        self.counters.guards += u64::from(self.guard.is_none());
         self.guard = ledger;
         self.guard_version += 1;
     }
@@ -149,7 +162,7 @@ impl Cluster {
             &LeaveRequest { pod: &pod, cause, by: "a user", lapses: cause == Cause::Eviction, waiting_until: None },
         ) {
             Admission::Yes(ledger) => (Some(ledger), Ok(pod.uid.clone())),
-            Admission::NotYet(why, ledger) => (ledger, Err(why)),
+            Admission::NotYet(why, ledger) => (ledger, Err(why.to_string())),
         };
         if ledger.is_some() {
             self.store(ledger);
@@ -157,11 +170,12 @@ impl Cluster {
         result
     }
 
-    pub fn act(&mut self, action: &Action) -> Result<(), String> {
+    pub fn act(&mut self, action: &Action) -> Result<(), Failure> {
+        let conflict = |why: &str| Failure::Conflict(why.into());
         match action {
-            Action::Delete { pod, uid, .. } => return self.terminate(pod, uid),
+            Action::Delete { pod, uid, .. } => return self.terminate(pod, uid).map_err(Failure::Conflict),
             Action::Label { pod, uid, labels } => {
-                self.pod(pod).filter(|pod| pod.uid == *uid).ok_or("the pod has gone")?;
+                self.pod(pod).filter(|pod| pod.uid == *uid).ok_or(conflict("the pod has gone"))?;
                 self.edit_pod(pod, |pod| {
                     pod.labels.retain(|key, _| !labels.contains_key(key));
                     pod.labels.extend(labels.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
@@ -169,14 +183,14 @@ impl Cluster {
             }
             Action::Unrelease { pod, .. } => _ = self.edit_pod(pod, |pod| drop(pod.annotations.remove(RELEASED))),
             Action::Revive { .. } if !self.lends_revival => {
-                return Err("the namespace has not lent pod creation".into());
+                return Err(Failure::Other("the namespace has not lent pod creation".into()));
             }
-            Action::Revive { pod, .. } if self.pod(pod).is_some() => return Err("the pod exists".into()),
+            Action::Revive { pod, .. } if self.pod(pod).is_some() => return Err(conflict("the pod exists")),
             Action::Revive { ordinal, .. } => self.create(*ordinal),
             Action::Claim { name, version, change } => {
                 let next = self.next_serial();
                 let claim = self.claims.iter_mut().find(|claim| claim.name == *name && claim.version == *version);
-                let claim = claim.ok_or("the claim has changed")?;
+                let claim = claim.ok_or(conflict("the claim has changed"))?;
                 match change.clone() {
                     ClaimChange::Attach { uid, .. } => claim.pod_owner = Some(uid),
                     ClaimChange::Release(uid) => claim.released = Some(uid),

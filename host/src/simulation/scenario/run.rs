@@ -218,7 +218,7 @@ async fn take(world: &mut World<'_>, step: &Step) -> Result<Vec<String>> {
             format!("{name} is {}", if ready { "ready" } else { "unready" })
         }
         Step::RestartHost => {
-            world.state.memory = Default::default();
+            world.state.worker = Default::default();
             "the host restarts".into()
         }
         Step::App(scripts) => lock(&world.app).script(scripts).map(|()| "the app's replies change".into())?,

@@ -9,7 +9,8 @@ use super::app::{App, ScriptedIo};
 use super::timeline::Timeline;
 use crate::config::policy::Mode;
 use crate::domain::model::*;
-use crate::domain::plan::{self, Action, Memory, SOONEST_RETRY, Step};
+use crate::domain::plan::{Action, Notice, SOONEST_RETRY};
+use crate::domain::worker::{Command, Event, Worker};
 use crate::plugin::sandbox::{Call, Policy, Sandbox};
 use crate::simulation::cluster::Cluster;
 use crate::support::sync::lock;
@@ -17,7 +18,7 @@ use crate::support::sync::lock;
 /// As `kubectl drain` does.
 const EVICT_EVERY: Millis = 5 * SECOND;
 /// Steps at one instant, past which something is going round in circles.
-const MAX_STEPS: usize = 20_000;
+const MAX_STEPS: usize = 50_000;
 
 pub struct World<'a> {
     pub sandbox: &'a Sandbox,
@@ -31,7 +32,9 @@ pub struct World<'a> {
 #[derive(Default)]
 pub struct State {
     pub timeline: Timeline,
-    pub memory: Memory,
+    pub worker: Worker,
+    /// What the worker has yet to hear.
+    event: Option<Event>,
     /// Pods that are not the set's.
     pub loose: BTreeMap<String, Arc<Pod>>,
     pub unready: BTreeSet<String>,
@@ -74,41 +77,51 @@ impl World<'_> {
 
     /// Returns until when the host rests, if it does.
     async fn host_step(&mut self) -> Option<Option<Time>> {
-        let (policy, now) = (self.policy.clone(), self.cluster.now);
-        let (set, abilities) = (&self.cluster.set, policy.plugin.abilities);
-        let applies = (abilities.holds() || abilities.repair) && !set.name.is_empty();
-        let rules = applies.then(|| policy.spec.rule_for(&policy.name, &policy.digest, abilities, Some(&set.selector)));
-        match plan::plan(
-            &self.cluster.view(rules.into_iter().collect()),
-            self.cluster.guard.as_ref(),
-            &self.state.memory,
-        ) {
-            Step::Rest(until) => return Some(until),
-            Step::Dissolve => self.cluster.store(None),
-            Step::Store { ledger, notices } => {
-                let news =
-                    notices.into_iter().filter(|notice| !["Waiting", "PolicyFailed", "Blocked"].contains(&notice.kind));
-                news.for_each(|notice| self.note(notice.message));
-                self.state.memory.prune(&ledger, now);
-                self.cluster.store(Some(ledger));
+        let event = self.state.event.take().unwrap_or(Event::Woken);
+        let event = match self.state.worker.step(event, self.cluster.now) {
+            Command::Rest(until) => return Some(until),
+            Command::BackOff { until, .. } => return Some(Some(until)),
+            Command::End => return Some(None),
+            Command::Read(_) => Event::Read(self.cluster.snapshot(self.rule().into_iter().collect())),
+            Command::Store { ledger, notices } => self.store(ledger, notices),
+            Command::Act(action) => self.act(&action),
+            Command::Dissolve => {
+                self.cluster.store(None);
+                Event::Dissolved
             }
-            Step::Act(action) => {
-                let result = self.cluster.act(&action);
-                if let (Action::Delete { pod, .. }, Ok(())) = (&action, &result) {
-                    self.state.deleted.push(pod.clone());
-                }
-                self.note(format!("the host acts: {action}"));
-                self.state.memory.acted(&action, result, now);
-            }
-            Step::Ask(round) => {
+            Command::Ask(questions) => {
                 let mut answers = Vec::new();
-                for (_, question) in &round.questions {
-                    answers.push(self.ask(question).await);
+                for (_, question) in &questions {
+                    answers.push((self.ask(question).await, self.cluster.now));
                 }
-                self.state.memory.heard(round, answers, now);
+                Event::Answered(answers)
             }
-        }
+        };
+        self.state.event = Some(event);
         None
+    }
+
+    fn rule(&self) -> Option<Rule> {
+        let (policy, set, abilities) = (&self.policy, &self.cluster.set, self.policy.plugin.abilities);
+        let applies = (abilities.holds() || abilities.repair) && !set.name.is_empty();
+        applies.then(|| policy.spec.rule_for(&policy.name, &policy.digest, abilities, Some(&set.selector)))
+    }
+
+    fn store(&mut self, ledger: Ledger, notices: Vec<Notice>) -> Event {
+        // The timeline shows the answers themselves.
+        let news = notices.into_iter().filter(|notice| !["Waiting", "PolicyFailed", "Blocked"].contains(&notice.kind));
+        news.for_each(|notice| self.note(notice.message));
+        self.cluster.store(Some(ledger));
+        self.cluster.stored().map_or(Event::Dissolved, Event::Stored)
+    }
+
+    fn act(&mut self, action: &Action) -> Event {
+        let result = self.cluster.act(action);
+        if let (Action::Delete { pod, .. }, Ok(())) = (action, &result) {
+            self.state.deleted.push(pod.clone());
+        }
+        self.note(format!("the host acts: {action}"));
+        Event::Acted(result)
     }
 
     async fn ask(&mut self, question: &Question) -> Answer {

@@ -1,4 +1,4 @@
-//! One namespace as the watches show it.
+//! One namespace as the watches show it, and the views that are built from it. It may be behind the cluster.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use super::entry::Entry;
 use crate::config::policy::Mode;
 use crate::domain::model::*;
 use crate::k8s::convert;
+use crate::k8s::workload::Parts;
 use crate::plugin::sandbox::Policy;
 
 const MAX_TOMBSTONES: usize = 256;
@@ -14,7 +15,7 @@ const MAX_TOMBSTONES: usize = 256;
 const MAX_ORDINALS: usize = 1000;
 
 #[derive(Default)]
-pub struct State {
+pub struct Cache {
     pub policies: BTreeMap<String, Entry>,
     /// The pods that a policy selects, and all pods of StatefulSets.
     pub pods: HashMap<String, Arc<Pod>>,
@@ -27,7 +28,7 @@ pub struct State {
     tombstones: VecDeque<String>,
 }
 
-impl State {
+impl Cache {
     pub fn put_pod(&mut self, pod: Arc<Pod>) -> Option<Arc<Pod>> {
         let earlier = self.remove_pod(&pod.name);
         self.tombstones.retain(|name| *name != pod.name);
@@ -125,14 +126,34 @@ impl State {
         })
     }
 
-    pub fn view(
-        &self,
-        owner: &Owner,
-        set: Option<Arc<Set>>,
-        pods: Vec<Arc<Pod>>,
-        listed: &[String],
-        paused: bool,
-    ) -> View {
+    /// None if the owner has gone or is being deleted. A StatefulSet is found by its name, whatever its UID.
+    pub fn parts(&self, owner: &Owner) -> Option<Parts> {
+        if !owner.is_stateful_set() {
+            return Some(Parts { owner: owner.clone(), set: None, pods: self.pods_of(owner) });
+        }
+        self.sets.get(&owner.name).filter(|set| !set.deleting).map(|set| self.parts_of_set(set))
+    }
+
+    fn parts_of_set(&self, set: &Arc<Set>) -> Parts {
+        let owner = set.owner();
+        Parts { pods: self.pods_of(&owner), set: Some(set.clone()), owner }
+    }
+
+    /// None unless the owner is a set that is being deleted.
+    pub fn view_of_deleted(&self, owner: &Owner) -> Option<View> {
+        let set = self.sets.get(&owner.name).filter(|set| set.deleting && owner.is_stateful_set())?;
+        Some(self.view(self.parts_of_set(set), &[], false))
+    }
+
+    /// The selectors of the policies that are `listed` by the owner's Guard, or that match one of its pods.
+    pub fn selectors_for(&self, owner: &Owner, listed: &[String]) -> Vec<Selector> {
+        let pods = self.pods_of(owner);
+        let bears = |name, entry: &Entry| listed.contains(name) || pods.iter().any(|pod| entry.matches(&pod.labels));
+        let bearing = self.policies.iter().filter(|(name, entry)| bears(name, entry));
+        bearing.filter_map(|(_, entry)| entry.selector().cloned()).collect()
+    }
+
+    pub fn view(&self, Parts { owner, set, pods }: Parts, listed: &[String], paused: bool) -> View {
         let rule = |(name, entry): (&String, &Entry)| {
             let selects = entry.concerns_workloads() && Self::selects(entry, set.as_deref(), &pods);
             entry.rule(name, selects, listed.contains(name), set.as_ref().map(|set| &set.selector), paused)

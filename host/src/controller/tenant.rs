@@ -1,0 +1,185 @@
+//! What the tasks of one namespace share: its caches, its quotas, and the means to wake one another. It starts no task
+//! itself, and asks the supervisor for any that is needed.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::{Notify, Semaphore, mpsc};
+
+use super::Context;
+use super::cache::Cache;
+use super::cleaner::Cleaner;
+use crate::config::names::guard_name;
+use crate::config::policy::Source;
+use crate::domain::model::{Owner, Selector};
+use crate::k8s::{Events, WatchHealth};
+use crate::support::sync::lock;
+
+const LOADS_AT_ONCE: usize = 2;
+/// Each live read in flight takes a connection, which then stays open for a while.
+const READS_AT_ONCE: usize = 8;
+
+pub struct TenantState {
+    pub context: Arc<Context>,
+    pub namespace: String,
+    pub cache: Mutex<Cache>,
+    pub events: Events,
+    pub health: WatchHealth,
+    /// Something that a PolicyStatus shows may have changed.
+    pub report_due: Notify,
+    pub policies_changed: Notify,
+    /// Bounds the namespace's share of the compiler.
+    pub loads: Semaphore,
+    pub live_reads: Semaphore,
+    /// By policy name.
+    pub cleaners: Mutex<HashMap<String, Arc<Cleaner>>>,
+    /// What the watches keep. If a policy selects anything else, the cache cannot be trusted.
+    pub watched: Mutex<Option<Scope>>,
+    /// By Guard name.
+    workers: Mutex<HashMap<String, WorkerSlot>>,
+    jobs: mpsc::UnboundedSender<Job>,
+}
+
+/// A task that ends by itself once its work is done.
+pub enum Job {
+    /// For the workload whose Guard has this name.
+    Work { name: String, owner: Owner, wake: Arc<Notify> },
+    /// For the policy of this name.
+    Load(String),
+}
+
+struct WorkerSlot {
+    wake: Arc<Notify>,
+    owner: Owner,
+    touched: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Scope {
+    pub selectors: Vec<Selector>,
+    pub workloads: bool,
+}
+
+impl TenantState {
+    pub fn new(context: Arc<Context>, namespace: &str, jobs: mpsc::UnboundedSender<Job>) -> Self {
+        Self {
+            context,
+            namespace: namespace.into(),
+            cache: Mutex::default(),
+            events: Events::default(),
+            health: WatchHealth::default(),
+            report_due: Notify::new(),
+            policies_changed: Notify::new(),
+            loads: Semaphore::new(LOADS_AT_ONCE),
+            live_reads: Semaphore::new(READS_AT_ONCE),
+            cleaners: Mutex::default(),
+            watched: Mutex::default(),
+            workers: Mutex::default(),
+            jobs,
+        }
+    }
+
+    /// What the watches should keep.
+    pub fn scope(&self) -> Scope {
+        let cache = lock(&self.cache);
+        let mut selectors: Vec<Selector> = Vec::new();
+        for selector in cache.policies.values().filter_map(|entry| entry.selector()) {
+            if !selectors.contains(selector) {
+                selectors.push(selector.clone());
+            }
+        }
+        let guarded = !self.context.guards.of(&self.namespace).is_empty();
+        Scope { selectors, workloads: guarded || cache.policies.values().any(|entry| entry.concerns_workloads()) }
+    }
+
+    /// Whether the caches hold all that a workload's view needs.
+    pub fn sees_workloads(&self) -> bool {
+        let watching = lock(&self.watched).as_ref().map(|scope| scope.workloads);
+        if watching == Some(false) && self.scope().workloads {
+            self.note_policy_change();
+        }
+        watching == Some(true)
+            && self.health.is_synced()
+            && self.context.writer.watches.iter().all(WatchHealth::is_synced)
+    }
+
+    /// Has a workload planned again.
+    pub fn touch(&self, owner: &Owner) {
+        let name = guard_name(owner);
+        let mut workers = lock(&self.workers);
+        if let Some(worker) = workers.get_mut(&name) {
+            worker.touched = true;
+            return worker.wake.notify_one();
+        }
+        if self.context.guards.get(&self.namespace, &name).is_some() || lock(&self.cache).is_of_interest(owner) {
+            let wake = Arc::new(Notify::new());
+            workers.insert(name.clone(), WorkerSlot { wake: wake.clone(), owner: owner.clone(), touched: true });
+            self.jobs.send(Job::Work { name, owner: owner.clone(), wake }).ok();
+        }
+        self.report_due.notify_one();
+    }
+
+    /// A deleted policy is forgotten once no Guard lists it.
+    pub fn guard_changed(&self, owner: &Owner) {
+        self.touch(owner);
+        self.report_due.notify_one();
+    }
+
+    pub fn touch_all(&self) {
+        let mut owners = lock(&self.cache).owners();
+        owners.extend(self.context.guards.of(&self.namespace).iter().map(|guard| guard.target.clone()));
+        owners.extend(lock(&self.workers).values().map(|worker| worker.owner.clone()));
+        owners.iter().for_each(|owner| self.touch(owner));
+    }
+
+    /// Lets a worker end, unless it has been touched since it last asked.
+    pub fn dismiss(&self, name: &str) -> bool {
+        let mut workers = lock(&self.workers);
+        let idle = workers.get_mut(name).is_none_or(|worker| !std::mem::take(&mut worker.touched));
+        if idle {
+            workers.remove(name);
+            self.report_due.notify_one();
+        }
+        idle
+    }
+
+    pub fn put_policy(&self, source: Source) {
+        let mut cache = lock(&self.cache);
+        let entry = cache.policies.entry(source.name.clone()).or_default();
+        let identity = Some((source.uid.clone(), source.version.clone()));
+        if entry.config_map != identity {
+            let name = source.name.clone();
+            (entry.config_map, entry.pending) = (identity, Some(source));
+            if !std::mem::replace(&mut entry.loading, true) {
+                self.jobs.send(Job::Load(name)).ok();
+            }
+        }
+    }
+
+    /// Notes that the ConfigMap of every other policy has gone.
+    pub fn retain_policies(&self, exists: impl Fn(&str) -> bool) {
+        for (_, entry) in lock(&self.cache).policies.iter_mut().filter(|(name, _)| !exists(name)) {
+            (entry.config_map, entry.pending, entry.error) = (None, None, None);
+        }
+        self.note_policy_change();
+    }
+
+    pub fn remember_copy(&self, name: &str, digest: String) {
+        let mut cache = lock(&self.cache);
+        let entry = cache.policies.entry(name.into()).or_default();
+        (entry.copy, entry.loading) = (Some(digest), true);
+        self.jobs.send(Job::Load(name.into())).ok();
+    }
+
+    pub fn note_policy_change(&self) {
+        self.policies_changed.notify_one();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        let no_policies = lock(&self.cache).policies.is_empty();
+        no_policies
+            && lock(&self.workers).is_empty()
+            && self.events.is_idle()
+            && self.context.guards.of(&self.namespace).is_empty()
+    }
+}

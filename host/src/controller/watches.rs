@@ -1,0 +1,127 @@
+//! A namespace's watches, which fill its cache and wake the tasks that each change concerns.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use kube::runtime::watcher::Config;
+use kube::{Api, Resource};
+use serde::de::DeserializeOwned;
+
+use super::tenant::{Scope, TenantState};
+use crate::domain::model::{Claim, Pod, Set};
+use crate::k8s::{self, Change, LeanPod, convert};
+use crate::support::sync::{Task, lock, spawn};
+
+pub fn start(tenant: &Arc<TenantState>, scope: &Scope) -> Vec<Task<()>> {
+    let mut watches = Vec::new();
+    let Scope { selectors, workloads } = scope.clone();
+    if workloads || !selectors.is_empty() {
+        // With one selector and no workloads to follow, the API server can do the filtering.
+        let config = match selectors.as_slice() {
+            [only] if !workloads => Config::default().labels(&only.query()),
+            _ => Config::default(),
+        };
+        let wanted =
+            move |pod: &Pod| workloads && pod.ordinal.is_some() || selectors.iter().any(|s| s.matches(&pod.labels));
+        // A pod that is not wanted may have been until this change, so its name is passed on.
+        let sift = move |pod: LeanPod| {
+            let pod = Pod::from(pod);
+            Some(if wanted(&pod) { Ok(Arc::new(pod)) } else { Err(pod.name) })
+        };
+        watches.push(follow(tenant, "pods", config, sift, on_pods));
+    }
+    if workloads {
+        let set = |set: StatefulSet| Some(Arc::new(convert::set(set)));
+        watches.push(follow(tenant, "StatefulSets", Config::default(), set, on_sets));
+        watches.push(follow(tenant, "claims", Config::default(), convert::claim, on_claims));
+    }
+    watches
+}
+
+fn follow<K, T>(
+    tenant: &Arc<TenantState>,
+    kind: &str,
+    config: Config,
+    convert: impl Fn(K) -> Option<T> + Send + 'static,
+    apply: fn(&TenantState, Change<T>),
+) -> Task<()>
+where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+    T: Send + 'static,
+{
+    let api = Api::namespaced(tenant.context.writer.client.clone(), &tenant.namespace);
+    let (what, watcher) = (format!("{kind} in {}", tenant.namespace), tenant.clone());
+    spawn(k8s::watch(api, config, &what, &tenant.health, convert, move |change| apply(&watcher, change)))
+}
+
+fn on_pods(tenant: &TenantState, change: Change<Result<Arc<Pod>, String>>) {
+    let mut cache = lock(&tenant.cache);
+    let (earlier, later) = match change {
+        Change::All(pods) => {
+            // Those that have gone are reviewed once more, which takes them off each queue.
+            let mut all: Vec<_> = cache.pods.values().cloned().collect();
+            cache.replace_pods(pods.into_iter().flatten().collect());
+            all.extend(cache.pods.values().cloned());
+            drop(cache);
+            lock(&tenant.cleaners).values().for_each(|cleaner| all.iter().for_each(|pod| cleaner.pod_changed(pod)));
+            tenant.report_due.notify_one();
+            return tenant.touch_all();
+        }
+        Change::Put(Ok(pod)) => (cache.put_pod(pod.clone()), Some(pod)),
+        Change::Gone(Ok(pod)) => {
+            // Its last state says whether it was released.
+            cache.put_pod(pod.clone());
+            (cache.remove_pod(&pod.name), None)
+        }
+        Change::Put(Err(name)) | Change::Gone(Err(name)) => (cache.remove_pod(&name), None),
+    };
+    drop(cache);
+    if earlier.as_ref().map(|pod| &pod.labels) != later.as_ref().map(|pod| &pod.labels) {
+        tenant.report_due.notify_one();
+    }
+    for pod in earlier.iter().chain(&later) {
+        pod.controller().inspect(|owner| tenant.touch(owner));
+        lock(&tenant.cleaners).values().for_each(|cleaner| cleaner.pod_changed(pod));
+    }
+}
+
+fn on_sets(tenant: &TenantState, change: Change<Arc<Set>>) {
+    let changed = match change {
+        Change::All(sets) => {
+            lock(&tenant.cache).sets = sets.into_iter().map(|set| (set.name.clone(), set)).collect();
+            return tenant.touch_all();
+        }
+        Change::Put(set) => {
+            lock(&tenant.cache).sets.insert(set.name.clone(), set.clone());
+            set
+        }
+        Change::Gone(set) => {
+            lock(&tenant.cache).sets.remove(&set.name);
+            set
+        }
+    };
+    tenant.touch(&changed.owner());
+}
+
+fn on_claims(tenant: &TenantState, change: Change<Claim>) {
+    let mut cache = lock(&tenant.cache);
+    let owners = match change {
+        Change::All(claims) => {
+            cache.replace_claims(claims);
+            cache.owners()
+        }
+        Change::Put(claim) => {
+            let owners = cache.claimants(&claim.name);
+            cache.put_claim(claim);
+            owners
+        }
+        Change::Gone(claim) => {
+            cache.remove_claim(&claim.name);
+            cache.claimants(&claim.name)
+        }
+    };
+    drop(cache);
+    owners.iter().for_each(|owner| tenant.touch(owner));
+}

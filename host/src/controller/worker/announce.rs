@@ -1,0 +1,31 @@
+//! Tells people what a worker has done or found.
+
+use crate::config::names::guard_name;
+use crate::controller::tenant::TenantState;
+use crate::domain::model::{Owner, View};
+use crate::domain::plan::Notice;
+use crate::domain::text;
+use crate::k8s::{Report, reference};
+
+/// Tells the log, the owner and the pod, since people describe either.
+pub fn announce(tenant: &TenantState, owner: &Owner, view: &View, notice: Notice) {
+    let (namespace, guard) = (tenant.namespace.as_str(), guard_name(owner));
+    let message = text::line(&notice.message, 1024);
+    match notice.warning {
+        true => tracing::warn!(namespace, guard, "{message}"),
+        false => tracing::info!(namespace, guard, "{message}"),
+    }
+    let digests: Vec<_> = view.rules.iter().map(|rule| format!("{}={}", rule.name, rule.digest)).collect();
+    let report = Report {
+        about: reference(&owner.api_version, &owner.kind, namespace, &owner.name, &owner.uid),
+        series: notice.pod.as_ref().map(|(name, _)| name.clone()).unwrap_or_default(),
+        warning: notice.warning,
+        kind: notice.kind,
+        message,
+        digests: digests.join(","),
+    };
+    if let Some((name, uid)) = notice.pod.filter(|(_, uid)| view.pod_by_uid(uid).is_some()) {
+        tenant.events.publish(Report { about: reference("v1", "Pod", namespace, &name, &uid), ..report.clone() });
+    }
+    tenant.events.publish(report);
+}

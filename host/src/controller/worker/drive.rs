@@ -1,0 +1,188 @@
+//! Carries out a worker's commands, one at a time.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use futures::{StreamExt, stream};
+use tokio::sync::Notify;
+
+use super::announce::announce;
+use super::read::{self, Reading};
+use crate::controller::observer::Observer;
+use crate::controller::tenant::TenantState;
+use crate::domain::model::{Answer, Ledger, Owner, Question, Time, View};
+use crate::domain::plan::{self, Action, Notice};
+use crate::domain::text;
+use crate::domain::worker::{Command, Event, Failure, Found, Snapshot, Source, StoredLedger, Worker};
+use crate::k8s::{Guard, explain, is_stale};
+use crate::support::sync::{lock, now, sleep_until};
+
+/// Questions of one round that are in flight at once.
+const QUESTIONS_AT_ONCE: usize = 8;
+
+/// Returns once the workload has no policy and no Guard.
+pub async fn run(tenant: &TenantState, name: &str, owner: &Owner, wake: &Notify) {
+    let (mut worker, mut observer, mut owner) = (Worker::default(), Observer::default(), owner.clone());
+    loop {
+        // Boxed, so that a worker at rest holds none of its work's state.
+        let work = async {
+            let mut driver = Driver { tenant, name, owner: &mut owner, guard: None, view: View::default() };
+            driver.work(&mut worker, &mut observer).await
+        };
+        match Box::pin(work).await {
+            Rest::Done if tenant.dismiss(name) => return,
+            Rest::Done => {}
+            Rest::Until(time) => tokio::select! {
+                () = wake.notified() => {}
+                () = sleep_until(time) => {}
+            },
+        }
+    }
+}
+
+enum Rest {
+    Until(Option<Time>),
+    Done,
+}
+
+/// What lasts from one rest to the next.
+struct Driver<'a> {
+    tenant: &'a TenantState,
+    name: &'a str,
+    owner: &'a mut Owner,
+    /// As last read or stored.
+    guard: Option<Arc<Guard>>,
+    /// As last read, or empty if that found no workload.
+    view: View,
+}
+
+impl Driver<'_> {
+    async fn work(&mut self, worker: &mut Worker, observer: &mut Observer) -> Rest {
+        let unguarded = self.tenant.context.guards.get(&self.tenant.namespace, self.name).is_none();
+        if unguarded && !lock(&self.tenant.cache).is_of_interest(self.owner) {
+            return Rest::Done;
+        }
+        let mut event = Event::Woken;
+        loop {
+            let done = match worker.step(event, now()) {
+                Command::Read(source) => self.read(source).await,
+                Command::Store { ledger, notices } => self.store(&ledger, notices).await,
+                Command::Act(action) => Ok(Event::Acted(self.act(action).await.map_err(failure))),
+                Command::Ask(questions) => Ok(self.ask(questions).await),
+                Command::Dissolve => self.dissolve().await,
+                Command::BackOff { until, complaint } => Ok(self.back_off(until, complaint).await),
+                Command::Rest(until) => return self.rest(until, observer).await,
+                Command::End => match self.finish_deletion().await {
+                    Ok(()) => return Rest::Done,
+                    Err(error) => Err(error),
+                },
+            };
+            event = done.unwrap_or_else(|error| Event::Failed(failure(error)));
+        }
+    }
+
+    async fn read(&mut self, source: Source) -> Result<Event> {
+        let Reading { guard, found } = match source {
+            Source::Cache => read::cached(self.tenant, self.name, self.owner),
+            Source::Live => {
+                let _turn = self.tenant.live_reads.acquire().await?;
+                read::live(self.tenant, self.name, self.owner).await?
+            }
+        };
+        self.view = View::default();
+        if let Found::Workload(view) = &found {
+            (*self.owner, self.view) = (view.owner.clone(), View::clone(view));
+        }
+        self.guard = guard;
+        Ok(Event::Read(Snapshot { guard: self.guard.as_deref().map(stored), found }))
+    }
+
+    async fn store(&mut self, ledger: &Ledger, notices: Vec<Notice>) -> Result<Event> {
+        let writer = &self.tenant.context.writer;
+        let guard = writer.store(&self.tenant.namespace, self.owner, ledger, self.guard.as_deref()).await?;
+        notices.into_iter().for_each(|notice| self.announce(notice));
+        Ok(Event::Stored(stored(self.guard.insert(Arc::new(guard)))))
+    }
+
+    async fn dissolve(&self) -> Result<Event> {
+        if let Some(guard) = &self.guard {
+            self.tenant.context.writer.dissolve(guard).await?;
+        }
+        Ok(Event::Dissolved)
+    }
+
+    async fn act(&self, action: Action) -> Result<()> {
+        let (tenant, context) = (self.tenant, &self.tenant.context);
+        ensure!(tenant.sees_workloads(), "its watches are behind");
+        if let Some(claim) = context.writer.act(&tenant.namespace, self.owner, &action).await? {
+            lock(&tenant.cache).put_claim(claim);
+        }
+        if let Action::Delete { cause, .. } = &action {
+            context.metrics.deleted(cause);
+        }
+        match action.notice() {
+            Some(notice) => self.announce(notice),
+            None => tracing::debug!(namespace = tenant.namespace, "{action}"),
+        }
+        Ok(())
+    }
+
+    async fn ask(&self, questions: Vec<(String, Question)>) -> Event {
+        let tenant = self.tenant;
+        let ask = |(name, question): (String, Question)| async move {
+            let policy = lock(&tenant.cache).policies.get(&name).and_then(|entry| entry.good.clone());
+            let answer = match policy {
+                Some(policy) => tenant.context.ask(&policy, &question, false).await.0,
+                None => Answer::failed("it has been unloaded"),
+            };
+            (answer, now())
+        };
+        Event::Answered(stream::iter(questions).map(ask).buffered(QUESTIONS_AT_ONCE).collect().await)
+    }
+
+    async fn back_off(&self, until: Time, complaint: Option<String>) -> Event {
+        if let Some(complaint) = complaint {
+            let message = format!("cannot work on {}: {complaint}", self.name);
+            self.announce(Notice { pod: None, warning: true, kind: "Problem", message });
+        }
+        sleep_until(Some(until)).await;
+        Event::Woken
+    }
+
+    async fn rest(&mut self, until: Option<Time>, observer: &mut Observer) -> Rest {
+        if self.view.owner != *self.owner {
+            return Rest::Until(until);
+        }
+        let observers = lock(&self.tenant.cache).observers(&self.view);
+        if observers.is_empty() {
+            return if self.guard.is_some() { Rest::Until(until) } else { Rest::Done };
+        }
+        let (notices, again) = observer.observe(&self.tenant.context, &self.view, &observers).await;
+        self.view.rules =
+            observers.iter().map(|p| p.spec.rule_for(&p.name, &p.digest, p.plugin.abilities, None)).collect();
+        notices.into_iter().for_each(|notice| self.announce(notice));
+        Rest::Until(until.into_iter().chain(again).min())
+    }
+
+    /// Lets a set that is being deleted in the foreground finish.
+    async fn finish_deletion(&self) -> Result<()> {
+        let view = lock(&self.tenant.cache).view_of_deleted(self.owner);
+        for action in view.iter().flat_map(plan::unblock_claims) {
+            self.tenant.context.writer.act(&self.tenant.namespace, self.owner, &action).await?;
+        }
+        Ok(())
+    }
+
+    fn announce(&self, notice: Notice) {
+        announce(self.tenant, self.owner, &self.view, notice);
+    }
+}
+
+fn stored(guard: &Guard) -> StoredLedger {
+    StoredLedger { uid: guard.uid.clone(), ledger: guard.ledger.clone() }
+}
+
+fn failure(error: anyhow::Error) -> Failure {
+    let why = text::reason(explain(&error));
+    if is_stale(&error) { Failure::Conflict(why) } else { Failure::Other(why) }
+}

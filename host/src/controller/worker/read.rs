@@ -1,0 +1,62 @@
+//! Reads one workload, from the caches or from the API server. Its policies and claims always come from the caches.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::controller::tenant::TenantState;
+use crate::domain::model::{Owner, View};
+use crate::domain::worker::Found;
+use crate::k8s::workload::{self, Lookup, Parts};
+use crate::k8s::{Guard, live};
+use crate::support::sync::lock;
+
+pub struct Reading {
+    pub guard: Option<Arc<Guard>>,
+    pub found: Found,
+}
+
+pub fn cached(tenant: &TenantState, name: &str, owner: &Owner) -> Reading {
+    let guard = tenant.context.guards.get(&tenant.namespace, name);
+    let parts = lock(&tenant.cache).parts(owner);
+    Reading { found: judge(tenant, guard.as_deref(), parts), guard }
+}
+
+pub async fn live(tenant: &TenantState, name: &str, owner: &Owner) -> Result<Reading> {
+    let (client, namespace) = (&tenant.context.writer.client, tenant.namespace.as_str());
+    let guard = live::guard(client, namespace, name).await?.map(Arc::new);
+    let parts = workload::read(client, namespace, owner, &lookup(tenant, owner, guard.as_deref())).await?;
+    Ok(Reading { found: judge(tenant, guard.as_deref(), parts), guard })
+}
+
+fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup {
+    let listed = guard.map_or(&[][..], |guard| &guard.ledger.policies);
+    // A pod that has stopped matching is still there, and is owed its undo.
+    let procedures = guard.iter().flat_map(|guard| &guard.ledger.procedures);
+    Lookup {
+        selectors: lock(&tenant.cache).selectors_for(owner, listed),
+        names: procedures.map(|procedure| procedure.pod.clone()).collect(),
+    }
+}
+
+fn judge(tenant: &TenantState, guard: Option<&Guard>, parts: Option<Parts>) -> Found {
+    if !tenant.sees_workloads() {
+        return Found::Behind;
+    }
+    let Some(parts) = parts.filter(|parts| exists(parts, guard)) else { return Found::Gone };
+    let (context, cache) = (&tenant.context, lock(&tenant.cache));
+    let listed = guard.map_or(&[][..], |guard| &guard.ledger.policies);
+    if cache.is_unsettled(listed) {
+        return Found::PolicyLoading;
+    }
+    let view = cache.view(parts, listed, context.writer.paused);
+    Found::Workload(Box::new(View { eviction_lapse: context.eviction_lapse, ..view }))
+}
+
+/// An owner that the host cannot read has gone once it has no pods and nothing is left to finish.
+fn exists(Parts { owner, set, pods }: &Parts, guard: Option<&Guard>) -> bool {
+    guard.is_none_or(|guard| guard.target.uid == owner.uid)
+        && (set.is_some()
+            || pods.iter().any(|pod| pod.is_staying())
+            || guard.is_some_and(|guard| !guard.ledger.procedures.is_empty()))
+}

@@ -1,0 +1,85 @@
+//! Every reason for which the host itself keeps a pod waiting, and the words that people see for it.
+
+use std::fmt;
+
+use crate::domain::model::{Cause, Millis, spell};
+
+/// A status names this many of the pods that take the budget.
+const MAX_NAMED: usize = 3;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hold {
+    /// The budget is spent on these pods, and on `more` that are missing or not named.
+    Budget {
+        max: usize,
+        taken_by: Vec<String>,
+        more: usize,
+    },
+    /// The owner would not recreate the pod while this one is down.
+    LowerPodIsDown(String),
+    /// The pod would come back unchanged if it went before this one.
+    HigherPodFirst(String),
+    ScaleDownFirst,
+    /// An earlier departure of the pod, for this cause, is yet to be undone.
+    UndoFirst(Cause),
+    RepairBackoff {
+        pause: Millis,
+        count: u32,
+    },
+    PolicyPaused(String),
+    PolicyUnusable {
+        policy: String,
+        why: String,
+    },
+    /// The policy that orders rollouts has not chosen the pod.
+    NotChosen(String),
+    /// That policy chooses no pod for now.
+    NoneChosen {
+        policy: String,
+        why: String,
+    },
+    /// The pod is already leaving for another cause.
+    OtherCause {
+        cause: Cause,
+        status: String,
+    },
+    /// What the Guard says of the pod, for a webhook, which sees no policies.
+    Stored(String),
+    Asking,
+}
+
+impl Hold {
+    pub(super) fn budget<'a>(max: usize, names: impl ExactSizeIterator<Item = &'a str>, missing: usize) -> Self {
+        let more = missing + names.len().saturating_sub(MAX_NAMED);
+        Self::Budget { max, taken_by: names.take(MAX_NAMED).map(String::from).collect(), more }
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Budget { max, taken_by, more } => {
+                write!(f, "waiting for the budget: maxUnavailable is {max}, taken by {}", taken_by.join(", "))?;
+                match more {
+                    0 => Ok(()),
+                    _ if taken_by.is_empty() => write!(f, "{more} missing"),
+                    _ => write!(f, ", {more} more"),
+                }
+            }
+            Self::LowerPodIsDown(pod) => {
+                write!(f, "waiting for {pod} to be ready, or the set would not recreate this pod")
+            }
+            Self::HigherPodFirst(pod) => write!(f, "waiting for {pod}"),
+            Self::ScaleDownFirst => f.write_str("waiting for the scale-down to finish"),
+            Self::UndoFirst(cause) => write!(f, "waiting for its {cause} to be undone"),
+            Self::RepairBackoff { pause, count } => write!(f, "backing off for {} after repair {count}", spell(*pause)),
+            Self::PolicyPaused(policy) => write!(f, "policy {policy} is paused"),
+            Self::PolicyUnusable { policy, why } => write!(f, "policy {policy} cannot be asked: {why}"),
+            Self::NotChosen(policy) => write!(f, "waiting for {policy} to choose it"),
+            Self::NoneChosen { policy, why } => write!(f, "{policy}: {why}"),
+            Self::OtherCause { cause, status } => write!(f, "its {cause} is under way: {status}"),
+            Self::Stored(status) => f.write_str(status),
+            Self::Asking => f.write_str("asking its policies"),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! One planning pass, in order. It brings the ledger up to date, and acts only on a ledger that is already stored.
+
+use super::planner::Planner;
+use super::{Memory, Step};
+use crate::domain::model::{Ledger, View};
+
+/// The next step for a workload. `stored` is None if it has no Guard yet.
+pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
+    let mut planner = Planner::new(view, stored.cloned().unwrap_or_default(), memory);
+    planner.settle_gates();
+    if stored.is_none() && planner.ledger.policies.is_empty() {
+        return Step::Rest(None);
+    }
+    planner.note_members();
+    planner.expire_requests();
+    planner.advance_procedures();
+    planner.record_lost();
+    planner.start_procedures();
+    planner.note_unused_releases();
+    planner.describe();
+
+    let ledger = planner.to_ledger();
+    if stored != Some(&ledger) {
+        return Step::Store { ledger, notices: planner.notices };
+    }
+    if let Some(action) = planner.next_action() {
+        return Step::Act(action);
+    }
+    if ledger.policies.is_empty() && ledger.procedures.is_empty() && planner.actions().is_empty() {
+        return Step::Dissolve;
+    }
+    match planner.next_round() {
+        Some(round) => Step::Ask(round),
+        None => Step::Rest(planner.wake.get()),
+    }
+}
+
+impl Planner<'_> {
+    fn advance_procedures(&mut self) {
+        // Newest first, so that an overtaken procedure sees what became of the one that overtook it.
+        for index in (0..self.procedures.len()).rev() {
+            let mut procedure = self.procedures[index].clone();
+            let overtaken = self.current(&procedure.pod).is_some_and(|current| current.id != procedure.id);
+            procedure.timer.note_pause(self.paused_by().is_some(), self.view.now);
+            self.take_answers(&mut procedure);
+            self.drop_absent_voters(&mut procedure);
+            if procedure.is_under_way() {
+                self.advance_preparation(&mut procedure, overtaken);
+            }
+            if !procedure.is_under_way() && !overtaken && self.advance_ending(&mut procedure) {
+                self.procedures.remove(index);
+            } else {
+                self.procedures[index] = procedure;
+            }
+        }
+    }
+}

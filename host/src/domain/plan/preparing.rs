@@ -1,0 +1,140 @@
+//! Moves on a procedure whose pod is still there. A pod is cleared only while every policy's "go" is recent, nothing
+//! that it rested on has changed, and the budget allows it.
+
+use super::budget::Stage;
+use super::memory::digest;
+use super::planner::Planner;
+use super::procedure::{EndStep, Exit, Go, Procedure, State};
+use super::times::{GO_IS_FRESH, GO_IS_STORED};
+use crate::domain::model::*;
+
+/// What the policies have just agreed to.
+pub struct Agreement {
+    pub at: Time,
+    /// A deadline stood in for a policy.
+    pub forced: bool,
+}
+
+impl Planner<'_> {
+    pub fn advance_preparation(&mut self, procedure: &mut Procedure, overtaken: bool) {
+        let Some(pod) = self.staying_pod(procedure) else { return self.note_departure(procedure) };
+        if overtaken || !self.is_still_due(procedure, pod) {
+            return self.call_off(procedure);
+        }
+        self.enrol_voters(procedure);
+        self.add_label_swaps(procedure, pod);
+        self.warn_if_overdue(procedure);
+
+        let unhindered = self.obstacle(pod, Stage::Go(procedure.id)).is_none();
+        match self.agreement(procedure, pod).filter(|_| unhindered) {
+            Some(agreement) => self.clear(procedure, pod, agreement),
+            None if unhindered && procedure.go().is_some() && self.go_still_stands(procedure, pod) => {}
+            None => self.withdraw_clearance(procedure),
+        }
+    }
+
+    fn call_off(&mut self, procedure: &mut Procedure) {
+        self.inform(procedure, "CalledOff", format!("the {} of {} is called off", procedure.cause, procedure.pod));
+        let exit = if procedure.is_waived() { Exit::Forced } else { Exit::Unapproved };
+        procedure.begin_ending(EndStep::Finishing, exit, self.view.now);
+    }
+
+    fn clear(&self, procedure: &mut Procedure, pod: &Pod, agreement: Agreement) {
+        let now = self.view.now;
+        // Rewriting the Guard at every pass would never end when nobody needs asking.
+        let stored =
+            procedure.go().map(|go| go.until).filter(|until| *until >= agreement.at + (GO_IS_STORED - 2 * SECOND));
+        let go = Go { until: stored.unwrap_or(agreement.at + GO_IS_STORED), generation: self.kind.generation() };
+        let waived = agreement.forced || procedure.is_waived() && procedure.votes.is_empty();
+        procedure.state = State::Cleared { go: Some(go), waived };
+        procedure.was_down = !pod.ready;
+        self.reached(agreement.at + 5 * SECOND);
+        if self.host_deletes(procedure) && procedure.admitted_at.is_none_or(|at| at + 2 * SECOND < now) {
+            procedure.admitted_at = Some(now);
+        }
+    }
+
+    /// A "go" that has merely grown old stands until a policy says otherwise.
+    fn go_still_stands(&self, procedure: &Procedure, pod: &Pod) -> bool {
+        procedure.votes.iter().all(|vote| vote.verdict == Verdict::Go)
+            && self.paused_by().is_none()
+            && self.answers(procedure).is_none_or(|answers| answers.basis == self.go_basis(pod))
+    }
+
+    fn withdraw_clearance(&self, procedure: &mut Procedure) {
+        procedure.withdraw_go();
+        if !procedure.is_preparing() && !self.delete_may_land(procedure) {
+            procedure.state = State::Preparing { waived: procedure.is_waived() };
+        }
+    }
+
+    /// Whether the host deletes a cleared pod, and not the one who asked for it to go.
+    pub fn host_deletes(&self, procedure: &Procedure) -> bool {
+        let waiting = self.ledger.request(&procedure.uid, Cause::Deletion).and_then(|request| request.waiting_until);
+        match procedure.cause {
+            Cause::Eviction => false,
+            Cause::Deletion => waiting.is_none_or(|until| self.reached(until)),
+            _ => true,
+        }
+    }
+
+    /// Every policy's agreement, if it is recent and nothing that it rested on has changed.
+    pub fn agreement(&self, procedure: &Procedure, pod: &Pod) -> Option<Agreement> {
+        let doubtful = match procedure.cause {
+            Cause::Repair => !self.fault_is_confirmed(procedure),
+            Cause::Rollout => self.kind.revision_is_unknown(),
+            _ => false,
+        };
+        if doubtful || pod.is_released() || self.paused_by().is_some() {
+            return None;
+        }
+        let mut agreement = Agreement { at: self.view.now, forced: false };
+        for vote in &procedure.votes {
+            match self.fresh_go(procedure, pod, vote) {
+                Some(at) => agreement.at = agreement.at.min(at),
+                None if vote.verdict != Verdict::Go && self.is_overruled(procedure, vote) => agreement.forced = true,
+                None => return None,
+            }
+        }
+        Some(agreement)
+    }
+
+    /// When this policy said "go", if that may still be acted on.
+    fn fresh_go(&self, procedure: &Procedure, pod: &Pod, vote: &Vote) -> Option<Time> {
+        let answers = self.answers(procedure).filter(|answers| answers.basis == self.go_basis(pod))?;
+        let reply = answers.replies.iter().find(|reply| reply.policy == vote.policy)?;
+        let fresh = !self.reached(answers.at + GO_IS_FRESH);
+        (fresh && reply.answer.verdict == Verdict::Go && self.can_be_asked(vote)).then_some(answers.at)
+    }
+
+    /// The facts without which a "go" means nothing.
+    pub fn go_basis(&self, pod: &Pod) -> u64 {
+        let restarts: Vec<u32> = pod.containers.iter().map(|container| container.restarts).collect();
+        let rules: Vec<_> = self.view.rules.iter().map(|rule| &rule.digest).collect();
+        digest((&pod.uid, pod.has_started(), self.never_ran(pod), restarts, rules, self.kind.go_basis()))
+    }
+
+    /// The pod has gone or is going, so this settles on whose word.
+    fn note_departure(&mut self, procedure: &mut Procedure) {
+        let released = self.view.released.contains(&procedure.pod)
+            || self.view.pod_by_uid(&procedure.uid).is_some_and(|pod| pod.is_released());
+        // A "go" from before an outage says nothing of a pod whose set has changed since.
+        let cleared =
+            procedure.go().is_some_and(|go| go.generation == self.kind.generation() || self.view.now < go.until);
+        let exit = match cleared {
+            true if procedure.is_waived() => Exit::Forced,
+            true => Exit::Agreed,
+            false if released => Exit::Forced,
+            false => Exit::Unapproved,
+        };
+        let came_back = self.view.pod(&procedure.pod).is_some_and(|pod| pod.uid != procedure.uid && pod.has_run());
+        let left_for_good = exit == Exit::Agreed && procedure.cause == Cause::ScaleDown && !came_back;
+        if let Some(ordinal) = procedure.ordinal.filter(|_| left_for_good) {
+            self.ledger.members.remove(&ordinal);
+        }
+        if procedure.cause == Cause::Repair && cleared {
+            self.count_repair(procedure);
+        }
+        procedure.begin_ending(EndStep::Leaving, exit, self.view.now);
+    }
+}

@@ -1,0 +1,26 @@
+//! How long things last. `docs/limits.md` gives the reasons.
+
+use crate::domain::model::{MINUTE, Millis, SECOND};
+
+/// How long the host acts on a "go" before it asks again.
+pub const GO_IS_FRESH: Millis = 10 * SECOND;
+/// How long a webhook may act on a stored "go". It outlasts the pause between two askings.
+pub const GO_IS_STORED: Millis = 15 * SECOND;
+/// How long an admitted delete may take to land. The API server gives up on it after 34 s.
+pub const ADMISSION_LANDS: Millis = 35 * SECOND;
+/// A release that finds no cause to serve lasts this many times as long as an eviction.
+pub const RELEASE_LASTS: u64 = 10;
+/// How long an owner that is not a StatefulSet has to replace a pod before it counts as left.
+pub const REPLACEMENT_COMES: Millis = 5 * MINUTE;
+
+/// The bounds on a plugin's `retry-after`.
+pub const SOONEST_RETRY: Millis = 100;
+pub const LATEST_RETRY: Millis = 10 * MINUTE;
+pub const USUAL_RETRY: Millis = 5 * SECOND;
+/// How often a blocked procedure or a healthy set is looked at again.
+pub const SLOW_RETRY: Millis = 30 * SECOND;
+
+/// One second, doubling up to a minute.
+pub fn backoff(failures: u32) -> Millis {
+    (SECOND << failures.saturating_sub(1).min(6)).min(MINUTE)
+}

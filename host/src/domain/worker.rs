@@ -1,0 +1,247 @@
+//! The worker's loop as a pure state machine: when to read, when a snapshot or a "go" is too old, what is tried again
+//! and when to rest. The host, `offramp test` and the seeded histories all drive this one.
+//!
+//! A driver carries out each [`Command`] and reports back with an [`Event`]. Nothing is stored or changed on a cache's
+//! word: the worker plans on the caches, and plans again on a live read as soon as there is anything to do.
+
+use super::model::*;
+use super::plan::{self, Action, Memory, Notice, Round, Step, Topic};
+
+/// A live read older than this is not acted on.
+const SNAPSHOT_LASTS: Millis = 2 * SECOND;
+/// A "go" that is older than this when its round ends is asked for again.
+const GO_WAITS: Millis = 2 * SECOND;
+/// How often the caches are tried while they are behind.
+const BEHIND_RETRY: Millis = 100;
+
+#[derive(Debug)]
+pub enum Command {
+    Read(Source),
+    /// Write the ledger over the Guard that was last read or stored, and then publish the notices.
+    Store {
+        ledger: Ledger,
+        notices: Vec<Notice>,
+    },
+    Act(Action),
+    /// Ask these together, each of the policy that is named.
+    Ask(Vec<(String, Question)>),
+    /// Delete the Guard that was last read or stored.
+    Dissolve,
+    /// Wait until something changes or this time comes.
+    Rest(Option<Time>),
+    /// Wait until this time whatever changes, after a failure. People should hear of any complaint.
+    BackOff {
+        until: Time,
+        complaint: Option<String>,
+    },
+    /// The workload and its Guard have both gone.
+    End,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    Cache,
+    Live,
+}
+
+pub enum Event {
+    /// A wait is over, or the worker has just been made.
+    Woken,
+    Read(Snapshot),
+    Stored(StoredLedger),
+    Acted(Result<(), Failure>),
+    /// Each answer and when it came, in the order of the questions.
+    Answered(Vec<(Answer, Time)>),
+    Dissolved,
+    /// A read, a store or a dissolve failed.
+    Failed(Failure),
+}
+
+/// One workload and its Guard. In a live read the Guard is read first, so that no pod is older than the ledger.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub guard: Option<StoredLedger>,
+    pub found: Found,
+}
+
+#[derive(Clone)]
+pub struct StoredLedger {
+    /// The Guard's UID. Procedures' ids mean nothing in another Guard.
+    pub uid: String,
+    pub ledger: Ledger,
+}
+
+#[derive(Clone)]
+pub enum Found {
+    Workload(Box<View>),
+    Gone,
+    /// A policy that may bear on the workload is loading.
+    PolicyLoading,
+    /// The watches are behind, so neither its policies nor its claims are known.
+    Behind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    /// The object changed or went since it was read.
+    Conflict(String),
+    Other(String),
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (Self::Conflict(why) | Self::Other(why)) = self;
+        f.write_str(why)
+    }
+}
+
+#[derive(Default)]
+pub struct Worker {
+    memory: Memory,
+    /// The Guard whose procedures `memory` is about.
+    guard_uid: Option<String>,
+    state: State,
+    /// Failures since the last rest.
+    failures: u32,
+}
+
+/// What the driver has been told to do.
+#[derive(Default)]
+enum State {
+    #[default]
+    Waiting,
+    Reading {
+        source: Source,
+        since: Time,
+    },
+    Storing {
+        view: Box<View>,
+        live_until: Option<Time>,
+    },
+    Acting(Action),
+    Asking(Round),
+    /// The policies at these places in the round are asked once more, because their "go" has grown old.
+    AskingAgain {
+        round: Round,
+        answers: Vec<(Answer, Time)>,
+        again: Vec<usize>,
+    },
+}
+
+impl Worker {
+    pub fn step(&mut self, event: Event, now: Time) -> Command {
+        match (std::mem::take(&mut self.state), event) {
+            (State::Reading { source, since }, Event::Read(snapshot)) => {
+                self.decide(snapshot, (source == Source::Live).then_some(since + SNAPSHOT_LASTS), now)
+            }
+            (State::Storing { view, live_until }, Event::Stored(guard)) => {
+                self.memory.prune(&guard.ledger, now);
+                self.decide(Snapshot { guard: Some(guard), found: Found::Workload(view) }, live_until, now)
+            }
+            (State::Acting(action), Event::Acted(result)) => self.acted(&action, result, now),
+            (State::Asking(round), Event::Answered(answers)) => self.answered(round, answers, now),
+            (State::AskingAgain { round, mut answers, again }, Event::Answered(later)) => {
+                for (index, (mut answer, at)) in again.into_iter().zip(later) {
+                    answer.state = answer.state.or(answers[index].0.state.take());
+                    answers[index] = (answer, at);
+                }
+                self.end_round(round, answers, now)
+            }
+            (_, Event::Dissolved) => self.read(Source::Live, now),
+            (_, Event::Failed(failure)) => self.back_off(failure, now),
+            _ => self.read(Source::Cache, now),
+        }
+    }
+
+    fn read(&mut self, source: Source, now: Time) -> Command {
+        self.state = State::Reading { source, since: now };
+        Command::Read(source)
+    }
+
+    fn decide(&mut self, Snapshot { guard, found }: Snapshot, live_until: Option<Time>, now: Time) -> Command {
+        let live = live_until.is_some_and(|until| now < until);
+        let mut view = match found {
+            Found::Workload(view) => view,
+            Found::Behind => return self.rest(Some(now + BEHIND_RETRY)),
+            Found::PolicyLoading => return self.rest(None),
+            Found::Gone if guard.is_none() => return Command::End,
+            Found::Gone if live => return Command::Dissolve,
+            Found::Gone => return self.read(Source::Live, now),
+        };
+        if let Some(guard) = guard.as_ref().filter(|guard| self.guard_uid.as_ref() != Some(&guard.uid)) {
+            (self.guard_uid, self.memory) = (Some(guard.uid.clone()), Memory::default());
+        }
+        view.now = now;
+        match plan::plan(&view, guard.as_ref().map(|guard| &guard.ledger), &self.memory) {
+            Step::Rest(until) => self.rest(until),
+            Step::Ask(round) if live || only_looks(&round) => {
+                let questions = round.questions.clone();
+                self.state = State::Asking(round);
+                Command::Ask(questions)
+            }
+            Step::Store { ledger, notices } if live => {
+                self.state = State::Storing { view, live_until };
+                Command::Store { ledger, notices }
+            }
+            Step::Act(action) if live => {
+                self.state = State::Acting(action.clone());
+                Command::Act(action)
+            }
+            Step::Dissolve if live => Command::Dissolve,
+            _ => self.read(Source::Live, now),
+        }
+    }
+
+    fn acted(&mut self, action: &Action, result: Result<(), Failure>, now: Time) -> Command {
+        if let Err(conflict @ Failure::Conflict(_)) = result {
+            return self.back_off(conflict, now);
+        }
+        self.memory.acted(action, result.map_err(|failure| failure.to_string()), now);
+        self.read(Source::Live, now)
+    }
+
+    /// One policy's "go" may have grown old while a slower one was being asked.
+    fn answered(&mut self, round: Round, answers: Vec<(Answer, Time)>, now: Time) -> Command {
+        let agreed = answers.iter().all(|(answer, _)| answer.verdict == Verdict::Go);
+        let again: Vec<usize> =
+            (0..answers.len()).filter(|at| agreed && now.since(answers[*at].1) > GO_WAITS).collect();
+        if again.is_empty() {
+            return self.end_round(round, answers, now);
+        }
+        let questions = again.iter().map(|at| with_latest_state(&round.questions[*at], &answers[*at].0)).collect();
+        self.state = State::AskingAgain { round, answers, again };
+        Command::Ask(questions)
+    }
+
+    fn end_round(&mut self, round: Round, answers: Vec<(Answer, Time)>, now: Time) -> Command {
+        let source = if only_looks(&round) { Source::Cache } else { Source::Live };
+        self.memory.heard(round, answers.into_iter().map(|(answer, _)| answer).collect(), now);
+        self.read(source, now)
+    }
+
+    fn rest(&mut self, until: Option<Time>) -> Command {
+        self.failures = 0;
+        Command::Rest(until)
+    }
+
+    fn back_off(&mut self, failure: Failure, now: Time) -> Command {
+        self.failures = self.failures.saturating_add(1);
+        // A conflict now and then is how the Guard's lock works, and is no news.
+        let news_from = if matches!(failure, Failure::Conflict(_)) { 8 } else { 2 };
+        let complaint = (self.failures >= news_from && self.failures.is_power_of_two()).then(|| failure.to_string());
+        Command::BackOff { until: now + plan::backoff(self.failures) / 10, complaint }
+    }
+}
+
+/// Repair checks change nothing, so they may be asked on a cache's word.
+fn only_looks(round: &Round) -> bool {
+    matches!(round.topic, Topic::PodChecks | Topic::SetChecks)
+}
+
+fn with_latest_state(asked: &(String, Question), answer: &Answer) -> (String, Question) {
+    let mut again = asked.clone();
+    if let (Question::Prepare { state, .. }, Some(latest)) = (&mut again.1, &answer.state) {
+        *state = latest.clone();
+    }
+    again
+}

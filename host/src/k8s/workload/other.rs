@@ -1,0 +1,31 @@
+//! Any owner that the host cannot read. Its pods are found through its policies' selectors, or by name.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::Client;
+
+use super::{Lookup, Parts};
+use crate::config::policy::is_dns_name;
+use crate::domain::model::{Owner, Pod, sort_pods};
+use crate::k8s::{Guard, live};
+
+const READS_AT_ONCE: usize = 16;
+
+pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Lookup) -> Result<Parts> {
+    let mut pods = live::pods(client, namespace, owner, &lookup.selectors).await?;
+    // The names come from a Guard, which someone may have edited.
+    let unlisted = lookup.names.iter().filter(|name| is_dns_name(name) && !pods.iter().any(|pod| pod.name == **name));
+    let reads: Vec<_> = unlisted.map(|name| live::pod(client, namespace, name)).collect();
+    let found: Vec<_> = stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await?;
+    let is_owned = |pod: &Pod| pod.controller().is_some_and(|controller| controller.uid == owner.uid);
+    pods.extend(found.into_iter().flatten().filter(is_owned).map(Arc::new));
+    sort_pods(&mut pods);
+    pods.dedup_by(|a, b| a.name == b.name);
+    Ok(Parts { owner: owner.clone(), set: None, pods })
+}
+
+pub fn covers(guard: &Guard, pod: &str) -> bool {
+    guard.ledger.gates.pods.iter().any(|name| name == pod)
+}
