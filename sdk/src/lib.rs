@@ -59,6 +59,7 @@ mod error;
 pub mod exec;
 #[doc(hidden)]
 pub mod glue;
+pub mod holding;
 pub mod http;
 mod imports;
 pub mod log;

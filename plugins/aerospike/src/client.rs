@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use offramp_sdk::{Error, IoError, IoErrorKind, Pod, Result, Wait, tcp};
+use offramp_sdk::holding::{Hold, Step};
+use offramp_sdk::{Error, IoError, IoErrorKind, Pod, Result, tcp};
 
 use crate::settings::Aerospike;
 use crate::wire::{self, Answer, Kind, Statistics};
@@ -11,38 +12,6 @@ use crate::{password, wait};
 const TIMEOUT: Duration = Duration::from_secs(3);
 const NOT_AUTHENTICATED: u8 = 80;
 const ROLE_VIOLATION: u8 = 81;
-
-pub type Step<T> = Result<T, Hold>;
-
-/// Why a step stopped short. Neither lets a pod go, nor calls it broken.
-#[derive(Debug)]
-pub enum Hold {
-    /// It may pass by itself.
-    Wait(Wait),
-    /// The policy is at fault.
-    Failed(Error),
-}
-
-impl From<Wait> for Hold {
-    fn from(wait: Wait) -> Self {
-        Self::Wait(wait)
-    }
-}
-
-impl From<Error> for Hold {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
-}
-
-impl Hold {
-    pub fn answer<A: From<Wait>>(self) -> Result<A> {
-        match self {
-            Self::Wait(wait) => Ok(wait.into()),
-            Self::Failed(error) => Err(error),
-        }
-    }
-}
 
 pub struct Client<'a> {
     pub policy: &'a Aerospike,

@@ -1,8 +1,9 @@
 //! Before a pod goes: every partition must have its copies on the nodes that stay.
 
+use offramp_sdk::holding::{Hold, Step};
 use offramp_sdk::{Cause, Departure, Phase, Pod, Verdict, Wait};
 
-use crate::client::{Client, Hold, Step};
+use crate::client::Client;
 use crate::settings::Aerospike;
 use crate::wait;
 use crate::wire::{self, Statistics};

@@ -13,10 +13,11 @@ mod wire;
 
 use std::time::Duration;
 
+use offramp_sdk::holding::Hold;
 use offramp_sdk::{Conclusion, Departure, Outcome, Preview, Removal, Result, Verdict, Wait};
 use serde::{Deserialize, Serialize};
 
-use client::{Client, Hold};
+use client::Client;
 use settings::Aerospike;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -37,7 +38,7 @@ impl Removal for Aerospike {
     fn prepare(&self, departure: &Departure, _: &mut State) -> Result<Verdict> {
         match self.verdict_from_status(departure) {
             Some(verdict) => Ok(verdict),
-            None => leaving::prepare(&Client::new(self)?, departure).or_else(Hold::answer),
+            None => leaving::prepare(&Client::new(self)?, departure).or_else(Hold::verdict),
         }
     }
 
@@ -50,7 +51,7 @@ impl Removal for Aerospike {
         // Another owner may bring the name back at any time, and then its seed must stay.
         let namesake = departure.workload.pod(&departure.pod.name).filter(|pod| pod.uid != departure.pod.uid);
         let successor = departure.successor(outcome).or(namesake);
-        recovery::finish(&Client::new(self)?, departure, successor, state).or_else(Hold::answer)
+        recovery::finish(&Client::new(self)?, departure, successor, state).or_else(Hold::conclusion)
     }
 }
 

@@ -5,9 +5,10 @@
 
 use std::time::Duration;
 
+use offramp_sdk::holding::{Hold, Step};
 use offramp_sdk::{Conclusion, Departure, Pod, log};
 
-use crate::client::{Client, Hold, Node, Step};
+use crate::client::{Client, Node};
 use crate::leaving::migrating;
 use crate::wire::Answer;
 use crate::{State, pods, wait};

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use offramp_sdk::holding::{Hold, Step};
 use offramp_sdk::{Diagnosis, Pod, Repair, Result, Workload};
 
-use crate::client::{Client, Hold, Node, Step};
+use crate::client::{Client, Node};
 use crate::pods;
 use crate::settings::Aerospike;
 
@@ -25,7 +26,7 @@ impl Repair for Aerospike {
                 return Ok(Diagnosis::wait(format!("{} is down, which explains a short cluster", pod.name)));
             }
         }
-        self.find_split(workload).or_else(Hold::answer)
+        self.find_split(workload).or_else(Hold::diagnosis)
     }
 }
 

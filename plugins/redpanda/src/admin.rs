@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use offramp_sdk::holding::{Hold, Step};
 use offramp_sdk::http::{self, Response};
 use offramp_sdk::{Error, IoErrorKind, Pod, Result};
 use serde::de::DeserializeOwned;
 
-use crate::hold::{Hold, Step, wait};
 use crate::replies::{NodeConfig, NodeId};
 use crate::settings::Redpanda;
+use crate::wait;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 

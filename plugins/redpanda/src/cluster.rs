@@ -2,11 +2,12 @@
 
 use std::net::IpAddr;
 
+use offramp_sdk::holding::{Hold, Step, optional};
 use offramp_sdk::{Pod, Workload};
 
 use crate::admin::{Admin, Answer};
-use crate::hold::{Hold, Step, optional, wait};
 use crate::replies::{Broker, Health, NodeId};
+use crate::wait;
 
 pub struct Cluster<'a> {
     pub admin: &'a Admin<'a>,

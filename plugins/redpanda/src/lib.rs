@@ -2,7 +2,6 @@
 
 mod admin;
 mod cluster;
-mod hold;
 mod replies;
 mod restart;
 mod scale_down;
@@ -10,11 +9,13 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use offramp_sdk::{Cause, Conclusion, Departure, Outcome, Preview, Removal, Result, Verdict};
+use std::time::Duration;
+
+use offramp_sdk::holding::Hold;
+use offramp_sdk::{Cause, Conclusion, Departure, Outcome, Preview, Removal, Result, Verdict, Wait};
 use serde::{Deserialize, Serialize};
 
 use admin::Admin;
-use hold::Hold;
 use settings::Redpanda;
 
 /// Nothing here is needed for safety: the cluster is asked afresh on every call.
@@ -33,6 +34,10 @@ enum Mode {
     Act,
     /// Stops before the first change.
     Look,
+}
+
+fn wait(reason: impl Into<String>) -> Wait {
+    Wait::new(reason).retry_after(Duration::from_secs(2))
 }
 
 impl Redpanda {

@@ -1,12 +1,12 @@
 //! A pod that will be replaced: maintenance mode on before it goes, and off once it is back.
 
+use offramp_sdk::holding::{Step, optional};
 use offramp_sdk::{Conclusion, Departure, Outcome, Pod, Verdict};
 
 use crate::admin::Admin;
 use crate::cluster::Cluster;
-use crate::hold::{Step, optional, wait};
 use crate::replies::{Broker, NodeId};
-use crate::{Mode, State};
+use crate::{Mode, State, wait};
 
 pub fn prepare(admin: &Admin, departure: &Departure, state: &mut State, mode: Mode) -> Step<Verdict> {
     let pod = &departure.pod;

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use offramp_sdk::holding::{Hold, Step, optional};
 use offramp_sdk::{Conclusion, Departure, Outcome, Phase, Pod, Verdict};
 
 use crate::admin::Admin;
 use crate::cluster::Cluster;
-use crate::hold::{Hold, Step, optional, wait};
 use crate::replies::{Broker, Decommission, NodeId};
-use crate::{Mode, State};
+use crate::{Mode, State, wait};
 
 /// How long a silent new pod may take to join before its volume is taken to be the old one.
 const TIME_TO_JOIN: Duration = Duration::from_secs(300);

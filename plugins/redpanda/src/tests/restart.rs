@@ -118,7 +118,7 @@ fn maintenance_ends_once_the_broker_is_back_and_recovery_is_awaited() {
     bed.assert_goes("handed over");
     let replaced = bed.replace(false);
     bed.app.lock().pod(POD).down = true;
-    assert_eq!(bed.finish(replaced.clone()), hold::wait("broker 12 has not yet come back").into());
+    assert_eq!(bed.finish(replaced.clone()), wait("broker 12 has not yet come back").into());
     assert!(bed.app.lock().broker(POD).in_maintenance);
 
     bed.app.lock().pod(POD).down = false;

@@ -14,7 +14,7 @@ fn mid_decommission() -> Bed {
 fn a_broker_is_decommissioned_once_and_its_pod_waits_for_the_end() {
     let mut bed = mid_decommission();
     bed.app.lock().replicas_left = 2;
-    let expected = hold::wait("decommissioning broker 12: 2 replicas are left to move").progress(7, 9, "replicas");
+    let expected = wait("decommissioning broker 12: 2 replicas are left to move").progress(7, 9, "replicas");
     assert_eq!(bed.prepare(), expected.into());
     bed.state = State::default();
     bed.assert_waits("2 replicas are left");
