@@ -66,6 +66,7 @@ pub mod log;
 pub mod net;
 pub mod objects;
 pub mod secrets;
+mod stopped;
 pub mod tcp;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;

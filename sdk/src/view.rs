@@ -1,28 +1,13 @@
 //! Short ways to read a view.
 
 use crate::net::Endpoint;
-use crate::{Cause, ContainerState, Departure, Outcome, Phase, Pod, Workload};
+use crate::{Cause, Departure, Outcome, Pod, Workload};
 
 fn lookup<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
     pairs.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
 }
 
 impl Pod {
-    /// Whether the named container, or with none or an unknown name every container, is known not
-    /// to be running. A container that the kubelet has not reported on may be.
-    pub fn is_stopped(&self, container: Option<&str>) -> bool {
-        let stopped = |container: &crate::Container| match container.state {
-            ContainerState::Waiting(_) | ContainerState::Terminated(_) => true,
-            ContainerState::Unknown => self.phase == Phase::Pending && self.node.is_none(),
-            ContainerState::Running(_) => false,
-        };
-        matches!(self.phase, Phase::Succeeded | Phase::Failed)
-            || match self.containers.iter().find(|it| Some(it.name.as_str()) == container) {
-                Some(named) => stopped(named),
-                None => !self.containers.is_empty() && self.containers.iter().all(stopped),
-            }
-    }
-
     /// The value of a label.
     pub fn label(&self, key: &str) -> Option<&str> {
         lookup(&self.labels, key)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use offramp_sdk::{Container, Departure, Phase, Pod, Result, Verdict, Wait};
+use offramp_sdk::{Departure, Pod, Result, Verdict, Wait};
 
 use crate::cluster::{Cluster, Identity, Support, Survey, quorum, survey};
 use crate::gateway::{Gateway, Trouble, tolerate};
@@ -117,15 +117,12 @@ pub fn too_small(voters: usize) -> Verdict {
 
 /// Whether both the kubelet and the port say that etcd is not running. Either alone can mislead.
 pub fn is_down(gateway: &Gateway, pod: &Pod) -> Result<bool> {
-    let stopped = |container: &Container| pod.is_stopped(Some(&container.name));
-    let containers = || pod.containers.iter().filter(|container| !container.init);
-    let ended = matches!(pod.phase, Phase::Succeeded | Phase::Failed);
-    if !ended && !containers().any(stopped) {
+    if !pod.app_is_partly_stopped() {
         return Ok(false);
     }
     Ok(match tolerate(gateway.get(pod, "/version"))? {
         Ok(_) => false,
         Err(Trouble::Refused(_)) => true,
-        Err(_) => ended || containers().all(stopped),
+        Err(_) => pod.app_is_stopped(None),
     })
 }

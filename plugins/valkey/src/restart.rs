@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use offramp_sdk::{Container, Phase, Pod, Result, Verdict, now, since};
+use offramp_sdk::{Pod, Result, Verdict, now, since};
 
 use crate::client::Client;
 use crate::cluster::{Cluster, Member, Silent};
@@ -75,8 +75,5 @@ fn silent(cluster: &Cluster, pod: &Pod) -> Verdict {
 
 /// Whether both the kubelet and the port say that the server is not running. Either alone can mislead.
 fn is_down(Silent { pod, refused, .. }: &Silent) -> bool {
-    let stopped = |container: &Container| pod.is_stopped(Some(&container.name));
-    let containers = || pod.containers.iter().filter(|container| !container.init);
-    matches!(pod.phase, Phase::Succeeded | Phase::Failed)
-        || (containers().any(stopped) && (*refused || containers().all(stopped)))
+    pod.app_is_stopped(None) || (*refused && pod.app_is_partly_stopped())
 }

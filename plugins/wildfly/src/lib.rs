@@ -20,7 +20,7 @@ mod text;
 mod transaction_log;
 mod web;
 
-use offramp_sdk::{Cause, ClaimFate, ContainerState, Departure, Phase, Pod, Preview, Removal, Result, Verdict};
+use offramp_sdk::{Cause, ClaimFate, Departure, Pod, Preview, Removal, Result, Verdict};
 
 use crate::settings::WildFly;
 
@@ -64,10 +64,8 @@ fn exemption(settings: &WildFly, departure: &Departure) -> Result<Option<&'stati
 
 /// Whether the server is known not to run. A container that the kubelet has not reported on may.
 fn is_stopped(settings: &WildFly, pod: &Pod) -> Result<bool> {
-    Ok(match settings.containers(pod)?.first().map(|container| &container.state) {
-        Some(ContainerState::Waiting(_) | ContainerState::Terminated(_)) => true,
-        _ => pod.node.is_none() || matches!(pod.phase, Phase::Succeeded | Phase::Failed),
-    })
+    let server = settings.containers(pod)?.first().map(|container| container.name.as_str());
+    Ok(pod.node.is_none() || pod.app_is_stopped(server))
 }
 
 offramp_sdk::export!(WildFly: Removal, Preview);
