@@ -84,7 +84,7 @@ const _: fn(&Installed) = |installed| {
     let _: Option<Arc<MutatingWebhookConfiguration>> = parts.webhook;
 };
 
-// So can the metrics, and the scrape that they render.
+// So can the metrics. No program could call `render`, since none can make or get what it takes.
 const _: fn(&mut Health, &mut Webhook) = |health, webhook| {
     webhook.metrics = Arc::default();
     health.metrics = Arc::clone(&webhook.metrics);
@@ -95,7 +95,4 @@ const _: fn(&mut Health, &mut Webhook) = |health, webhook| {
     metrics.admitted(Cause::Eviction, "allowed");
     metrics.admitted("eviction", "allowed");
     metrics.set_policies("default", vec![PolicyState::Enforcing]);
-    let scrape = any::<&_>();
-    let _: String = metrics.render(scrape);
-    let _: (Time, bool, bool, &[Arc<Guard>]) = (scrape.now, scrape.leader, scrape.degraded, scrape.guards);
 };
