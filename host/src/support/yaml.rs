@@ -1,10 +1,10 @@
-//! Reads YAML as people save it.
+//! Reads YAML as people save it, and words its errors for them. It touches only the file that it is given.
 
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -18,21 +18,15 @@ pub fn read_file(path: &Path) -> Result<String> {
 
 /// UTF-8 or, as PowerShell saves it, UTF-16.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (units, odd) = rest.as_chunks::<2>();
-        String::from_utf16(&units.iter().copied().map(unit).collect::<Vec<_>>()).ok().filter(|_| odd.is_empty())
-    };
-    let decoded = match bytes {
-        [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok().filter(|text| !text.contains('\0')),
-    };
-    let text = decoded.context("it is not UTF-8 text; save it as UTF-8")?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!malformed, "it is not UTF-8 text; save it as UTF-8");
+    // A policy's digest must not depend on who saved it.
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Every document that is not empty.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
+    ensure!(!text.contains('\0'), "it holds a NUL, which YAML does not allow; save it as UTF-8");
     let mut options = serde_saphyr::Options::default();
     options.strict_booleans = true;
     options.with_snippet = false;
@@ -126,5 +120,29 @@ impl<T> Visitor<'_> for Scalar<T> {
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
         self.visit_str(&number.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<Value> {
+        document(&decode(bytes)?)
+    }
+
+    #[test]
+    fn a_marked_encoding_is_read_and_damage_is_never_papered_over() {
+        let wide = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+        let marked = "\u{feff}a: é\r\n";
+        let twice = format!("\u{feff}{marked}");
+        for bytes in [marked.into(), twice.into(), wide(marked, u16::to_le_bytes), wide(marked, u16::to_be_bytes)] {
+            assert_eq!(read(&bytes).unwrap(), json!({"a": "é"}));
+        }
+        for bytes in [&b"a: \xe9"[..], b"\xff\xfea\0:", b"a: b\n\0c: d", &wide("a: b", u16::to_le_bytes)] {
+            assert!(read(bytes).unwrap_err().to_string().contains("save it as UTF-8"), "{bytes:?}");
+        }
     }
 }
