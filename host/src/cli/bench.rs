@@ -1,4 +1,5 @@
-//! `offramp bench`: times what the host does for one pod, from the API server's JSON to the verdict.
+//! `offramp bench` times what the host does for one pod, from the API server's JSON to the verdict. It needs no
+//! cluster.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::local::SandboxArgs;
-use super::print;
+use super::output::print;
 use crate::domain::model::{Answer, Question, Verdict};
 use crate::k8s::LeanPod;
 use crate::plugin::sandbox::{Call, NoIo, Policy, Sandbox};

@@ -1,4 +1,4 @@
-//! `offramp build`.
+//! `offramp build` runs cargo and writes a component, but only one whose exports the host would take.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use super::output::print;
 use crate::config::policy::{MODULE_KEY, Module};
 
 const TARGET: &str = "wasm32-unknown-unknown";
@@ -35,7 +36,7 @@ pub fn run(args: &Args) -> Result<()> {
     let output = args.output.clone().unwrap_or(beside);
     std::fs::write(&output, &component).with_context(|| format!("cannot write {}", output.display()))?;
     let name = output.strip_prefix(".").unwrap_or(&output).display();
-    super::print(format!("{name}: {} KiB, {}\n", component.len().div_ceil(1024), module.abilities.names().join(", ")))
+    print(format!("{name}: {} KiB, {}\n", component.len().div_ceil(1024), module.abilities.names().join(", ")))
 }
 
 fn cargo_build(dir: &Path) -> Result<PathBuf> {

@@ -1,4 +1,4 @@
-//! `offramp check`, whose verdict comes from the code that the host loads policies with.
+//! `offramp check` judges a policy with the code that the host loads policies with. It needs no cluster.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::local::{Local, SandboxArgs};
-use super::print;
+use super::output::print;
 use crate::config::policy::{CONTRACT, LABEL, Module, Source, Spec};
 use crate::simulation::scenario::objects;
 use crate::support::yaml;

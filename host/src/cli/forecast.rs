@@ -141,5 +141,5 @@ pub fn render(node: &str, rows: &[Row]) -> String {
         ]
     };
     let header = ["POD", "WOULD", "BECAUSE"].map(String::from).to_vec();
-    super::table(&std::iter::once(header).chain(rows.iter().map(row)).collect::<Vec<_>>())
+    super::output::table(&std::iter::once(header).chain(rows.iter().map(row)).collect::<Vec<_>>())
 }

@@ -1,8 +1,9 @@
-//! `offramp install`. The Helm chart fills in the same files.
+//! `offramp install` prints the manifests, and applies nothing. The Helm chart fills in the same files.
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::output::print;
 use crate::config::names::{HOST, Install, WEBHOOK_PORT};
 
 #[derive(clap::Args)]
@@ -45,7 +46,7 @@ pub fn run(args: &Args) -> Result<()> {
         "the host cannot serve its own namespace; take it out of --namespaces"
     );
     if args.crds_only {
-        return super::print(manifest!("crds"));
+        return print(manifest!("crds"));
     }
     let has_webhook = !args.no_webhook && (!external || args.webhook_url.is_some());
     if !has_webhook {
@@ -84,7 +85,7 @@ pub fn run(args: &Args) -> Result<()> {
         ("$IMAGE", json!(args.image).to_string()),
         ("$ARGS", json!(flags).to_string()),
     ];
-    super::print(fields.iter().fold(parts.join("---\n"), |text, (field, value)| text.replace(field, value)))
+    print(fields.iter().fold(parts.join("---\n"), |text, (field, value)| text.replace(field, value)))
 }
 
 fn webhook_url(url: &str) -> Result<String> {

@@ -1,4 +1,4 @@
-//! The sandbox, as every command that loads a plugin sets it up.
+//! Sets up the sandbox for every command that loads a plugin, so that each loads it as the host would.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

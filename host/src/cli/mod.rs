@@ -1,4 +1,4 @@
-//! The `offramp` command.
+//! Parses the `offramp` command line and runs one command. A failure is one message and a failing exit code.
 
 mod bench;
 mod build;
@@ -8,6 +8,7 @@ mod housekeeping;
 mod install;
 mod local;
 mod new;
+mod output;
 mod pack;
 mod push;
 mod release;
@@ -16,13 +17,13 @@ mod run;
 mod status;
 mod test;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::plugin::sandbox::COMPILE_COMMAND;
+use crate::plugin::sandbox::{self, COMPILE_COMMAND};
+use output::print;
 
 /// Offramp lets sandboxed WebAssembly policies decide how Kubernetes pods leave
 #[derive(clap::Parser)]
@@ -65,8 +66,13 @@ pub fn main() -> ExitCode {
         std::env::args_os().next().is_some_and(|program| program.to_string_lossy().ends_with("kubectl-offramp"));
     let parser = Command::command().bin_name(if as_plugin { "kubectl offramp" } else { "offramp" });
     let command = Command::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
+    let is_compiler = matches!(command, Command::Compile { .. });
     match dispatch(command) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_compiler => {
+            eprintln!("{error:#}");
+            sandbox::exit_code(&error).into()
+        }
         Err(error) => {
             eprintln!("error: {}", crate::domain::text::lines(&crate::k8s::explain(&error)));
             ExitCode::FAILURE
@@ -94,7 +100,7 @@ fn dispatch(command: Command) -> Result<()> {
             clap_complete::generate(shell, &mut Command::command(), "offramp", &mut script);
             print(String::from_utf8_lossy(&script))
         }
-        Command::Compile { memory_mib, cpu_seconds } => crate::plugin::sandbox::compile_stdin(memory_mib, cpu_seconds),
+        Command::Compile { memory_mib, cpu_seconds } => sandbox::compile_stdin(memory_mib, cpu_seconds),
     }
 }
 
@@ -110,26 +116,4 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     let result = runtime.block_on(command);
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     result
-}
-
-/// Writes to standard output. A reader that has had enough, such as `head`, ends the command.
-fn print(text: impl AsRef<str>) -> Result<()> {
-    let mut stdout = std::io::stdout();
-    match stdout.write_all(crate::domain::text::lines(text.as_ref()).as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
-        written => Ok(written?),
-    }
-}
-
-/// Lines up rows in columns.
-fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().enumerate().map(|(column, cell)| {
-            let width = if column + 1 == row.len() { 0 } else { width(column).unwrap_or(0) };
-            format!("{:width$}  ", crate::domain::text::line(cell, 1000))
-        });
-        format!("{}\n", cells.collect::<String>().trim_end())
-    };
-    rows.iter().map(line).collect()
 }

@@ -1,9 +1,11 @@
-//! `offramp new`.
+//! `offramp new` writes a policy crate. It never writes into a folder that holds anything.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
+
+use super::output::print;
 
 /// The SDK travels inside the binary, so a new crate needs no registry to have it.
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk-src");
@@ -47,7 +49,7 @@ pub fn run(Args { path }: &Args) -> Result<()> {
         std::io::Result::Ok(())
     };
     create().with_context(|| format!("cannot write to {}", path.display()))?;
-    super::print(format!("Made {0}. Next: cd {0} && offramp build && offramp test\n", path.display()))
+    print(format!("Made {0}. Next: cd {0} && offramp build && offramp test\n", path.display()))
 }
 
 fn write(path: &Path, contents: String) -> std::io::Result<()> {

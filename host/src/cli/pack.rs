@@ -1,4 +1,4 @@
-//! `offramp pack`.
+//! `offramp pack` checks a policy and prints its ConfigMap. It applies nothing, and prints nothing if the check fails.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,6 +8,7 @@ use base64::Engine;
 use serde_json::json;
 
 use super::local::SandboxArgs;
+use super::output::print;
 use crate::config::policy::{LABEL, MODULE_KEY, ModuleRef, SPEC_KEY, Spec, is_dns_name};
 use crate::support::yaml;
 
@@ -59,7 +60,7 @@ pub async fn run(args: Args) -> Result<()> {
         shipped
             .map(|bytes| format!("binaryData:\n  {MODULE_KEY}: {}\n", base64::prelude::BASE64_STANDARD.encode(bytes))),
     );
-    super::print(yaml)
+    print(yaml)
 }
 
 /// A readable block where the text allows one, and an escaped string where not.

@@ -1,10 +1,11 @@
-//! `offramp push`.
+//! `offramp push` publishes a module, to no registry but the one that it is told by name.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use oci_client::Reference;
 
+use super::output::print;
 use crate::config::policy::Module;
 use crate::plugin::fetch::{Repository, users_docker_config};
 
@@ -32,5 +33,5 @@ pub async fn run(args: Args) -> Result<()> {
     let place = format!("{}/{}", reference.registry(), reference.repository());
     let repository = Repository::open(reference, args.plain_http, users_docker_config().as_deref())?;
     let digest = repository.push(module).await.with_context(|| format!("cannot push to {place}"))?;
-    super::print(format!("oci://{place}@{digest}\n"))
+    print(format!("oci://{place}@{digest}\n"))
 }

@@ -1,4 +1,4 @@
-//! `offramp release`, which acts with its user's rights and needs no host.
+//! `offramp release` lets one pod go, with its user's rights and no host. It deletes a claim only when told to.
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{Event, ObjectReference, PersistentVolumeClaim, Pod};
@@ -6,6 +6,7 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client};
 use serde_json::json;
 
+use super::output::print;
 use crate::domain::model::{KEPT, RELEASED, Set, split_ordinal};
 use crate::k8s::{Connection, explain, gone, live, new_event, reference, timed, user_name};
 
@@ -103,7 +104,7 @@ pub async fn run(args: Args) -> Result<()> {
             eprintln!("warning: cannot record an event: {}", crate::domain::text::reason(explain(&error)));
         }
     }
-    super::print(format!("released {name}{fate}\n"))
+    print(format!("released {name}{fate}\n"))
 }
 
 fn only(uid: Option<String>) -> DeleteParams {

@@ -1,11 +1,11 @@
-//! `offramp replay`.
+//! `offramp replay` puts recorded questions to a module again, and fails if anything differs. It needs no cluster.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use super::local::SandboxArgs;
-use super::print;
+use super::output::print;
 use crate::domain::text;
 use crate::plugin::record::{Recording, Replayed, replay};
 use crate::support::yaml;

@@ -12,8 +12,9 @@ use kube::api::ListParams;
 use kube::runtime::{WatchStreamExt, watcher};
 use serde::Serialize;
 
+use super::forecast;
 use super::local::SandboxArgs;
-use super::{forecast, print, table};
+use super::output::{print, table};
 use crate::domain::model::{Ledger, Owner, spell};
 use crate::k8s::{self, Connection, Guard, PolicyReport, PolicyStatus, timed};
 use crate::support::sync::now;

@@ -1,4 +1,4 @@
-//! `offramp test`.
+//! `offramp test` runs scenarios through the real planner and sandbox, on a fake clock. It needs no cluster.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::local::{Local, SandboxArgs};
-use super::print;
+use super::output::print;
 use crate::config::policy::{SPEC_KEY, Spec};
 use crate::domain::model::spell;
 use crate::domain::text;

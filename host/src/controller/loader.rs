@@ -13,8 +13,8 @@ use crate::config::policy::{ModuleRef, PartialSpec, Spec};
 use crate::domain::model::Interfaces;
 use crate::domain::plan::backoff;
 use crate::k8s::explain;
-use crate::plugin::fetch::Unavailable;
 use crate::plugin::sandbox::Policy;
+use crate::plugin::{LoadError, Unavailable};
 use crate::support::sync::lock;
 
 /// Runs until no version is pending.
@@ -65,8 +65,9 @@ impl Loader {
             match self.accept(source).await {
                 Ok(policy) => return !self.adopt(policy, source).await,
                 Err(error) => {
-                    passing = error.is::<Unavailable>();
-                    let error = crate::domain::text::line(&explain(&error), 900);
+                    let error = LoadError::from(error);
+                    passing = error.is_transient();
+                    let error = crate::domain::text::line(&explain(&error.into()), 900);
                     if self.entry(|entry| entry.error.replace(error.clone())).as_ref() != Some(&error) {
                         tracing::warn!(namespace, policy = name, "refused: {error}");
                     }
@@ -79,9 +80,12 @@ impl Loader {
             match self.restore().await {
                 Ok(policy) => self.entry(|entry| entry.good = Some(policy)),
                 Err(error) => {
-                    passing |= listed || error.is::<Unavailable>();
-                    let error =
-                        format!("cannot load its last good version: {}", crate::domain::text::reason(explain(&error)));
+                    let error = LoadError::from(error);
+                    passing |= listed || error.is_transient();
+                    let error = format!(
+                        "cannot load its last good version: {}",
+                        crate::domain::text::reason(explain(&error.into()))
+                    );
                     tracing::warn!(namespace, policy = name, "{error}");
                     self.entry(|entry| entry.error = entry.error.take().or(Some(error)));
                 }

@@ -1,4 +1,4 @@
-//! An HTTP listener that lets go of its port and its connections when told to.
+//! Serves HTTP on one port, and lets go of the port and its connections when told to. It never looks into a request.
 
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -60,7 +60,7 @@ impl Listener {
         loop {
             tokio::select! {
                 accepted = self.0.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                    Ok((socket, _)) => drop(connections.spawn(converse(socket, tls.clone(), stages.clone(), handler.clone()))),
+                    Ok((socket, _)) => drop(connections.spawn(serve_connection(socket, tls.clone(), stages.clone(), handler.clone()))),
                     Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
                 },
                 Some(_) = connections.join_next() => {}
@@ -76,7 +76,7 @@ async fn closing(stage: &mut watch::Receiver<Stage>) {
     stage.wait_for(|stage| *stage == Stage::Closing).await.ok();
 }
 
-async fn converse<H, F>(
+async fn serve_connection<H, F>(
     socket: TcpStream,
     tls: Option<TlsAcceptor>,
     mut stage: watch::Receiver<Stage>,

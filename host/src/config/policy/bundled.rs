@@ -1,4 +1,4 @@
-//! The folder of bundled plugins.
+//! Reads the folder of bundled plugins, and nothing outside it.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! A plugin's bytes, and what can be told of them without compiling.
+//! Tells what can be told of a plugin's bytes without compiling them. It never unpacks more than it is allowed.
 
 use std::io::Read;
 
@@ -10,6 +10,8 @@ use crate::domain::model::Interfaces;
 
 /// The version of `offramp:policy` that this host speaks.
 pub const CONTRACT: &str = "0.1.0";
+/// The bytes in a page of WebAssembly memory.
+const PAGE: u64 = 64 << 10;
 
 #[derive(Clone)]
 pub struct Module {
@@ -68,6 +70,16 @@ impl Module {
         );
         let imports = imports.iter().map(|name| name.split('@').next().unwrap_or(name).to_string()).collect();
         Ok(Self { digest: digest(&bytes), bytes, abilities, imports })
+    }
+
+    /// The bytes that its largest memory starts with.
+    pub(crate) fn largest_memory(&self) -> u64 {
+        let payloads = Parser::new(0).parse_all(&self.bytes).map_while(Result::ok);
+        let sections = payloads.filter_map(|payload| match payload {
+            Payload::MemorySection(section) => Some(section),
+            _ => None,
+        });
+        sections.flatten().flatten().map(|memory| memory.initial.saturating_mul(PAGE)).max().unwrap_or(0)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The lenient reading of a `policy.yaml` that the strict one refuses.
+//! Reads what it can of a `policy.yaml` that is refused, so that its pods are held all the same. It never fails.
 
 use serde::Deserialize;
 

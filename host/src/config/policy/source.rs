@@ -1,4 +1,4 @@
-//! A policy as a ConfigMap ships it.
+//! Takes a policy's files out of its ConfigMap, and says what is missing. It does no I/O.
 
 use std::sync::Arc;
 

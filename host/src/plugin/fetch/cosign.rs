@@ -1,4 +1,5 @@
-//! Checks `cosign sign --key` signatures, in both of the layouts that cosign writes.
+//! Checks `cosign sign --key` signatures, in both of the layouts that cosign writes. It reads only the module's own
+//! repository, and any doubt counts as no signature.
 
 use anyhow::{Context, Result, bail};
 use base64::Engine;
@@ -9,8 +10,8 @@ use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 
-use super::Unavailable;
 use super::registry::Repository;
+use crate::plugin::Unavailable;
 
 /// How every P-256 public key begins, in DER.
 const P256: &[u8] =

@@ -1,32 +1,21 @@
-//! Finds the module that a policy names, and has it compiled.
+//! Finds the module that a policy names, and has it compiled. It reads the bundled plugins, allowed registries and pull
+//! Secrets, and writes only its cache.
 
 mod cosign;
 mod puller;
 mod registry;
 
-use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 pub use puller::{Puller, Registries};
-pub use registry::Repository;
+pub use registry::{Repository, users_docker_config};
 
 use crate::config::policy::{Module, ModuleRef, PluginDir, Spec};
 use crate::domain::model::Interfaces;
+use crate::plugin::LoadError;
 use crate::plugin::sandbox::{Plugin, Sandbox};
-
-/// A fault that may pass with no change to the policy, so loading is tried again.
-#[derive(Debug)]
-pub struct Unavailable(pub String);
-
-impl fmt::Display for Unavailable {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Unavailable {}
 
 pub struct Modules {
     pub bundled: PluginDir,
@@ -53,8 +42,8 @@ impl Modules {
         namespace: &str,
         spec: &Spec,
         packed: Option<Arc<[u8]>>,
-    ) -> Result<Arc<Plugin>> {
-        sandbox.compile(self.module(namespace, spec, packed).await?).await
+    ) -> Result<Arc<Plugin>, LoadError> {
+        Ok(sandbox.compile(self.module(namespace, spec, packed).await?).await?)
     }
 
     /// What a module at hand exports, if it can be read at all.
@@ -70,10 +59,4 @@ impl Modules {
         let max_size = self.max_size;
         tokio::task::spawn_blocking(move || Module::read(&packed, max_size)).await?
     }
-}
-
-pub fn users_docker_config() -> Option<Vec<u8>> {
-    let dir =
-        std::env::var_os("DOCKER_CONFIG").map(Into::into).or_else(|| Some(std::env::home_dir()?.join(".docker")))?;
-    std::fs::read(dir.join("config.json")).ok()
 }

@@ -1,4 +1,5 @@
-//! Pulls modules from the registries that the platform allows, and keeps them on disk.
+//! Pulls modules from the registries that the platform allows, and keeps them on disk. One namespace never gets what
+//! another's pull Secret fetched.
 
 use std::io::Write;
 use std::path::Path;
@@ -9,12 +10,12 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 use oci_client::Reference;
 
-use super::Unavailable;
 use super::cosign::{self, Key};
-use super::registry::{Repository, wasm_layer};
+use super::registry::{Repository, users_docker_config, wasm_layer};
 use crate::config::names::Install;
 use crate::config::policy::digest;
 use crate::k8s::{code, explain, timed};
+use crate::plugin::Unavailable;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Registries")]
@@ -84,7 +85,7 @@ impl Puller {
     }
 
     async fn credentials(&self, namespace: &str, secret: Option<&str>) -> Result<Option<Vec<u8>>> {
-        let Some((client, install)) = &self.cluster else { return Ok(super::users_docker_config()) };
+        let Some((client, install)) = &self.cluster else { return Ok(users_docker_config()) };
         let Some(name) = secret else { return Ok(None) };
         let secret =
             timed(Api::<Secret>::namespaced(client.clone(), namespace).get(name)).await.map_err(|error| match code(

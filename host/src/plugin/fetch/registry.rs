@@ -1,4 +1,4 @@
-//! Modules in OCI registries, in the CNCF's Wasm artifact layout.
+//! Pulls and pushes modules in the CNCF's Wasm artifact layout. Whatever is pulled by digest is checked against it.
 
 use std::time::Duration;
 
@@ -11,12 +11,12 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use serde_json::{Value, json};
 
-use super::Unavailable;
 use crate::config::policy::{Module, digest};
+use crate::plugin::Unavailable;
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// One repository, with whatever credentials go with it.
 pub struct Repository {
@@ -31,8 +31,8 @@ impl Repository {
         let protocol = if plain_http { ClientProtocol::Http } else { ClientProtocol::Https };
         let mut config = ClientConfig {
             protocol,
-            read_timeout: Some(PATIENCE),
-            connect_timeout: Some(PATIENCE),
+            read_timeout: Some(TIMEOUT),
+            connect_timeout: Some(TIMEOUT),
             use_monolithic_push: true,
             ..Default::default()
         };
@@ -151,4 +151,10 @@ fn credentials(config: &[u8], registry: &str) -> Result<Option<RegistryAuth>> {
     Ok(pair.and_then(|pair| {
         pair.split_once(':').map(|(user, password)| RegistryAuth::Basic(user.into(), password.into()))
     }))
+}
+
+pub fn users_docker_config() -> Option<Vec<u8>> {
+    let dir =
+        std::env::var_os("DOCKER_CONFIG").map(Into::into).or_else(|| Some(std::env::home_dir()?.join(".docker")))?;
+    std::fs::read(dir.join("config.json")).ok()
 }

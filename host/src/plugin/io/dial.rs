@@ -1,4 +1,4 @@
-//! Opens a stream to a pod, directly or through the API server.
+//! Opens a stream to a pod's own address, directly or through the API server, and falls back on the other route.
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
@@ -11,17 +11,17 @@ use kube::{Api, Client};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::Stream;
+use super::stream::Stream;
 use crate::domain::model::Pod;
 use crate::plugin::sandbox::IoError;
 use crate::support::sync::lock;
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a namespace keeps using port-forward before a direct dial is tried again.
-const DETOUR_LASTS: Duration = Duration::from_secs(600);
+const FALLBACK_LASTS: Duration = Duration::from_secs(600);
 /// A port-forward opens before the kubelet has dialled, and a refusal follows. One that comes
 /// later than this shows as a closed stream.
-const REFUSAL_COMES: Duration = Duration::from_millis(100);
+const REFUSAL_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Route {
@@ -35,19 +35,19 @@ pub struct Dialler {
     route: Route,
     in_cluster: bool,
     /// The namespaces in which the second choice worked and the first did not.
-    detours: Mutex<HashMap<String, Instant>>,
+    fallbacks: Mutex<HashMap<String, Instant>>,
 }
 
 /// Why one route did not work.
-enum Miss {
+enum DialError {
     /// The other route might.
-    NoWay(String),
+    NoRoute(String),
     Final(IoError),
 }
 
 impl Dialler {
     pub fn new(route: Route) -> Self {
-        Self { route, in_cluster: std::env::var_os("KUBERNETES_SERVICE_HOST").is_some(), detours: Mutex::default() }
+        Self { route, in_cluster: std::env::var_os("KUBERNETES_SERVICE_HOST").is_some(), fallbacks: Mutex::default() }
     }
 
     pub async fn dial(
@@ -58,40 +58,40 @@ impl Dialler {
         port: u16,
     ) -> Result<Box<dyn Stream>, IoError> {
         let addresses = addresses(pod, port)?;
-        // PluginIo a cluster a pod's address may well belong to some other machine.
-        let near = self.in_cluster || addresses[0].ip().is_loopback();
+        // Outside a cluster a pod's address may well belong to some other machine.
+        let routable = self.in_cluster || addresses[0].ip().is_loopback();
         let mut routes = match self.route {
-            Route::Auto if near => vec![Route::Direct, Route::PortForward],
+            Route::Auto if routable => vec![Route::Direct, Route::PortForward],
             Route::Auto => vec![Route::PortForward, Route::Direct],
             only => vec![only],
         };
         let first_choice = routes[0];
-        if near && lock(&self.detours).get(namespace).is_some_and(|since| since.elapsed() < DETOUR_LASTS) {
+        if routable && lock(&self.fallbacks).get(namespace).is_some_and(|since| since.elapsed() < FALLBACK_LASTS) {
             routes.reverse();
         }
-        let mut misses = Vec::new();
+        let mut failures = Vec::new();
         for route in routes {
             let opened = match route {
                 Route::Direct => direct(pod, &addresses).await,
                 _ => forward(client, namespace, pod, port).await,
             };
             match opened {
-                Ok(stream) if misses.is_empty() => return Ok(stream),
+                Ok(stream) if failures.is_empty() => return Ok(stream),
                 Ok(stream) => {
-                    let mut detours = lock(&self.detours);
-                    detours.retain(|known, since| known != namespace && since.elapsed() < DETOUR_LASTS);
-                    detours.extend((route != first_choice).then(|| (namespace.into(), Instant::now())));
+                    let mut fallbacks = lock(&self.fallbacks);
+                    fallbacks.retain(|known, since| known != namespace && since.elapsed() < FALLBACK_LASTS);
+                    fallbacks.extend((route != first_choice).then(|| (namespace.into(), Instant::now())));
                     return Ok(stream);
                 }
-                Err(Miss::NoWay(why)) => {
+                Err(DialError::NoRoute(why)) => {
                     tracing::debug!(namespace, "{}", crate::domain::text::reason(&why));
-                    misses.push(why);
+                    failures.push(why);
                 }
-                Err(Miss::Final(IoError::Unreachable(why))) if near => misses.push(why),
-                Err(Miss::Final(error)) => return Err(error),
+                Err(DialError::Final(IoError::Unreachable(why))) if routable => failures.push(why),
+                Err(DialError::Final(error)) => return Err(error),
             }
         }
-        Err(IoError::Unreachable(misses.join("; ")))
+        Err(IoError::Unreachable(failures.join("; ")))
     }
 }
 
@@ -108,8 +108,8 @@ pub fn addresses(pod: &Pod, port: u16) -> Result<Vec<SocketAddr>, IoError> {
 }
 
 /// A dual-stack pod may listen on either family, so each address is tried.
-async fn direct(pod: &Pod, addresses: &[SocketAddr]) -> Result<Box<dyn Stream>, Miss> {
-    let mut miss = None;
+async fn direct(pod: &Pod, addresses: &[SocketAddr]) -> Result<Box<dyn Stream>, DialError> {
+    let mut failure = None;
     for address in addresses {
         let place = format!("{} at {address}", pod.name);
         match timeout(DIAL_TIMEOUT, TcpStream::connect(address)).await {
@@ -118,31 +118,31 @@ async fn direct(pod: &Pod, addresses: &[SocketAddr]) -> Result<Box<dyn Stream>, 
                 return Ok(Box::new(stream));
             }
             Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => {
-                miss = Some(Miss::Final(IoError::Refused(format!("{place} refused the connection"))));
+                failure = Some(DialError::Final(IoError::Refused(format!("{place} refused the connection"))));
             }
-            Ok(Err(error)) => miss = miss.or(Some(Miss::NoWay(format!("cannot dial {place}: {error}")))),
-            Err(_) => miss = miss.or(Some(Miss::NoWay(format!("cannot dial {place}: no answer")))),
+            Ok(Err(error)) => failure = failure.or(Some(DialError::NoRoute(format!("cannot dial {place}: {error}")))),
+            Err(_) => failure = failure.or(Some(DialError::NoRoute(format!("cannot dial {place}: no answer")))),
         }
     }
-    Err(miss.unwrap_or(Miss::NoWay(format!("{} has no address", pod.name))))
+    Err(failure.unwrap_or(DialError::NoRoute(format!("{} has no address", pod.name))))
 }
 
-async fn forward(client: &Client, namespace: &str, pod: &Pod, port: u16) -> Result<Box<dyn Stream>, Miss> {
-    let no_way = |why: String| Miss::NoWay(format!("cannot port-forward to {}: {why}", pod.name));
+async fn forward(client: &Client, namespace: &str, pod: &Pod, port: u16) -> Result<Box<dyn Stream>, DialError> {
+    let no_route = |why: String| DialError::NoRoute(format!("cannot port-forward to {}: {why}", pod.name));
     let api = Api::<core::Pod>::namespaced(client.clone(), namespace);
     let mut tunnel =
-        api.portforward(&pod.name, &[port]).await.map_err(|error| no_way(crate::k8s::explain(&error.into())))?;
+        api.portforward(&pod.name, &[port]).await.map_err(|error| no_route(crate::k8s::explain(&error.into())))?;
     let (mut inner, refusal) =
-        tunnel.take_stream(port).zip(tunnel.take_error(port)).ok_or_else(|| no_way("no stream".into()))?;
+        tunnel.take_stream(port).zip(tunnel.take_error(port)).ok_or_else(|| no_route("no stream".into()))?;
     let tunnel = Tunnel(tunnel);
-    if let Ok(Some(error)) = timeout(REFUSAL_COMES, refusal).await {
+    if let Ok(Some(error)) = timeout(REFUSAL_WAIT, refusal).await {
         tracing::debug!(namespace, pod = pod.name, "port-forward: {}", crate::domain::text::reason(error));
         // This is not "refused": the app may be listening, where port-forward cannot go.
         let why = format!(
             "port-forward finds no listener on {}:{port}, and cannot reach one that is bound only to the pod's IP",
             pod.name
         );
-        return Err(Miss::Final(IoError::Unreachable(why)));
+        return Err(DialError::Final(IoError::Unreachable(why)));
     }
     let (stream, mut outer) = tokio::io::duplex(16 << 10);
     tokio::spawn(async move {

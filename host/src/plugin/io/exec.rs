@@ -1,4 +1,5 @@
-//! Commands in a pod's containers.
+//! Runs a command in a pod's container, through the API server. Its output is bounded, and it is hung up on when the
+//! call ends.
 
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
@@ -6,12 +7,13 @@ use kube::Api;
 use kube::api::{AttachParams, AttachedProcess};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use super::{ClusterIo, broken, failed};
+use super::cluster::ClusterIo;
+use super::errors::{broken, failed};
 use crate::domain::model::Bytes;
 use crate::plugin::sandbox::{IoError, MAX_REPLY, Reply};
 
 pub async fn run(
-    reach: &ClusterIo,
+    cluster: &ClusterIo,
     namespace: &str,
     pod: &str,
     container: &str,
@@ -19,11 +21,11 @@ pub async fn run(
     input: &[u8],
 ) -> Result<Reply, IoError> {
     let params = AttachParams::default().container(container).stdin(!input.is_empty()).stdout(true).stderr(true);
-    let started = Api::<Pod>::namespaced(reach.client.clone(), namespace).exec(pod, argv, &params).await;
+    let started = Api::<Pod>::namespaced(cluster.client.clone(), namespace).exec(pod, argv, &params).await;
     let mut process = Process(started.map_err(|error| match is_forbidden(&error) {
         true => IoError::Denied(format!(
             "the namespace has not lent exec: {}",
-            reach.install.lend_command(namespace, "exec")
+            cluster.install.lend_command(namespace, "exec")
         )),
         false => failed(error),
     })?);

@@ -1,11 +1,12 @@
-//! One HTTP/1.1 exchange on an open stream.
+//! Makes one HTTP/1.1 exchange on an open stream. The host frames the request and bounds the response.
 
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::header::{CONNECTION, CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING, UPGRADE};
 use hyper::{Method, body};
 use hyper_util::rt::TokioIo;
 
-use super::{Stream, broken};
+use super::errors::broken;
+use super::stream::Stream;
 use crate::domain::model::Bytes;
 use crate::plugin::sandbox::{Effect, IoError, MAX_REPLY, Reply};
 

@@ -1,4 +1,4 @@
-//! Reads of what a namespace has lent.
+//! Reads the Secrets and objects that a namespace has lent, and nothing that the host may read only for its own work.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, ListParams, PostParams, TypeMeta};
 
-use super::{ClusterIo, failed};
+use super::cluster::ClusterIo;
+use super::errors::failed;
 use crate::config::policy::is_dns_name;
 use crate::k8s::code;
 use crate::plugin::sandbox::{IoError, MAX_REPLY, Reply};
@@ -25,23 +26,23 @@ const HOSTS_OWN_KINDS: [&str; 6] = [
 
 pub type SecretData = BTreeMap<String, ByteString>;
 
-pub async fn secret(reach: &ClusterIo, namespace: &str, name: &str) -> Result<Option<SecretData>, IoError> {
-    match Api::<Secret>::namespaced(reach.client.clone(), namespace).get_opt(name).await {
+pub async fn secret(cluster: &ClusterIo, namespace: &str, name: &str) -> Result<Option<SecretData>, IoError> {
+    match Api::<Secret>::namespaced(cluster.client.clone(), namespace).get_opt(name).await {
         Ok(secret) => Ok(secret.map(|secret| secret.data.unwrap_or_default())),
         Err(error) if code(&error) == Some(403) => {
-            let command = reach.install.lend_read_command(namespace, "secrets", Some(name));
+            let command = cluster.install.lend_read_command(namespace, "secrets", Some(name));
             Err(IoError::Denied(format!("the namespace has not lent Secret {name}: {command}")))
         }
         Err(error) => Err(failed(error)),
     }
 }
 
-pub async fn get(reach: &ClusterIo, namespace: &str, kind: &str, name: &str) -> Result<Reply, IoError> {
+pub async fn get(cluster: &ClusterIo, namespace: &str, kind: &str, name: &str) -> Result<Reply, IoError> {
     // Anything else could leave the URL's path.
     if !is_dns_name(&name.replace([':', '_'], "-").to_lowercase()) {
         return Err(IoError::Failed(format!("`{}` is not an object's name", crate::domain::text::line(name, 100))));
     }
-    match api(reach, namespace, kind).await?.0.get(name).await {
+    match api(cluster, namespace, kind).await?.0.get(name).await {
         Ok(object) => Ok(Reply::Objects(vec![json(object)?])),
         // A kind that is no longer served is a 404 too, but names no object.
         Err(kube::Error::Api(status))
@@ -49,15 +50,15 @@ pub async fn get(reach: &ClusterIo, namespace: &str, kind: &str, name: &str) -> 
         {
             Ok(Reply::Objects(Vec::new()))
         }
-        Err(error) => Err(refusal(reach, namespace, kind, error)),
+        Err(error) => Err(refusal(cluster, namespace, kind, error)),
     }
 }
 
-pub async fn select(reach: &ClusterIo, namespace: &str, kind: &str, selector: &str) -> Result<Reply, IoError> {
-    let (api, types) = api(reach, namespace, kind).await?;
+pub async fn select(cluster: &ClusterIo, namespace: &str, kind: &str, selector: &str) -> Result<Reply, IoError> {
+    let (api, types) = api(cluster, namespace, kind).await?;
     let (mut params, mut objects, mut size) = (ListParams::default().labels(selector).limit(25), Vec::new(), 0);
     loop {
-        let page = api.list(&params).await.map_err(|error| refusal(reach, namespace, kind, error))?;
+        let page = api.list(&params).await.map_err(|error| refusal(cluster, namespace, kind, error))?;
         for object in page.items {
             let text = json(DynamicObject { types: Some(types.clone()), ..object })?;
             size += text.len();
@@ -73,35 +74,35 @@ pub async fn select(reach: &ClusterIo, namespace: &str, kind: &str, selector: &s
     }
 }
 
-async fn api(reach: &ClusterIo, namespace: &str, kind: &str) -> Result<(Api<DynamicObject>, TypeMeta), IoError> {
-    let resource = reach.kinds.find(&reach.client, kind).await.map_err(failed)?;
-    if HOSTS_OWN_KINDS.contains(&kind) && !is_granted_twice(reach, namespace, &resource).await? {
-        return Err(unlent(reach, namespace, kind));
+async fn api(cluster: &ClusterIo, namespace: &str, kind: &str) -> Result<(Api<DynamicObject>, TypeMeta), IoError> {
+    let resource = cluster.kinds.find(&cluster.client, kind).await.map_err(failed)?;
+    if HOSTS_OWN_KINDS.contains(&kind) && !is_granted_twice(cluster, namespace, &resource).await? {
+        return Err(unlent(cluster, namespace, kind));
     }
-    let api = Api::namespaced_with(reach.client.clone(), namespace, &resource);
+    let api = Api::namespaced_with(cluster.client.clone(), namespace, &resource);
     Ok((api, TypeMeta { api_version: resource.api_version, kind: resource.kind }))
 }
 
-fn refusal(reach: &ClusterIo, namespace: &str, kind: &str, error: kube::Error) -> IoError {
-    reach.kinds.forget(kind);
+fn refusal(cluster: &ClusterIo, namespace: &str, kind: &str, error: kube::Error) -> IoError {
+    cluster.kinds.forget(kind);
     match code(&error) {
-        Some(403) => unlent(reach, namespace, kind),
+        Some(403) => unlent(cluster, namespace, kind),
         _ => failed(error),
     }
 }
 
-fn unlent(reach: &ClusterIo, namespace: &str, kind: &str) -> IoError {
+fn unlent(cluster: &ClusterIo, namespace: &str, kind: &str) -> IoError {
     IoError::Denied(format!(
         "the namespace has not lent {kind}: {}",
-        reach.install.lend_read_command(namespace, kind, None)
+        cluster.install.lend_read_command(namespace, kind, None)
     ))
 }
 
 /// Whether some rule besides the install's own lets the host read this kind here.
-async fn is_granted_twice(reach: &ClusterIo, namespace: &str, resource: &ApiResource) -> Result<bool, IoError> {
+async fn is_granted_twice(cluster: &ClusterIo, namespace: &str, resource: &ApiResource) -> Result<bool, IoError> {
     let mut review = SelfSubjectRulesReview::default();
     review.spec.namespace = Some(namespace.into());
-    let review = Api::all(reach.client.clone()).create(&PostParams::default(), &review).await.map_err(failed)?;
+    let review = Api::all(cluster.client.clone()).create(&PostParams::default(), &review).await.map_err(failed)?;
     let names = |list: &[String], name: &str| list.iter().any(|item| item == name || item == "*");
     let grants = |rule: &ResourceRule| {
         names(&rule.verbs, "get")

@@ -1,4 +1,4 @@
-//! TLS towards an app.
+//! Secures a stream to an app with TLS. No error from here quotes a key or a certificate.
 
 use std::sync::Arc;
 
@@ -9,7 +9,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
-use super::{Stream, broken, failed};
+use super::errors::{broken, failed};
+use super::stream::Stream;
 use crate::plugin::sandbox::{Endpoint, IoError};
 
 /// As PEM.

@@ -1,4 +1,5 @@
-//! Recordings of decisions: what a plugin was asked, what its imports returned, and what it answered.
+//! Records decisions: what a plugin was asked, what its imports returned, and what it answered. Every released format
+//! stays readable.
 
 mod recorder;
 mod replay;

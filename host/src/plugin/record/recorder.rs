@@ -1,4 +1,4 @@
-//! Writes each call to a folder of bounded size.
+//! Writes each call to a folder of bounded size, without its Secrets. A recording that fails never changes an answer.
 
 use std::collections::VecDeque;
 use std::os::unix::fs::DirBuilderExt;
@@ -14,7 +14,7 @@ use crate::plugin::sandbox::{Call, Effect, IoError, PluginIo, Redactor, Reply, S
 use crate::support::sync::{lock, now};
 
 /// What one recording's exchanges may hold.
-const MAX_TAPE: usize = 1 << 20;
+const MAX_EXCHANGE_BYTES: usize = 1 << 20;
 const MAX_TIMES: usize = 20_000;
 const SUFFIX: &str = ".recording.json";
 
@@ -45,9 +45,9 @@ impl Recorder {
     }
 
     pub async fn ask(&self, sandbox: &Sandbox, call: Call<'_>, io: Box<dyn PluginIo>) -> Answer {
-        let tape = Arc::new(Mutex::new(Tape::default()));
-        let answer = sandbox.ask(call, Box::new(Taping { io, tape: tape.clone() })).await;
-        let Tape { times, exchanges, size, redactor } = std::mem::take(&mut *lock(&tape));
+        let captured = Arc::new(Mutex::new(Captured::default()));
+        let answer = sandbox.ask(call, Box::new(RecordingIo { io, captured: captured.clone() })).await;
+        let Captured { times, exchanges, size, redactor } = std::mem::take(&mut *lock(&captured));
         let mut recording = Recording {
             format: FORMAT,
             namespace: call.policy.namespace.clone(),
@@ -58,7 +58,7 @@ impl Recorder {
             question: call.question.clone(),
             times,
             exchanges,
-            truncated: size > MAX_TAPE,
+            truncated: size > MAX_EXCHANGE_BYTES,
             answer: answer.clone(),
         };
         scrub::scrub(&mut recording, &redactor);
@@ -94,42 +94,42 @@ impl Recorder {
 }
 
 #[derive(Default)]
-struct Tape {
+struct Captured {
     times: Vec<Time>,
     exchanges: Vec<Exchange>,
     size: usize,
     redactor: Redactor,
 }
 
-impl Tape {
+impl Captured {
     fn add(&mut self, effect: &Effect, result: &Result<Reply, IoError>) {
         self.redactor.observe(effect, result.as_ref().ok());
-        if self.size <= MAX_TAPE {
-            self.size += serde_json::to_vec(&(effect, result)).map_or(MAX_TAPE, |json| json.len());
+        if self.size <= MAX_EXCHANGE_BYTES {
+            self.size += serde_json::to_vec(&(effect, result)).map_or(MAX_EXCHANGE_BYTES, |json| json.len());
         }
-        if self.size <= MAX_TAPE {
+        if self.size <= MAX_EXCHANGE_BYTES {
             self.exchanges.push(Exchange { effect: effect.clone(), result: Some(result.clone()), masked: false });
         }
     }
 }
 
-struct Taping {
+struct RecordingIo {
     io: Box<dyn PluginIo>,
-    tape: Arc<Mutex<Tape>>,
+    captured: Arc<Mutex<Captured>>,
 }
 
 #[async_trait::async_trait]
-impl PluginIo for Taping {
+impl PluginIo for RecordingIo {
     async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
         let result = self.io.perform(effect).await;
-        lock(&self.tape).add(effect, &result);
+        lock(&self.captured).add(effect, &result);
         result
     }
 
     fn now(&mut self) -> Time {
-        let (time, mut tape) = (self.io.now(), lock(&self.tape));
-        if tape.times.len() < MAX_TIMES {
-            tape.times.push(time);
+        let (time, mut captured) = (self.io.now(), lock(&self.captured));
+        if captured.times.len() < MAX_TIMES {
+            captured.times.push(time);
         }
         time
     }
@@ -139,6 +139,6 @@ impl PluginIo for Taping {
     }
 
     fn abandoned(&mut self, effect: &Effect, error: &IoError) {
-        lock(&self.tape).add(effect, &Err(error.clone()));
+        lock(&self.captured).add(effect, &Err(error.clone()));
     }
 }

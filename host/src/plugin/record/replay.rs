@@ -1,4 +1,4 @@
-//! Puts a recorded question to a module again, answering its imports from the recording.
+//! Puts a recorded question to a module again. Its imports are answered from the recording, and reach nothing else.
 
 use std::sync::{Arc, Mutex};
 
@@ -16,14 +16,17 @@ pub struct Replayed {
 }
 
 pub async fn replay(sandbox: &Sandbox, policy: &Arc<Policy>, recording: &Recording) -> Replayed {
-    let deck =
-        Arc::new(Mutex::new(Deck { left: recording.exchanges.clone(), differences: Vec::new(), withheld: false }));
-    let player = Player { deck: deck.clone(), times: recording.times.iter().copied().collect() };
+    let comparison = Arc::new(Mutex::new(Comparison {
+        left: recording.exchanges.clone(),
+        differences: Vec::new(),
+        withheld: false,
+    }));
+    let io = ReplayIo { comparison: comparison.clone(), times: recording.times.iter().copied().collect() };
     let call = Call { policy, question: &recording.question, read_only: recording.read_only };
-    let answer = sandbox.ask(call, Box::new(player)).await;
-    let mut deck = lock(&deck);
-    let mut differences = std::mem::take(&mut deck.differences);
-    differences.extend(deck.left.iter().map(|exchange| format!("- {}", exchange.effect)));
+    let answer = sandbox.ask(call, Box::new(io)).await;
+    let mut comparison = lock(&comparison);
+    let mut differences = std::mem::take(&mut comparison.differences);
+    differences.extend(comparison.left.iter().map(|exchange| format!("- {}", exchange.effect)));
     let recorded = &recording.answer;
     if (answer.to_string(), answer.retry_after) != (recorded.to_string(), recorded.retry_after) {
         let describe = |answer: &Answer| {
@@ -42,38 +45,39 @@ pub async fn replay(sandbox: &Sandbox, policy: &Arc<Policy>, recording: &Recordi
         };
         differences.extend([format!("- state {}", show(recorded)), format!("+ state {}", show(&answer))]);
     }
-    Replayed { answer, differences, incomplete: deck.withheld || recording.truncated }
+    Replayed { answer, differences, incomplete: comparison.withheld || recording.truncated }
 }
 
-struct Deck {
+struct Comparison {
     left: Vec<Exchange>,
     differences: Vec<String>,
     withheld: bool,
 }
 
-struct Player {
-    deck: Arc<Mutex<Deck>>,
+struct ReplayIo {
+    comparison: Arc<Mutex<Comparison>>,
     times: std::collections::VecDeque<Time>,
 }
 
 #[async_trait::async_trait]
-impl PluginIo for Player {
+impl PluginIo for ReplayIo {
     async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
         let mut blanked = effect.clone();
         scrub::blank(&mut blanked);
-        let mut deck = lock(&self.deck);
-        let same = deck.left.iter().position(|it| it.effect == *if it.masked { &blanked } else { effect });
+        let mut comparison = lock(&self.comparison);
+        let same = comparison.left.iter().position(|it| it.effect == *if it.masked { &blanked } else { effect });
         // A request to the same place is given the recorded reply, so that one change shows as one line.
-        let Some(at) = same.or_else(|| deck.left.iter().position(|it| it.effect.to_string() == effect.to_string()))
+        let Some(at) =
+            same.or_else(|| comparison.left.iter().position(|it| it.effect.to_string() == effect.to_string()))
         else {
-            deck.differences.push(format!("+ {effect}"));
+            comparison.differences.push(format!("+ {effect}"));
             return Err(IoError::Failed(format!("{effect} is not in the recording")));
         };
         if same.is_none() {
-            deck.differences.push(format!("~ {effect} sends something else"));
+            comparison.differences.push(format!("~ {effect} sends something else"));
         }
-        let result = deck.left.remove(at).result;
-        deck.withheld |= result.is_none();
+        let result = comparison.left.remove(at).result;
+        comparison.withheld |= result.is_none();
         result.unwrap_or(Err(IoError::Failed("the reply was withheld from the recording".into())))
     }
 

@@ -7,7 +7,7 @@ use crate::domain::model::{Bytes, Question};
 use crate::plugin::sandbox::{Effect, Redactor, Reply};
 
 /// What a replayed plugin gets in place of a Secret's value.
-const STAND_IN: &[u8] = b"withheld";
+const PLACEHOLDER: &[u8] = b"withheld";
 /// Response headers that plugins need and that never grant anything.
 const HARMLESS_HEADERS: [&str; 5] = ["content-type", "content-length", "location", "retry-after", "www-authenticate"];
 
@@ -21,7 +21,7 @@ pub fn scrub(recording: &mut Recording, redactor: &Redactor) {
         }
         tainted |= matches!((&effect, &result), (Effect::Secret(_), Some(Ok(Reply::Data(Some(_))))));
         match (&effect, &mut *result) {
-            (Effect::Secret(_), Some(Ok(Reply::Data(Some(value))))) => value.0 = STAND_IN.into(),
+            (Effect::Secret(_), Some(Ok(Reply::Data(Some(value))))) => value.0 = PLACEHOLDER.into(),
             // A login's answer may be a session token, and a raw stream does not say which bytes are.
             (Effect::Read { .. }, Some(Ok(_))) if tainted => *result = None,
             (_, Some(Ok(Reply::Response { headers, body, .. }))) => {

@@ -1,4 +1,5 @@
-//! Compiled code on disk. Whoever can write here can run code in the host, so it is private.
+//! Keeps compiled code on disk, and loads only what matches its checksum. Whoever can write there can run code in the
+//! host, so the folder must be private.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;

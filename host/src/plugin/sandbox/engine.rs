@@ -1,4 +1,4 @@
-//! Wasmtime's configuration, and the clock that makes guests yield.
+//! Configures Wasmtime, and runs the one thread whose ticks make guests yield.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,9 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures};
 
-use super::limits::{self, Limits};
-
-pub const TICK: Duration = Duration::from_millis(10);
+use crate::plugin::guest::limits::{self, Limits, TICK};
 
 fn base() -> Config {
     let mut config = Config::new();

@@ -1,83 +1,41 @@
-//! Runs plugins, each call in a fresh instance. It knows nothing of Kubernetes.
+//! Compiles plugins and runs them, each call in a fresh instance and within its limits. It touches the compile cache
+//! and a child process, and knows nothing of Kubernetes.
 
-mod answers;
-mod bindings;
 mod cache;
 mod call;
+mod child;
 mod compile;
-mod effect;
+mod compiled;
 mod engine;
-mod guest;
-mod imports;
-mod limits;
-mod lower;
-mod permits;
-mod redact;
+mod policy;
+mod vet;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
-use anyhow::{Context, Result, bail};
-use wasmtime::component::{InstancePre, Linker};
+use anyhow::{Result, bail};
+use wasmtime::component::Linker;
 
 pub use cache::{evict, private_dir};
 pub use call::Call;
-pub use compile::{COMPILE_COMMAND, compile_stdin};
-pub use effect::*;
-pub use limits::Limits;
-pub use redact::Redactor;
+pub use child::{COMPILE_COMMAND, compile_stdin, exit_code};
+pub use compiled::Plugin;
+pub use policy::Policy;
 
-use crate::config::policy::{Module, Spec};
-use crate::domain::model::{Interfaces, Question, Verdict};
+use super::contract::{self, Linked};
+use super::guest::Guest;
+pub use super::guest::{Effect, Endpoint, IoError, Limits, MAX_REPLY, NoIo, PluginIo, Redactor, Reply, SecretKey, Tls};
+use crate::config::policy::Module;
+use crate::domain::model::{Answer, Question, Verdict};
 use crate::support::sync::lock;
 
 pub struct Sandbox {
-    limits: Limits,
-    linker: Linker<guest::Guest>,
-    ticker: engine::Ticker,
+    linker: Linker<Guest>,
     compiler: compile::Compiler,
-    permits: permits::Permits,
+    runner: call::Runner,
     /// By digest, so that policies with equal modules share them.
     plugins: Mutex<HashMap<String, Weak<Plugin>>>,
-}
-
-/// A compiled module.
-pub struct Plugin {
-    pub digest: String,
-    pub abilities: Interfaces,
-    instance: InstancePre<guest::Guest>,
-    exports: bindings::Exports,
-    /// Calls of [`Sandbox::page_out_idle`] since it was last asked anything.
-    idle_sweeps: AtomicU32,
-}
-
-impl Plugin {
-    /// The kernel reads the code back from the cache's file when it is next run, even if that has been deleted.
-    fn page_out(&self) {
-        #[cfg(target_os = "linux")]
-        {
-            let image = self.instance.component().image_range();
-            let length = image.end.addr() - image.start.addr();
-            // SAFETY: the range stays mapped while `self` lives, and this advice never changes what memory holds.
-            unsafe { rustix::mm::madvise(image.start.cast_mut().cast(), length, rustix::mm::Advice::LinuxPageOut) }
-                .ok();
-        }
-    }
-}
-
-/// A plugin with settings that it has accepted.
-pub struct Policy {
-    pub namespace: String,
-    pub name: String,
-    /// `policy.yaml`, as written and as read.
-    pub text: String,
-    pub spec: Spec,
-    /// Of the module and `policy.yaml` together.
-    pub digest: String,
-    pub plugin: Arc<Plugin>,
-    settings: String,
 }
 
 impl Sandbox {
@@ -86,19 +44,17 @@ impl Sandbox {
         let engine = engine::for_running(&limits)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        bindings::add_to_linker(&mut linker)?;
+        contract::add_to_linker(&mut linker)?;
         Ok(Self {
-            ticker: engine::Ticker::start(&engine)?,
             compiler: compile::Compiler::new(program, cache::Cache::open(cache_dir, &engine)?, &limits),
-            permits: permits::Permits::new(&limits),
+            runner: call::Runner::new(engine, limits)?,
             plugins: Mutex::default(),
-            limits,
             linker,
         })
     }
 
     pub fn limits(&self) -> &Limits {
-        &self.limits
+        &self.runner.limits
     }
 
     /// The plugin of this digest, if some policy is using it.
@@ -112,10 +68,8 @@ impl Sandbox {
         }
         let (digest, abilities) = (module.digest.clone(), module.abilities);
         let component = self.compiler.component(self.linker.engine(), module).await?;
-        let instance = (self.linker.instantiate_pre(&component).map_err(anyhow::Error::from))
-            .context("the module needs an import that the host does not offer")?;
-        let exports = bindings::Exports::find(&instance, abilities).context("the module does not fit the contract")?;
-        let plugin = Arc::new(Plugin { digest: digest.clone(), abilities, instance, exports, idle_sweeps: 0.into() });
+        let plugin =
+            Arc::new(Plugin::new(digest.clone(), abilities, Linked::new(&self.linker, &component, abilities)?));
         let mut plugins = lock(&self.plugins);
         plugins.retain(|_, plugin| plugin.strong_count() > 0);
         Ok(plugins.entry(digest).or_insert_with(|| Arc::downgrade(&plugin)).upgrade().unwrap_or(plugin))
@@ -124,24 +78,17 @@ impl Sandbox {
     /// Frees the code of each plugin that has not been asked anything for this many sweeps.
     pub(crate) fn page_out_idle(&self, sweeps: u32) {
         let plugins: Vec<_> = lock(&self.plugins).values().filter_map(Weak::upgrade).collect();
-        let is_due = |plugin: &&Arc<Plugin>| plugin.idle_sweeps.fetch_add(1, Ordering::Relaxed) == sweeps;
-        plugins.iter().filter(is_due).for_each(|plugin| plugin.page_out());
+        plugins.iter().for_each(|plugin| plugin.sweep(sweeps));
+    }
+
+    /// Whatever goes wrong is a `Failed` answer.
+    pub async fn ask(&self, call: Call<'_>, io: Box<dyn PluginIo>) -> Answer {
+        self.runner.ask(call, io).await
     }
 
     /// Starts the plugin once, and has it check its settings.
     pub async fn accept(&self, namespace: &str, name: &str, text: &str, plugin: Arc<Plugin>) -> Result<Arc<Policy>> {
-        let spec = Spec::parse(text)?;
-        let digest = crate::config::policy::digest(format!("{}\n{text}", plugin.digest).as_bytes());
-        let settings = spec.settings_json();
-        let policy = Arc::new(Policy {
-            namespace: namespace.into(),
-            name: name.into(),
-            text: text.into(),
-            spec,
-            digest,
-            plugin,
-            settings,
-        });
+        let policy = Arc::new(Policy::parse(namespace.into(), name.into(), text.into(), plugin)?);
         let call = Call { policy: &policy, question: &Question::Validate, read_only: true };
         let answer = self.ask(call, Box::new(NoIo)).await;
         match answer.verdict {

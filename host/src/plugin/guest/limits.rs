@@ -1,9 +1,11 @@
-//! What one plugin may use. `docs/limits.md` gives the reasons.
+//! Sets what one plugin may use. `docs/limits.md` gives the reasons.
 
 use std::time::Duration;
 
 use humantime::parse_duration;
 
+/// How long a guest computes before it yields its thread.
+pub const TICK: Duration = Duration::from_millis(10);
 /// Bytes of `state`.
 pub const STATE: usize = 4 << 10;
 /// Bytes in one answer, one request, one response or one command's output.

@@ -1,10 +1,10 @@
-//! The code generated from the contract.
+//! Generates the contract's code from its WIT, and finds the interfaces that a plugin exports.
 
 use anyhow::Result;
 use wasmtime::component::{HasSelf, InstancePre, Linker};
 
-use super::guest::Guest;
 use crate::domain::model::Interfaces;
+use crate::plugin::guest::Guest;
 
 pub use self::exports::offramp::policy::{cleanup, order, preview, removal, repair, settings};
 pub use self::offramp::policy::{clock, exec, http, io, log, objects, secrets, tcp, types};

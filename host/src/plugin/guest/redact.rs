@@ -61,7 +61,7 @@ impl Redactor {
     /// One printable line of at most `max` bytes.
     pub fn line(&self, text: &str, max: usize) -> String {
         // A value that straddles the cut must still be found whole.
-        let reach = max * 4 + self.values.first().map_or(0, Vec::len);
-        crate::domain::text::line(&self.text(&text[..text.floor_char_boundary(reach)]), max)
+        let searched = max * 4 + self.values.first().map_or(0, Vec::len);
+        crate::domain::text::line(&self.text(&text[..text.floor_char_boundary(searched)]), max)
     }
 }

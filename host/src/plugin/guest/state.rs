@@ -1,4 +1,4 @@
-//! What the host keeps for one call, and the checks that stand before every import.
+//! Keeps the state of one call. No effect is performed unless the policy allows it and the call is within its limits.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -9,17 +9,27 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::permits::Permit;
-use super::{Effect, Endpoint, IoError, PluginIo, Policy, Redactor, Reply, SecretKey, limits};
+use super::{Effect, Endpoint, IoError, PluginIo, Redactor, Reply, SecretKey, limits};
+use crate::config::policy::Allow;
 use crate::domain::model::{Pod, Question};
 
+/// What a call is told of its policy, and what that policy lets it reach.
+pub struct Grant {
+    pub namespace: String,
+    pub policy: String,
+    /// As JSON.
+    pub settings: String,
+    pub allow: Allow,
+}
+
 pub struct Guest {
-    pub policy: Arc<Policy>,
+    pub grant: Arc<Grant>,
     pub io: Box<dyn PluginIo>,
     pub redactor: Redactor,
     /// The timeout of each open stream.
     pub streams: HashMap<u32, Duration>,
     pub next_stream: u32,
-    pub log_lines: u32,
+    log_lines: u32,
     pods: Vec<Arc<Pod>>,
     read_only: bool,
     used: Used,
@@ -39,16 +49,15 @@ struct Used {
 }
 
 /// A limit that ended a call.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Stopped(pub String);
 
-impl fmt::Display for Stopped {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
+pub enum LogLevel {
+    Debug,
+    Info,
+    Warn,
 }
-
-impl std::error::Error for Stopped {}
 
 fn stop<T>(why: String) -> wasmtime::Result<T> {
     Err(wasmtime::Error::new(Stopped(why)))
@@ -56,7 +65,7 @@ fn stop<T>(why: String) -> wasmtime::Result<T> {
 
 impl Guest {
     pub fn new(
-        policy: Arc<Policy>,
+        grant: Arc<Grant>,
         question: &Question,
         read_only: bool,
         io: Box<dyn PluginIo>,
@@ -64,7 +73,7 @@ impl Guest {
         max_memory: usize,
     ) -> Self {
         Self {
-            policy,
+            grant,
             io,
             redactor: Redactor::default(),
             streams: HashMap::new(),
@@ -79,7 +88,7 @@ impl Guest {
         }
     }
 
-    pub fn count_import(&mut self) -> wasmtime::Result<()> {
+    fn count_import(&mut self) -> wasmtime::Result<()> {
         self.used.imports += 1;
         match self.used.imports {
             // The first ones past the limit fail as errors, which lets a plugin answer "wait".
@@ -88,6 +97,21 @@ impl Guest {
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn log(&mut self, level: LogLevel, message: &str) -> wasmtime::Result<()> {
+        self.count_import()?;
+        self.log_lines += 1;
+        if self.log_lines <= limits::LOG_LINES {
+            let line = self.redactor.line(message, limits::LOG_LINE);
+            let (namespace, policy) = (self.grant.namespace.as_str(), self.grant.policy.as_str());
+            match level {
+                LogLevel::Debug => tracing::debug!(target: "plugin", namespace, policy, "{line}"),
+                LogLevel::Info => tracing::info!(target: "plugin", namespace, policy, "{line}"),
+                LogLevel::Warn => tracing::warn!(target: "plugin", namespace, policy, "{line}"),
+            }
+        }
+        Ok(())
     }
 
     pub async fn perform(&mut self, effect: Effect, timeout: Duration) -> wasmtime::Result<Result<Reply, IoError>> {
@@ -129,7 +153,7 @@ impl Guest {
     }
 
     fn check(&self, effect: &Effect) -> Result<(), IoError> {
-        let allow = &self.policy.spec.allow;
+        let allow = &self.grant.allow;
         let looks = match effect {
             Effect::Http { method, .. } => method == "GET" || method == "HEAD",
             Effect::Connect { .. } | Effect::Exec { .. } => false,
@@ -148,7 +172,7 @@ impl Guest {
     }
 
     fn check_endpoint(&self, to: &Endpoint) -> Result<(), IoError> {
-        let allow = &self.policy.spec.allow;
+        let allow = &self.grant.allow;
         listed(&allow.ports, &to.port, "ports")?;
         if self.pod(&to.pod)?.host_ports.as_ref().is_some_and(|declared| !declared.contains(&to.port)) {
             let why = format!("{} shares its node's network, and declares no containerPort {}", to.pod, to.port);

@@ -1,9 +1,7 @@
-//! Turns what a plugin returned into an [`Answer`]. All of it is untrusted.
+//! Turns what a plugin returned into an [`Answer`], verdict for verdict. All of it is still untrusted.
 
 use super::bindings::{cleanup, order, removal, repair, types};
-use super::{Redactor, limits};
-use crate::domain::model::{Answer, Bytes, Progress, Question, Verdict};
-use crate::domain::text::{self, MAX_REASON};
+use crate::domain::model::{Answer, Bytes, Progress, Verdict};
 
 fn said(verdict: Verdict, reason: String) -> Answer {
     Answer { verdict, reason, ..Answer::default() }
@@ -69,27 +67,4 @@ pub fn diagnosis(diagnosis: repair::Diagnosis) -> Answer {
         repair::Diagnosis::Replace(fault) => Answer { pod: Some(fault.pod), ..said(Verdict::Replace, fault.reason) },
         repair::Diagnosis::Failed(why) => said(Verdict::Failed, why),
     }
-}
-
-/// Bounds and cleans an answer, and refuses one that oversteps its question.
-pub fn vet(mut answer: Answer, question: &Question, redactor: &Redactor) -> Answer {
-    if let Some(state) = answer.state.as_ref().filter(|state| state.0.len() > limits::STATE) {
-        return Answer::failed(format!("it returned {} bytes of state, and may keep {}", state.0.len(), limits::STATE));
-    }
-    let may_name = |name: &String| match question {
-        Question::Next { candidates, .. } => candidates.contains(name),
-        Question::CheckPod { pod, .. } => pod.name == *name,
-        _ => question.pods().iter().any(|pod| pod.name == *name),
-    };
-    if let Some(name) = answer.pod.as_ref().filter(|name| !may_name(name)) {
-        return Answer::failed(format!(
-            "it named {}, which is not a pod that it was asked about",
-            redactor.line(name, 253)
-        ));
-    }
-    answer.reason = redactor.line(&answer.reason, MAX_REASON);
-    if let Some(progress) = &mut answer.progress {
-        progress.unit = text::line(&redactor.line(&progress.unit, MAX_REASON), 32);
-    }
-    answer
 }

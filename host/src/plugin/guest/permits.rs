@@ -1,4 +1,4 @@
-//! Shares calls, memory and processor time between namespaces.
+//! Shares calls, memory and processor time between namespaces, so that none can take all of any.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -6,8 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Limits;
-use super::engine::TICK;
+use super::limits::{Limits, TICK};
 use crate::support::sync::lock;
 
 pub struct Permits {

@@ -1,4 +1,4 @@
-//! Turns the host's view into the contract's records.
+//! Turns the host's view into the contract's records. It only copies.
 
 use super::bindings::{removal, types};
 use crate::domain::model::*;

@@ -1,4 +1,5 @@
-//! The sandbox's only way out. The cluster, a scenario and a recording each stand behind it.
+//! Defines the sandbox's only way out. The cluster, a scenario and a recording each implement it. Recordings store
+//! these types, so their serialised form must not change.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! The contract's imports, each turned into an [`Effect`].
+//! Turns each of the contract's imports into an [`Effect`]. None does I/O of its own, so none escapes the checks.
 
 use std::time::Duration;
 
@@ -6,9 +6,8 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::bindings::{clock, exec, http, io, log, objects, secrets, tcp, types};
-use super::guest::Guest;
-use super::{Effect, Endpoint, IoError, Reply, SecretKey, Tls, limits};
 use crate::domain::model::Bytes;
+use crate::plugin::guest::{Effect, Endpoint, Guest, IoError, LogLevel, Reply, SecretKey, Tls, limits};
 
 type Answer<T> = Result<std::result::Result<T, io::Error>>;
 
@@ -127,18 +126,12 @@ impl objects::Host for Guest {
 
 impl log::Host for Guest {
     async fn write(&mut self, level: log::Level, message: String) -> Result<()> {
-        self.count_import()?;
-        self.log_lines += 1;
-        if self.log_lines <= limits::LOG_LINES {
-            let line = self.redactor.line(&message, limits::LOG_LINE);
-            let (namespace, policy) = (self.policy.namespace.as_str(), self.policy.name.as_str());
-            match level {
-                log::Level::Debug => tracing::debug!(target: "plugin", namespace, policy, "{line}"),
-                log::Level::Info => tracing::info!(target: "plugin", namespace, policy, "{line}"),
-                log::Level::Warn => tracing::warn!(target: "plugin", namespace, policy, "{line}"),
-            }
-        }
-        Ok(())
+        let level = match level {
+            log::Level::Debug => LogLevel::Debug,
+            log::Level::Info => LogLevel::Info,
+            log::Level::Warn => LogLevel::Warn,
+        };
+        self.log(level, &message)
     }
 }
 
