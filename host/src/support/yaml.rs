@@ -7,9 +7,14 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_saphyr::budget::BudgetBreach;
 
 use crate::domain::model::{Millis, millis};
 use crate::domain::text;
+
+/// What aliases may add to a document. A scalar is one event, and a list or a mapping two.
+const ALIAS_EVENTS: usize = 20_000;
+const ALIAS_BYTES: usize = 1 << 20;
 
 pub fn read_file(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -30,7 +35,24 @@ pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
     let mut options = serde_saphyr::Options::default();
     options.strict_booleans = true;
     options.with_snippet = false;
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| anyhow!(explain(&error.to_string())))
+    options.alias_limits.max_total_replayed_events = ALIAS_EVENTS;
+    // Without aliases no text comes to twice its length, so the work stays in proportion to the file.
+    let (budget, unaliased) = (options.budget.get_or_insert_default(), text.len().saturating_mul(2));
+    budget.max_nodes = budget.max_nodes.min(unaliased.saturating_add(ALIAS_EVENTS));
+    budget.max_total_scalar_bytes = budget.max_total_scalar_bytes.min(unaliased.saturating_add(ALIAS_BYTES));
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| match is_too_large(&error) {
+        true => anyhow!("it is too large once its aliases are expanded; repeat less with `*name`"),
+        false => anyhow!(explain(&error.to_string())),
+    })
+}
+
+fn is_too_large(error: &serde_saphyr::Error) -> bool {
+    use serde_saphyr::Error::{AliasError, AliasReplayLimitExceeded, Budget};
+    match error {
+        AliasError { error, .. } => is_too_large(error),
+        Budget { breach, .. } => matches!(breach, BudgetBreach::Nodes { .. } | BudgetBreach::ScalarBytes { .. }),
+        other => matches!(other, AliasReplayLimitExceeded { .. }),
+    }
 }
 
 pub fn document<T: DeserializeOwned>(text: &str) -> Result<T> {
@@ -144,5 +166,21 @@ mod tests {
         for bytes in [&b"a: \xe9"[..], b"\xff\xfea\0:", b"a: b\n\0c: d", &wide("a: b", u16::to_le_bytes)] {
             assert!(read(bytes).unwrap_err().to_string().contains("save it as UTF-8"), "{bytes:?}");
         }
+    }
+
+    #[test]
+    fn aliases_may_repeat_a_value_but_not_multiply_it() {
+        let copies = |value: &str, count: usize| format!("a: &a {value}\nb: [{}]\n", vec!["*a"; count].join(","));
+        let (list, long) = (format!("[{}]", ["1"; 998].join(",")), "x".repeat(30_000));
+        let level = |n: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","));
+        let nested = format!("a0: &a0 x\n{}", (1..6).map(level).collect::<String>());
+        for text in [copies(&list, 21), copies(&long, 40), nested, format!("{}---\n", copies(&list, 20)).repeat(10)] {
+            let error = documents::<Value>(&text).map(drop).unwrap_err().to_string();
+            assert!(error.contains("once its aliases are expanded"), "{error}");
+        }
+        for text in [copies(&list, 20), copies(&long, 30), format!("[{}]", ["1"; 32_000].join(","))] {
+            read(text.as_bytes()).unwrap();
+        }
+        assert_eq!(read(b"a: &a {x: 1}\nb: {<<: *a, y: 2}").unwrap()["b"], json!({"x": 1, "y": 2}));
     }
 }
