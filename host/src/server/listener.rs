@@ -6,16 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::FutureExt;
 use hyper::body::Incoming;
 use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use super::Response;
+use super::connections::{Activity, Connections};
 use crate::plugin::io::Stream;
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
@@ -24,6 +25,8 @@ const IDLE: Duration = Duration::from_secs(120);
 /// A webhook answers within this.
 const LAST_REQUESTS: Duration = Duration::from_secs(5);
 const MAX_CONNECTIONS: usize = 1000;
+/// Bounds what a client that never finishes a request's head can make the host hold.
+const MAX_HEAD: usize = 32 << 10;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Stage {
@@ -33,7 +36,10 @@ pub enum Stage {
     Closing,
 }
 
-pub struct Listener(TcpListener);
+pub struct Listener {
+    socket: TcpListener,
+    max_connections: usize,
+}
 
 impl Listener {
     pub async fn bind(address: SocketAddr, flag: &str) -> Result<Self> {
@@ -48,7 +54,9 @@ impl Listener {
             }
             bound => bound,
         };
-        bound.map(Self).with_context(|| format!("cannot listen on {address}; free the port or set {flag}"))
+        bound
+            .map(|socket| Self { socket, max_connections: MAX_CONNECTIONS })
+            .with_context(|| format!("cannot listen on {address}; free the port or set {flag}"))
     }
 
     pub async fn serve<H, F>(self, tls: Option<TlsAcceptor>, mut stage: watch::Receiver<Stage>, handler: H)
@@ -56,19 +64,29 @@ impl Listener {
         H: Fn(hyper::Request<Incoming>) -> F + Send + Sync + 'static,
         F: Future<Output = Response> + Send + 'static,
     {
-        let (handler, stages, mut connections) = (Arc::new(handler), stage.clone(), JoinSet::new());
-        loop {
-            tokio::select! {
-                accepted = self.0.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                    Ok((socket, _)) => drop(connections.spawn(serve_connection(socket, tls.clone(), stages.clone(), handler.clone()))),
-                    Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
-                },
-                Some(_) = connections.join_next() => {}
-                () = closing(&mut stage) => break,
+        let (handler, stages, mut connections) = (Arc::new(handler), stage.clone(), Connections::default());
+        let accept = async {
+            loop {
+                let accepted = tokio::select! {
+                    accepted = self.socket.accept() => accepted,
+                    Some(()) = connections.next_ended() => continue,
+                };
+                let Ok((socket, peer)) = accepted else {
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    continue;
+                };
+                connections.make_room(self.max_connections).await;
+                let activity = Activity::new();
+                let served = serve_connection(socket, tls.clone(), stages.clone(), activity.clone(), handler.clone());
+                connections.add(peer.ip(), activity, served.map(drop));
             }
+        };
+        tokio::select! {
+            () = accept => {}
+            () = closing(&mut stage) => {}
         }
         drop(self);
-        tokio::time::timeout(LAST_REQUESTS, async { while connections.join_next().await.is_some() {} }).await.ok();
+        tokio::time::timeout(LAST_REQUESTS, async { while connections.next_ended().await.is_some() {} }).await.ok();
     }
 }
 
@@ -80,6 +98,7 @@ async fn serve_connection<H, F>(
     socket: TcpStream,
     tls: Option<TlsAcceptor>,
     mut stage: watch::Receiver<Stage>,
+    activity: Activity,
     handler: Arc<H>,
 ) -> Option<()>
 where
@@ -87,6 +106,7 @@ where
     F: Future<Output = Response>,
 {
     socket.set_nodelay(true).ok();
+    let is_webhook = tls.is_some();
     let stream: Box<dyn Stream> = match tls {
         Some(tls) => tokio::select! {
             secured = tokio::time::timeout(HANDSHAKE, tls.accept(socket)) => Box::new(secured.ok()?.ok()?),
@@ -96,9 +116,12 @@ where
     };
     let current = stage.clone();
     let service = hyper::service::service_fn(move |request| {
-        let (answer, stage) = (handler(request), current.clone());
+        activity.handling();
+        let (answer, stage, activity) = (handler(request), current.clone(), activity.clone());
         async move {
             let mut response = answer.await;
+            // Only the API server knows the path on which a webhook succeeds, whereas anyone may probe.
+            activity.answered(is_webhook && response.status().is_success());
             // Closing a connection from this end could race with the client's next request.
             if *stage.borrow() > Stage::Serving {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -107,11 +130,38 @@ where
         }
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(IDLE);
+    builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(MAX_HEAD);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         _ = connection.as_mut() => return None,
         () = closing(&mut stage) => connection.as_mut().graceful_shutdown(),
     }
     connection.await.ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::super::response::plain;
+    use super::*;
+
+    #[tokio::test]
+    async fn a_probe_is_answered_while_idle_connections_fill_the_port() {
+        let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (address, (_stage, stages)) = (socket.local_addr().unwrap(), watch::channel(Stage::Serving));
+        let listener = Listener { socket, max_connections: 4 };
+        let _server = crate::support::sync::spawn(listener.serve(None, stages, |_| async { plain(200, "ok") }));
+        let mut clients = Vec::new();
+        let idle = ["", "GET / HT", "GET / HTTP/1.1\r\n\r\n"].repeat(3);
+        for sent in idle.iter().chain(&["GET / HTTP/1.0\r\n\r\n"]) {
+            let mut client = TcpStream::connect(address).await.unwrap();
+            client.write_all(sent.as_bytes()).await.unwrap();
+            clients.push(client);
+        }
+        let mut answer = String::new();
+        let read = clients.last_mut().unwrap().read_to_string(&mut answer);
+        tokio::time::timeout(IDLE / 2, read).await.expect("an answer before any connection times out").unwrap();
+        assert!(answer.contains("200 OK"), "{answer}");
+    }
 }

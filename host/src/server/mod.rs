@@ -2,6 +2,7 @@
 //! never changes a pod or a claim.
 
 mod certificates;
+mod connections;
 mod health;
 mod issuer;
 mod listener;
