@@ -5,12 +5,19 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::timer::ImportTimer;
 use crate::domain::model::{Bytes, Time};
 
 /// Performs what a plugin asks for, once the sandbox has found it allowed. One serves one call.
 #[async_trait::async_trait]
 pub trait PluginIo: Send {
     async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError>;
+
+    /// What the sandbox calls. Whoever waits for the API server overrides it, to keep that off the app's time, and
+    /// whoever wraps another `PluginIo` must forward it.
+    async fn perform_timed(&mut self, effect: &Effect, _timer: &ImportTimer) -> Result<Reply, IoError> {
+        self.perform(effect).await
+    }
 
     fn now(&mut self) -> Time;
 

@@ -19,6 +19,10 @@ pub const OPEN_STREAMS: usize = 32;
 pub const LOG_LINES: u32 = 100;
 pub const LOG_LINE: usize = 1 << 10;
 pub const IO_TIMEOUT: Duration = Duration::from_secs(10);
+/// What one import may wait for the API server in all, apart from its own timeout.
+pub const API_TIMEOUT: Duration = Duration::from_secs(30);
+/// The flaws that a plugin may report of its settings.
+pub const FLAWS: usize = 8;
 pub const TABLE_ELEMENTS: usize = 50_000;
 pub const TABLES: u32 = 8;
 pub const MEMORIES: u32 = 2;

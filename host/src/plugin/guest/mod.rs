@@ -6,9 +6,11 @@ pub mod limits;
 mod permits;
 mod redact;
 mod state;
+mod timer;
 
 pub use effect::{Effect, Endpoint, IoError, MAX_REPLY, NoIo, PluginIo, Reply, SecretKey, Tls};
 pub use limits::Limits;
 pub use permits::Permits;
 pub use redact::Redactor;
 pub use state::{Grant, Guest, LogLevel, Stopped};
+pub use timer::ImportTimer;

@@ -9,6 +9,7 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::permits::Permit;
+use super::timer::{Expired, ImportTimer};
 use super::{Effect, Endpoint, IoError, PluginIo, Redactor, Reply, SecretKey, limits};
 use crate::config::policy::Allow;
 use crate::domain::model::{Pod, Question};
@@ -119,8 +120,13 @@ impl Guest {
         if let Err(refusal) = self.check(&effect).and_then(|()| self.charge(&effect)) {
             return Ok(Err(refusal));
         }
-        let result = tokio::time::timeout(timeout, self.io.perform(&effect)).await.unwrap_or_else(|_| {
-            let error = IoError::TimedOut(format!("{effect} got no answer in {}", humantime::format_duration(timeout)));
+        let timer = ImportTimer::default();
+        let result = timer.run(timeout, self.io.perform_timed(&effect, &timer)).await.unwrap_or_else(|expired| {
+            // A plugin may take a timeout to mean that the app is down.
+            let error = match expired {
+                Expired::App(_) => IoError::TimedOut(format!("{effect} {expired}")),
+                Expired::ApiServer => IoError::Failed(format!("{effect} {expired}")),
+            };
             self.io.abandoned(&effect, &error);
             Err(error)
         });

@@ -11,12 +11,15 @@ use kube::{Api, Client};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use super::confirm::Pods;
 use super::stream::Stream;
 use crate::domain::model::Pod;
-use crate::plugin::sandbox::IoError;
+use crate::plugin::sandbox::{ImportTimer, IoError};
 use crate::support::sync::lock;
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
+/// The API server waits long for a dead node, and a call may have other pods to ask.
+const KUBELET_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a namespace keeps using port-forward before a direct dial is tried again.
 const FALLBACK_LASTS: Duration = Duration::from_secs(600);
 /// A port-forward opens before the kubelet has dialled, and a refusal follows. One that comes
@@ -38,6 +41,27 @@ pub struct Dialler {
     fallbacks: Mutex<HashMap<String, Instant>>,
 }
 
+/// What to dial, and for whom.
+pub(super) struct Target<'a> {
+    pub client: &'a Client,
+    pub namespace: &'a str,
+    pub pod: &'a Pod,
+    pub port: u16,
+    pub timer: &'a ImportTimer,
+    /// None if the caller answers for the pod being the right one.
+    pub pods: Option<&'a mut Pods>,
+}
+
+impl Target<'_> {
+    /// Comes before each attempt, since a Secret or an earlier attempt may have taken seconds.
+    async fn confirm(&mut self) -> Result<(), DialError> {
+        let Some(pods) = &mut self.pods else { return Ok(()) };
+        let now = pods.confirm(&self.pod.name, self.timer).await.map_err(DialError::Final)?;
+        let moved = || DialError::Final(IoError::Unreachable(format!("{} has changed its address", now.name)));
+        (now.ips == self.pod.ips).then_some(()).ok_or_else(moved)
+    }
+}
+
 /// Why one route did not work.
 enum DialError {
     /// The other route might.
@@ -57,7 +81,11 @@ impl Dialler {
         pod: &Pod,
         port: u16,
     ) -> Result<Box<dyn Stream>, IoError> {
-        let addresses = addresses(pod, port)?;
+        self.open(Target { client, namespace, pod, port, timer: &ImportTimer::default(), pods: None }).await
+    }
+
+    pub(super) async fn open(&self, mut target: Target<'_>) -> Result<Box<dyn Stream>, IoError> {
+        let (namespace, addresses) = (target.namespace, addresses(target.pod, target.port)?);
         // Outside a cluster a pod's address may well belong to some other machine.
         let routable = self.in_cluster || addresses[0].ip().is_loopback();
         let mut routes = match self.route {
@@ -72,8 +100,8 @@ impl Dialler {
         let mut failures = Vec::new();
         for route in routes {
             let opened = match route {
-                Route::Direct => direct(pod, &addresses).await,
-                _ => forward(client, namespace, pod, port).await,
+                Route::Direct => direct(&mut target, &addresses).await,
+                _ => forward(&mut target).await,
             };
             match opened {
                 Ok(stream) if failures.is_empty() => return Ok(stream),
@@ -108,9 +136,10 @@ pub fn addresses(pod: &Pod, port: u16) -> Result<Vec<SocketAddr>, IoError> {
 }
 
 /// A dual-stack pod may listen on either family, so each address is tried.
-async fn direct(pod: &Pod, addresses: &[SocketAddr]) -> Result<Box<dyn Stream>, DialError> {
-    let mut failure = None;
+async fn direct(target: &mut Target<'_>, addresses: &[SocketAddr]) -> Result<Box<dyn Stream>, DialError> {
+    let (pod, mut failure) = (target.pod, None);
     for address in addresses {
+        target.confirm().await?;
         let place = format!("{} at {address}", pod.name);
         match timeout(DIAL_TIMEOUT, TcpStream::connect(address)).await {
             Ok(Ok(stream)) => {
@@ -127,15 +156,29 @@ async fn direct(pod: &Pod, addresses: &[SocketAddr]) -> Result<Box<dyn Stream>, 
     Err(failure.unwrap_or(DialError::NoRoute(format!("{} has no address", pod.name))))
 }
 
-async fn forward(client: &Client, namespace: &str, pod: &Pod, port: u16) -> Result<Box<dyn Stream>, DialError> {
+/// Opens a port-forward or a command. That is the API server's time, and not the app's.
+pub async fn through_kubelet<T>(
+    pod: &str,
+    timer: &ImportTimer,
+    opening: impl Future<Output = T>,
+) -> Result<T, IoError> {
+    let limit = humantime::format_duration(KUBELET_TIMEOUT);
+    let late = |_| IoError::TimedOut(format!("the API server did not reach {pod} in {limit}"));
+    timer.api_request(timeout(KUBELET_TIMEOUT, opening)).await.map_err(late)
+}
+
+async fn forward(target: &mut Target<'_>) -> Result<Box<dyn Stream>, DialError> {
+    target.confirm().await?;
+    let Target { client, namespace, pod, port, timer, .. } = *target;
     let no_route = |why: String| DialError::NoRoute(format!("cannot port-forward to {}: {why}", pod.name));
     let api = Api::<core::Pod>::namespaced(client.clone(), namespace);
-    let mut tunnel =
-        api.portforward(&pod.name, &[port]).await.map_err(|error| no_route(crate::k8s::explain(&error.into())))?;
+    let opened =
+        through_kubelet(&pod.name, timer, api.portforward(&pod.name, &[port])).await.map_err(DialError::Final)?;
+    let mut tunnel = opened.map_err(|error| no_route(crate::k8s::explain(&error.into())))?;
     let (mut inner, refusal) =
         tunnel.take_stream(port).zip(tunnel.take_error(port)).ok_or_else(|| no_route("no stream".into()))?;
     let tunnel = Tunnel(tunnel);
-    if let Ok(Some(error)) = timeout(REFUSAL_WAIT, refusal).await {
+    if let Ok(Some(error)) = timer.api_request(timeout(REFUSAL_WAIT, refusal)).await {
         tracing::debug!(namespace, pod = pod.name, "port-forward: {}", crate::domain::text::reason(error));
         // This is not "refused": the app may be listening, where port-forward cannot go.
         let why = format!(
@@ -144,6 +187,8 @@ async fn forward(client: &Client, namespace: &str, pod: &Pod, port: u16) -> Resu
         );
         return Err(DialError::Final(IoError::Unreachable(why)));
     }
+    // A port-forward goes by name, so one that was slow to open may lead to a successor.
+    target.confirm().await?;
     let (stream, mut outer) = tokio::io::duplex(16 << 10);
     tokio::spawn(async move {
         let _tunnel = tunnel;

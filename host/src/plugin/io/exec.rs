@@ -8,9 +8,10 @@ use kube::api::{AttachParams, AttachedProcess};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::cluster::ClusterIo;
+use super::dial::through_kubelet;
 use super::errors::{broken, failed};
 use crate::domain::model::Bytes;
-use crate::plugin::sandbox::{IoError, MAX_REPLY, Reply};
+use crate::plugin::sandbox::{ImportTimer, IoError, MAX_REPLY, Reply};
 
 pub async fn run(
     cluster: &ClusterIo,
@@ -19,9 +20,11 @@ pub async fn run(
     container: &str,
     argv: &[String],
     input: &[u8],
+    timer: &ImportTimer,
 ) -> Result<Reply, IoError> {
     let params = AttachParams::default().container(container).stdin(!input.is_empty()).stdout(true).stderr(true);
-    let started = Api::<Pod>::namespaced(cluster.client.clone(), namespace).exec(pod, argv, &params).await;
+    let api = Api::<Pod>::namespaced(cluster.client.clone(), namespace);
+    let started = through_kubelet(pod, timer, api.exec(pod, argv, &params)).await?;
     let mut process = Process(started.map_err(|error| match is_forbidden(&error) {
         true => IoError::Denied(format!(
             "the namespace has not lent exec: {}",

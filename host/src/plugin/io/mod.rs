@@ -3,12 +3,15 @@
 
 mod call;
 mod cluster;
+mod confirm;
 mod dial;
 mod errors;
 mod exec;
 mod http;
 mod objects;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 pub use call::{CallIo, Reads};

@@ -10,7 +10,7 @@ use cap_std::fs::Dir;
 
 use super::{Exchange, FORMAT, Recording, scrub};
 use crate::domain::model::{Answer, Time};
-use crate::plugin::sandbox::{Call, Effect, IoError, PluginIo, Redactor, Reply, Sandbox};
+use crate::plugin::sandbox::{Call, Effect, ImportTimer, IoError, PluginIo, Redactor, Reply, Sandbox};
 use crate::support::sync::{lock, now};
 
 /// What one recording's exchanges may hold.
@@ -19,10 +19,17 @@ const MAX_TIMES: usize = 20_000;
 const SUFFIX: &str = ".recording.json";
 
 pub struct Recorder {
+    /// Calls queue here, so that a slow disk takes up one blocking thread and no more.
+    folder: Arc<tokio::sync::Mutex<Folder>>,
+}
+
+struct Folder {
     dir: Dir,
     max_bytes: u64,
-    /// Names and sizes, oldest first, and a count for telling apart calls of one millisecond.
-    files: Mutex<(VecDeque<(String, u64)>, u64)>,
+    /// Names and sizes, oldest first.
+    files: VecDeque<(String, u64)>,
+    /// Tells apart the calls of one millisecond.
+    count: u64,
 }
 
 impl Recorder {
@@ -39,7 +46,8 @@ impl Recorder {
                 .filter(|(name, _)| name.ends_with(SUFFIX))
                 .collect();
             files.sort();
-            std::io::Result::Ok(Self { dir, max_bytes, files: Mutex::new((files.into(), 0)) })
+            let folder = Folder { dir, max_bytes, files: files.into(), count: 0 };
+            std::io::Result::Ok(Self { folder: Arc::new(folder.into()) })
         };
         open().with_context(|| format!("cannot open --record-dir {}", path.display()))
     }
@@ -58,19 +66,25 @@ impl Recorder {
             question: call.question.clone(),
             times,
             exchanges,
-            truncated: size > MAX_EXCHANGE_BYTES,
+            truncated: size > MAX_EXCHANGE_BYTES || redactor.withholds_all(),
             answer: answer.clone(),
         };
-        scrub::scrub(&mut recording, &redactor);
-        if let Err(error) = self.write(&recording) {
+        let mut folder = self.folder.clone().lock_owned().await;
+        let written = tokio::task::spawn_blocking(move || {
+            scrub::scrub(&mut recording, &redactor);
+            folder.write(&recording)
+        });
+        if let Err(error) = written.await.unwrap_or_else(|error| Err(error.into())) {
             tracing::warn!("cannot write a recording: {error}");
         }
         answer
     }
+}
 
-    fn write(&self, recording: &Recording) -> Result<()> {
+impl Folder {
+    fn write(&mut self, recording: &Recording) -> Result<()> {
         let bytes = serde_json::to_vec_pretty(recording)?;
-        let (files, count) = &mut *lock(&self.files);
+        let (files, count) = (&mut self.files, &mut self.count);
         *count += 1;
         let policy = &recording.policy[..recording.policy.floor_char_boundary(100)];
         let name = format!(
@@ -121,7 +135,11 @@ struct RecordingIo {
 #[async_trait::async_trait]
 impl PluginIo for RecordingIo {
     async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
-        let result = self.io.perform(effect).await;
+        self.perform_timed(effect, &ImportTimer::default()).await
+    }
+
+    async fn perform_timed(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
+        let result = self.io.perform_timed(effect, timer).await;
         lock(&self.captured).add(effect, &result);
         result
     }
@@ -140,5 +158,38 @@ impl PluginIo for RecordingIo {
 
     fn abandoned(&mut self, effect: &Effect, error: &IoError) {
         lock(&self.captured).add(effect, &Err(error.clone()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    struct SlowApiServer;
+
+    #[async_trait::async_trait]
+    impl PluginIo for SlowApiServer {
+        async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
+            self.perform_timed(effect, &ImportTimer::default()).await
+        }
+
+        async fn perform_timed(&mut self, _: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
+            timer.api_request(tokio::time::sleep(Duration::from_secs(2))).await;
+            Ok(Reply::Done)
+        }
+
+        fn now(&mut self) -> Time {
+            Time(0)
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn recording_does_not_charge_the_api_servers_time_to_the_app() {
+        let mut io = RecordingIo { io: Box::new(SlowApiServer), captured: Arc::default() };
+        let (timer, effect) = (ImportTimer::default(), Effect::Read { stream: 1, max: 1 });
+        assert!(timer.run(Duration::from_secs(1), io.perform_timed(&effect, &timer)).await.is_ok());
+        assert_eq!(lock(&io.captured).exchanges.len(), 1);
     }
 }

@@ -23,9 +23,12 @@ pub use child::{COMPILE_COMMAND, compile_stdin, exit_code};
 pub use compiled::Plugin;
 pub use policy::Policy;
 
+use super::Unavailable;
 use super::contract::{self, Linked};
 use super::guest::Guest;
-pub use super::guest::{Effect, Endpoint, IoError, Limits, MAX_REPLY, NoIo, PluginIo, Redactor, Reply, SecretKey, Tls};
+pub use super::guest::{
+    Effect, Endpoint, ImportTimer, IoError, Limits, MAX_REPLY, NoIo, PluginIo, Redactor, Reply, SecretKey, Tls,
+};
 use crate::config::policy::Module;
 use crate::domain::model::{Answer, Question, Verdict};
 use crate::support::sync::lock;
