@@ -46,7 +46,7 @@ impl SandboxArgs {
         let cache_dir = self.cache_dir.clone().or_else(users_cache);
         let puller = Puller::new(self.registries.clone(), cluster, cache_dir.as_deref())?;
         let modules = Modules {
-            bundled: PluginDir::open(self.plugin_dir.as_deref())?,
+            bundled: Arc::new(PluginDir::open(self.plugin_dir.as_deref())?),
             puller,
             max_size: self.limits.max_module(),
         };

@@ -9,6 +9,7 @@ use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 use rustls::pki_types::SubjectPublicKeyInfoDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
+use tokio::task::spawn_blocking;
 
 use super::registry::Repository;
 use crate::plugin::Unavailable;
@@ -38,25 +39,15 @@ impl Key {
 
 /// Succeeds if any of the keys has signed the manifest of this digest.
 pub async fn verify(repository: &Repository, digest: &str, keys: &[Key]) -> Result<()> {
-    let signed = |message: &[u8], signature: Option<&str>| {
-        let signature = signature.and_then(|signature| BASE64_STANDARD.decode(signature).ok()).unwrap_or_default();
-        keys.iter()
-            .any(|key| UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, &key.0).verify(message, &signature).is_ok())
-    };
     let by_tag = format!("{}.sig", digest.replace(':', "-"));
     for name in std::iter::once(by_tag).chain(repository.referrers().await).take(MAX_SIGNATURES) {
-        let manifest = repository
-            .manifest(&name)
-            .await
-            .ok()
-            .and_then(|bytes| serde_json::from_slice::<OciImageManifest>(&bytes).ok());
+        let Ok(bytes) = repository.manifest(&name).await else { continue };
+        let manifest = spawn_blocking(move || serde_json::from_slice::<OciImageManifest>(&bytes).ok()).await?;
         for layer in manifest.iter().flat_map(|manifest| &manifest.layers).take(MAX_SIGNATURES) {
             let Ok(bytes) = repository.blob(layer, MAX_PAYLOAD).await else { continue };
-            let document: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-            let annotation = layer.annotations.as_ref().and_then(|all| all.get(SIGNATURE_ANNOTATION));
-            let simple = signed(&bytes, annotation.map(String::as_str))
-                && document["critical"]["image"]["docker-manifest-digest"] == digest;
-            if simple || envelope_signs(&document["dsseEnvelope"], digest, signed).is_some() {
+            let annotation = layer.annotations.as_ref().and_then(|all| all.get(SIGNATURE_ANNOTATION)).cloned();
+            let (digest, keys) = (digest.to_string(), keys.to_vec());
+            if spawn_blocking(move || layer_signs(&bytes, annotation.as_deref(), &digest, &keys)).await? {
                 return Ok(());
             }
         }
@@ -67,11 +58,26 @@ pub async fn verify(repository: &Repository, digest: &str, keys: &[Key]) -> Resu
     ))
 }
 
+fn layer_signs(bytes: &[u8], annotation: Option<&str>, digest: &str, keys: &[Key]) -> bool {
+    let signed = |message: &[u8], signature: Option<&str>| {
+        let signature = signature.and_then(|signature| BASE64_STANDARD.decode(signature).ok()).unwrap_or_default();
+        keys.iter()
+            .any(|key| UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, &key.0).verify(message, &signature).is_ok())
+    };
+    let document: Value = serde_json::from_slice(bytes).unwrap_or_default();
+    let simple = signed(bytes, annotation) && document["critical"]["image"]["docker-manifest-digest"] == digest;
+    simple || envelope_signs(&document["dsseEnvelope"], digest, signed).is_some()
+}
+
 fn envelope_signs(envelope: &Value, digest: &str, signed: impl Fn(&[u8], Option<&str>) -> bool) -> Option<()> {
     let (kind, payload) =
         (envelope["payloadType"].as_str()?, BASE64_STANDARD.decode(envelope["payload"].as_str()?).ok()?);
     let message = [format!("DSSEv1 {} {kind} {} ", kind.len(), payload.len()).as_bytes(), &payload].concat();
-    envelope["signatures"].as_array()?.iter().find(|signature| signed(&message, signature["sig"].as_str()))?;
+    envelope["signatures"]
+        .as_array()?
+        .iter()
+        .take(MAX_SIGNATURES)
+        .find(|signature| signed(&message, signature["sig"].as_str()))?;
     let statement: Value = serde_json::from_slice(&payload).ok()?;
     statement["subject"]
         .as_array()?

@@ -14,11 +14,11 @@ pub use registry::{Repository, users_docker_config};
 
 use crate::config::policy::{Module, ModuleRef, PluginDir, Spec};
 use crate::domain::model::Interfaces;
-use crate::plugin::LoadError;
 use crate::plugin::sandbox::{Plugin, Sandbox};
+use crate::plugin::{LoadError, Unavailable};
 
 pub struct Modules {
-    pub bundled: PluginDir,
+    pub bundled: Arc<PluginDir>,
     pub puller: Puller,
     /// Bytes, unpacked.
     pub max_size: usize,
@@ -52,11 +52,19 @@ impl Modules {
     }
 
     async fn local(&self, reference: Option<&ModuleRef>, packed: Option<Arc<[u8]>>) -> Result<Module> {
-        let packed = match reference {
-            Some(ModuleRef::Bundled(name)) => self.bundled.read(name)?.into(),
-            _ => packed.context("there is no module; give a .wasm file or set `module:`")?,
+        let (bundled, reference, max_size) = (self.bundled.clone(), reference.cloned(), self.max_size);
+        let read = move || match reference {
+            Some(ModuleRef::Bundled(name)) => Module::read(&read_bundled(&bundled, &name)?, max_size),
+            _ => Module::read(&packed.context("there is no module; give a .wasm file or set `module:`")?, max_size),
         };
-        let max_size = self.max_size;
-        tokio::task::spawn_blocking(move || Module::read(&packed, max_size)).await?
+        tokio::task::spawn_blocking(read).await?
     }
+}
+
+/// A name that does not exist is the policy's fault, and a file that cannot be read is not.
+fn read_bundled(dir: &PluginDir, name: &str) -> Result<Vec<u8>> {
+    dir.read(name).map_err(|error| match error.is::<std::io::Error>() {
+        true => Unavailable(format!("{error:#}")).into(),
+        false => error,
+    })
 }

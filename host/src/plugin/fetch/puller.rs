@@ -3,12 +3,14 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use cap_std::fs::Dir;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 use oci_client::Reference;
+use tokio::task::spawn_blocking;
 
 use super::cosign::{self, Key};
 use super::registry::{Repository, users_docker_config, wasm_layer};
@@ -32,7 +34,7 @@ pub struct Puller {
     registries: Registries,
     /// Where pull Secrets come from. Without it, the user's own Docker credentials are used.
     cluster: Option<(Client, Install)>,
-    cache: Option<Dir>,
+    cache: Option<Arc<Dir>>,
 }
 
 impl Puller {
@@ -40,7 +42,7 @@ impl Puller {
         let cache = cache_dir
             .filter(|_| !registries.allowed.is_empty())
             .map(|dir| crate::plugin::sandbox::private_dir(&dir.join("pulled")));
-        Ok(Self { cache: cache.transpose()?, registries, cluster })
+        Ok(Self { cache: cache.transpose()?.map(Arc::new), registries, cluster })
     }
 
     pub async fn pull(&self, namespace: &str, name: &str, pull_secret: Option<&str>, max: usize) -> Result<Vec<u8>> {
@@ -49,23 +51,26 @@ impl Puller {
         let plain_http = self.allowance(&reference)?;
         // One namespace's pull Secret must not fetch for another, nor an old key vouch under a new one.
         let entry = digest(format!("{namespace} {name} {:?}", self.registries.keys).as_bytes()).replace(':', "-");
-        if let Some(module) = self.cached(&entry, &manifest_digest, max) {
+        let (cache, key, pinned) = (self.cache.clone(), entry.clone(), manifest_digest.clone());
+        if let Some(module) = spawn_blocking(move || cached(&*cache?, &key, &pinned, max)).await? {
             return Ok(module);
         }
+        let credentials = self.credentials(namespace, pull_secret).await?;
+        // Opening reads the system's certificates.
         let repository =
-            Repository::open(reference, plain_http, self.credentials(namespace, pull_secret).await?.as_deref())?;
+            spawn_blocking(move || Repository::open(reference, plain_http, credentials.as_deref())).await??;
         let manifest = repository.manifest(&manifest_digest).await?;
-        let layer = wasm_layer(&manifest, max)?;
+        let (layer, manifest) =
+            spawn_blocking(move || wasm_layer(&manifest, max).map(|layer| (layer, manifest))).await??;
         if !self.registries.keys.is_empty() {
             cosign::verify(&repository, &manifest_digest, &self.registries.keys).await?;
         }
-        let module = repository.blob(&layer, max).await?;
-        if let Err(error) =
-            self.keep(&format!("{entry}.wasm"), &module).and_then(|()| self.keep(&format!("{entry}.json"), &manifest))
-        {
-            tracing::warn!("cannot cache a pulled module: {error}");
-        }
-        Ok(module)
+        let (module, cache) = (repository.blob(&layer, max).await?, self.cache.clone());
+        let kept = spawn_blocking(move || {
+            cache.inspect(|cache| keep(cache, &entry, &manifest, &module));
+            module
+        });
+        Ok(kept.await?)
     }
 
     /// Returns whether plain HTTP is to be used.
@@ -85,7 +90,7 @@ impl Puller {
     }
 
     async fn credentials(&self, namespace: &str, secret: Option<&str>) -> Result<Option<Vec<u8>>> {
-        let Some((client, install)) = &self.cluster else { return Ok(users_docker_config()) };
+        let Some((client, install)) = &self.cluster else { return Ok(spawn_blocking(users_docker_config).await?) };
         let Some(name) = secret else { return Ok(None) };
         let secret =
             timed(Api::<Secret>::namespaced(client.clone(), namespace).get(name)).await.map_err(|error| match code(
@@ -108,20 +113,23 @@ impl Puller {
                 .0,
         ))
     }
+}
 
-    fn cached(&self, entry: &str, manifest_digest: &str, max: usize) -> Option<Vec<u8>> {
-        let cache = self.cache.as_ref()?;
-        let manifest =
-            cache.read(format!("{entry}.json")).ok().filter(|manifest| digest(manifest) == manifest_digest)?;
-        let layer = wasm_layer(&manifest, max).ok()?;
-        cache.read(format!("{entry}.wasm")).ok().filter(|module| digest(module) == layer.digest)
-    }
+fn cached(cache: &Dir, entry: &str, manifest_digest: &str, max: usize) -> Option<Vec<u8>> {
+    let manifest = cache.read(format!("{entry}.json")).ok().filter(|manifest| digest(manifest) == manifest_digest)?;
+    let layer = wasm_layer(&manifest, max).ok()?;
+    cache.read(format!("{entry}.wasm")).ok().filter(|module| digest(module) == layer.digest)
+}
 
-    fn keep(&self, name: &str, bytes: &[u8]) -> std::io::Result<()> {
-        let Some(cache) = &self.cache else { return Ok(()) };
-        crate::plugin::sandbox::evict(cache);
+/// A module that cannot be kept is only pulled again.
+fn keep(cache: &Dir, entry: &str, manifest: &[u8], module: &[u8]) {
+    crate::plugin::sandbox::evict(cache);
+    let write = |extension: &str, bytes: &[u8]| {
         let mut file = cap_tempfile::TempFile::new(cache)?;
         file.write_all(bytes)?;
-        file.replace(name)
+        file.replace(format!("{entry}.{extension}"))
+    };
+    if let Err(error) = write("wasm", module).and_then(|()| write("json", manifest)) {
+        tracing::warn!("cannot cache a pulled module: {error}");
     }
 }

@@ -69,8 +69,7 @@ impl Repository {
             .pull_manifest_raw(&reference, &self.auth, &types)
             .await
             .map_err(|error| self.unavailable(error))?;
-        ensure!(!name.contains(':') || digest(&bytes) == name, "the registry's manifest does not match its digest");
-        Ok(bytes.into())
+        if name.contains(':') { matching(bytes.into(), name, "manifest").await } else { Ok(bytes.into()) }
     }
 
     pub async fn blob(&self, descriptor: &OciDescriptor, max: usize) -> Result<Vec<u8>> {
@@ -81,8 +80,7 @@ impl Repository {
             bytes.extend_from_slice(&chunk);
             ensure!(bytes.len() <= max, "the registry sent more than it declared");
         }
-        ensure!(digest(&bytes) == descriptor.digest, "the registry's data does not match its digest");
-        Ok(bytes)
+        matching(bytes, &descriptor.digest, "data").await
     }
 
     /// The digests of the manifests that refer to this one.
@@ -119,6 +117,13 @@ impl Repository {
         self.client.push_manifest_raw(&self.reference, manifest, OCI_IMAGE_MEDIA_TYPE.parse()?).await?;
         Ok(name)
     }
+}
+
+/// Returns the bytes if they have this digest.
+async fn matching(bytes: Vec<u8>, expected: &str, what: &str) -> Result<Vec<u8>> {
+    let (found, bytes) = tokio::task::spawn_blocking(move || (digest(&bytes), bytes)).await?;
+    ensure!(found == expected, "the registry's {what} does not match its digest");
+    Ok(bytes)
 }
 
 /// The one layer of a Wasm artifact.
