@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::local::{Local, SandboxArgs};
+use super::local::{Local, SandboxArgs, refuse_flaws};
 use super::output::print;
-use crate::config::policy::{CONTRACT, LABEL, Module, Source, Spec};
+use crate::config::policy::{CONTRACT, LABEL, Module, Source, Spec, lint};
 use crate::simulation::scenario::objects;
 use crate::support::yaml;
 
@@ -44,8 +44,9 @@ pub async fn run(args: Args) -> Result<()> {
         .lines()
         .any(|line| line.trim_start_matches([' ', '{', '"']).starts_with("apiVersion") || line.starts_with("kind:"))
     {
-        let (_, module) = local.load(&text, &args.file, args.wasm.as_deref()).await?;
-        return print(format!("{}ok\n", describe(&module, Some(&Spec::parse(&text)?))));
+        let (policy, module) = local.load(&text, &args.file, args.wasm.as_deref()).await?;
+        refuse_flaws(policy.flaws())?;
+        return print(format!("{}ok\n", describe(&module, Some(&policy.spec))));
     }
     let documents: Vec<Value> = yaml::documents(&text).with_context(|| name.to_string())?;
     let is_policy = |it: &&Value| {
@@ -71,7 +72,8 @@ async fn check_config_map(local: &Local, map: &Value) -> Result<String> {
     let (text, spec) = source.spec()?;
     let module = local.modules.module(&source.namespace, &spec, source.module).await?;
     let summary = describe(&module, Some(&spec));
-    local.sandbox.accept(&source.namespace, &source.name, &text, local.sandbox.compile(module).await?).await?;
+    let plugin = local.sandbox.compile(module).await?;
+    refuse_flaws(local.sandbox.accept(&source.namespace, &source.name, &text, plugin).await?.flaws())?;
     Ok(summary)
 }
 
@@ -86,18 +88,8 @@ fn describe(module: &Module, spec: Option<&Spec>) -> String {
         module.bytes.len().div_ceil(1024),
         module.digest,
     );
-    let Some(allow) = spec.map(|spec| &spec.allow) else { return text };
-    for (import, key, empty) in [
-        ("http", "ports", allow.ports.is_empty()),
-        ("tcp", "ports", allow.ports.is_empty()),
-        ("secrets", "secrets", allow.secrets.is_empty()),
-        ("objects", "reads", allow.reads.is_empty()),
-        ("exec", "exec", allow.exec.is_empty()),
-    ] {
-        if empty && imports.contains(&import) {
-            text +=
-                &format!("warning: it imports {import}, and allow.{key} is empty, so any such call will be denied\n");
-        }
+    for warning in spec.iter().flat_map(|spec| lint::warnings(spec, lint::Imports::of(module))) {
+        text += &format!("warning: {}\n", crate::domain::text::reason(warning));
     }
     text
 }

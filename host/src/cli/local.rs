@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use kube::Client;
 
 use crate::config::names::Install;
@@ -75,4 +75,10 @@ impl Local {
         let plugin = self.sandbox.compile(module.clone()).await?;
         Ok((self.sandbox.accept("default", "policy", text, plugin).await?, module))
     }
+}
+
+/// A host would load such a policy if it were already stored, but nobody should ship a new one.
+pub fn refuse_flaws(flaws: &[String]) -> Result<()> {
+    ensure!(flaws.is_empty(), "the settings are flawed: {}", flaws.join("\nalso: "));
+    Ok(())
 }

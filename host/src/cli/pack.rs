@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use base64::Engine;
 use serde_json::json;
 
-use super::local::SandboxArgs;
+use super::local::{SandboxArgs, refuse_flaws};
 use super::output::print;
-use crate::config::policy::{LABEL, MODULE_KEY, ModuleRef, SPEC_KEY, Spec, is_dns_name};
+use crate::config::policy::{LABEL, MODULE_KEY, ModuleRef, SPEC_KEY, Spec, is_dns_name, lint};
 use crate::support::yaml;
 
 /// Plain `kubectl apply` copies the object into an annotation, and those may hold 256 KiB.
@@ -48,8 +48,10 @@ pub async fn run(args: Args) -> Result<()> {
     let shipped = spec.module.is_none().then(|| local.read(&args.policy, args.wasm.as_deref())).transpose()?;
     let shipped = shipped.map(|module| fit(&module.bytes, text.len())).transpose()?;
     if at_hand {
-        local.load(&text, &args.policy, args.wasm.as_deref()).await?;
+        let (policy, _) = local.load(&text, &args.policy, args.wasm.as_deref()).await?;
+        refuse_flaws(policy.flaws())?;
     } else {
+        refuse_flaws(lint::port_flaw(&spec, lint::Imports::implied_by(&spec)).as_slice())?;
         eprintln!("note: the module is not at hand, so the host will be the first to check the settings");
     }
 

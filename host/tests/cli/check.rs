@@ -1,6 +1,8 @@
 //! `check`, `pack`, and files as people save them.
 
-use crate::{Desk, plugin, repository};
+use std::path::Path;
+
+use crate::{Desk, OFFRAMP, plugin, repository};
 
 const POLICY: &str = "selector:\n  matchLabels: {app: batch}\nsettings:\n  succeededAfter: 10m\nallow:\n  ports: [80]\ndeadline: {after: 90m}\n";
 
@@ -31,6 +33,70 @@ fn an_import_that_allow_does_not_cover_is_warned_of() {
         .run("check")
         .unwrap();
     assert!(shown.contains("it imports objects, and allow.reads is empty"), "{shown}");
+}
+
+#[test]
+fn no_policy_that_the_project_ships_is_warned_of() {
+    let folders = ["plugins", "examples"].iter().flat_map(|top| std::fs::read_dir(repository().join(top)).unwrap());
+    let policies = folders.map(|folder| folder.unwrap().path().join("policy.yaml")).filter(|policy| policy.exists());
+    let mut checked = 0;
+    for policy in policies {
+        let (desk, text) = (Desk::new(), std::fs::read_to_string(&policy).unwrap());
+        if !text.contains("module:") {
+            // An interpreter takes minutes to compile in a debug build. This guest also imports the whole contract.
+            desk.write("policy.wasm", unruly());
+        }
+        let shown = desk.write("policy.yaml", text).run("check").unwrap();
+        assert!(!shown.contains("warning"), "{}: {shown}", policy.display());
+        checked += 1;
+    }
+    assert!(checked >= 14);
+}
+
+#[test]
+fn a_secret_that_is_named_and_not_allowed_is_warned_of() {
+    let policy = std::fs::read_to_string(repository().join("plugins/redpanda/policy.yaml")).unwrap();
+    let shown = Desk::new().write("policy.yaml", policy.replace("[redpanda-superuser, ", "[")).run("check").unwrap();
+    assert!(shown.contains("warning: settings.credentials.secret names the Secret redpanda-superuser"), "{shown}");
+    assert_eq!(shown.matches("warning").count(), 1);
+}
+
+fn unruly() -> Vec<u8> {
+    std::fs::read(Path::new(OFFRAMP).with_file_name("guests/unruly.wasm")).expect("`cargo xtask test` builds it")
+}
+
+#[test]
+fn a_port_that_is_not_allowed_is_refused_in_every_form_and_can_still_be_tested() {
+    let good = std::fs::read_to_string(repository().join("plugins/http-drain/policy.yaml")).unwrap();
+    let (desk, flaw) = (Desk::new(), |text: String| text.replace("[8080]", "[8081]"));
+    desk.write("map.yaml", flaw(desk.write("policy.yaml", &good).run("pack policy.yaml --name p").unwrap()));
+    let remote = format!("oci://registry.invalid/drain@sha256:{}", "0".repeat(64));
+    desk.write("remote.yaml", flaw(good.replace("bundled:http-drain", &remote))).write("policy.yaml", flaw(good));
+    for command in ["check", "check map.yaml", "pack policy.yaml --name p", "pack remote.yaml --name p"] {
+        let error = desk.run(command).unwrap_err();
+        assert!(error.contains("add 8080 to allow.ports") && !error.contains("kind:"), "{command}: {error}");
+    }
+    desk.write("scenario.yaml", std::fs::read(repository().join("host/templates/scale-down.yaml")).unwrap());
+    let shown = desk.run("test scenario.yaml").unwrap_err();
+    assert!(shown.contains("8080 is not allowed") && !shown.contains("flawed"), "{shown}");
+}
+
+#[test]
+fn only_a_warning_that_starts_so_is_a_flaw_and_flaws_are_bounded_text() {
+    let desk = Desk::new();
+    desk.write("policy.wasm", unruly());
+    let run = |command: &str, settings: serde_json::Value| {
+        desk.write("policy.yaml", format!("selector: {{matchLabels: {{a: b}}}}\nsettings: {settings}")).run(command)
+    };
+    let near_misses = ["no flawed settings: a", " flawed settings: b", "Flawed settings: c"];
+    run("check", serde_json::json!({"notes": ["flawed settings: d"], "warnings": near_misses})).unwrap();
+    let flaw = format!("flawed settings: ready is empty\x1b[2J\nFORGED{}", "x".repeat(1000));
+    let warnings = [vec!["chatter".to_string(); 200], vec![flaw; 20]].concat();
+    for command in ["check", "pack policy.yaml --name p"] {
+        let error = run(command, serde_json::json!({"warnings": warnings})).unwrap_err();
+        assert_eq!(error.matches("ready is empty").count(), 8, "{error}");
+        assert!(!error.contains('\x1b') && !error.contains("\nFORGED") && error.len() < 5000, "{error}");
+    }
 }
 
 #[test]

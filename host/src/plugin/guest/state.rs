@@ -13,6 +13,10 @@ use super::timer::{Expired, ImportTimer};
 use super::{Effect, Endpoint, IoError, PluginIo, Redactor, Reply, SecretKey, limits};
 use crate::config::policy::Allow;
 use crate::domain::model::{Pod, Question};
+use crate::domain::text::MAX_REASON;
+
+/// How a warning starts, if it reports a flaw.
+const FLAW_PREFIX: &str = "flawed settings: ";
 
 /// What a call is told of its policy, and what that policy lets it reach.
 pub struct Grant {
@@ -30,6 +34,8 @@ pub struct Guest {
     /// The timeout of each open stream.
     pub streams: HashMap<u32, Duration>,
     pub next_stream: u32,
+    /// What it has reported of its settings. None unless it is validating them.
+    pub flaws: Option<Vec<String>>,
     log_lines: u32,
     pods: Vec<Arc<Pod>>,
     read_only: bool,
@@ -51,8 +57,12 @@ struct Used {
 
 /// A limit that ended a call.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Stopped(pub String);
+pub enum Stopped {
+    #[error("{0}")]
+    OwnLimit(String),
+    #[error("other calls are using the memory that it wants (--total-call-memory-mib)")]
+    NoSharedMemory,
+}
 
 pub enum LogLevel {
     Debug,
@@ -61,7 +71,7 @@ pub enum LogLevel {
 }
 
 fn stop<T>(why: String) -> wasmtime::Result<T> {
-    Err(wasmtime::Error::new(Stopped(why)))
+    Err(wasmtime::Error::new(Stopped::OwnLimit(why)))
 }
 
 impl Guest {
@@ -79,6 +89,7 @@ impl Guest {
             redactor: Redactor::default(),
             streams: HashMap::new(),
             next_stream: 0,
+            flaws: matches!(question, Question::Validate).then(Vec::new),
             log_lines: 0,
             pods: question.pods().to_vec(),
             read_only: read_only || matches!(question, Question::Preview { .. }),
@@ -102,6 +113,11 @@ impl Guest {
 
     pub fn log(&mut self, level: LogLevel, message: &str) -> wasmtime::Result<()> {
         self.count_import()?;
+        if let (LogLevel::Warn, Some(flaws), Some(flaw)) = (&level, &mut self.flaws, message.strip_prefix(FLAW_PREFIX))
+            && flaws.len() < limits::FLAWS
+        {
+            flaws.push(self.redactor.line(flaw, MAX_REASON));
+        }
         self.log_lines += 1;
         if self.log_lines <= limits::LOG_LINES {
             let line = self.redactor.line(message, limits::LOG_LINE);
@@ -231,7 +247,7 @@ impl wasmtime::ResourceLimiter for Guest {
             return stop(format!("it wants more than {} MiB of memory (--call-memory-mib)", self.max_memory >> 20));
         }
         if !self.permit.draw_memory(total.max(limits::FREE_MEMORY) - self.used.memory.max(limits::FREE_MEMORY)) {
-            return stop("other calls are using the memory that it wants (--total-call-memory-mib)".into());
+            return Err(wasmtime::Error::new(Stopped::NoSharedMemory));
         }
         self.used.memory = total;
         Ok(true)

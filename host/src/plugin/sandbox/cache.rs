@@ -2,13 +2,14 @@
 //! host, so the folder must be private.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use cap_std::fs::{Dir, File, MetadataExt};
+use cap_tempfile::TempFile;
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -54,17 +55,19 @@ impl Cache {
     }
 
     /// A nameless file for a compiler's output.
-    pub fn draft(&self) -> Result<cap_tempfile::TempFile<'_>> {
-        cap_tempfile::TempFile::new(&self.dir).context("cannot write to the compile cache")
+    pub fn draft(&self) -> std::io::Result<File> {
+        TempFile::new_anonymous(&self.dir)
     }
 
-    pub fn commit(&self, digest: &str, draft: cap_tempfile::TempFile) -> Result<()> {
+    pub fn commit(&self, digest: &str, mut draft: File) -> std::io::Result<()> {
         evict(&self.dir);
         let entry = self.entry(digest);
-        let mut sum = self.draft()?;
-        sum.write_all(checksum(&entry, &mut draft.as_file().try_clone()?)?.as_bytes())?;
-        draft.replace(format!("{entry}.cwasm"))?;
-        Ok(sum.replace(format!("{entry}.sum"))?)
+        let (mut code, mut sum) = (TempFile::new(&self.dir)?, TempFile::new(&self.dir)?);
+        sum.write_all(checksum(&entry, &mut draft)?.as_bytes())?;
+        draft.rewind()?;
+        std::io::copy(&mut draft, &mut code)?;
+        code.replace(format!("{entry}.cwasm"))?;
+        sum.replace(format!("{entry}.sum"))
     }
 }
 
@@ -103,7 +106,7 @@ pub fn evict(dir: &Dir) {
 /// Covers the entry's name, so that one module's code cannot stand in for another's.
 fn checksum(entry: &str, file: &mut File) -> std::io::Result<String> {
     let mut hasher = Sha256::new_with_prefix(entry);
-    std::io::Seek::rewind(file)?;
+    file.rewind()?;
     std::io::copy(file, &mut hasher)?;
     Ok(format!("{:x}", hasher.finalize()))
 }

@@ -27,6 +27,15 @@ pub struct Call<'a> {
     pub read_only: bool,
 }
 
+/// All that a call came to.
+pub struct Ended {
+    pub answer: Answer,
+    /// What the plugin reported while it validated its settings.
+    pub flaws: Vec<String>,
+    /// It failed only because other calls held the memory.
+    pub crowded_out: bool,
+}
+
 /// What all calls share.
 pub struct Runner {
     pub limits: Limits,
@@ -41,7 +50,7 @@ impl Runner {
     }
 
     /// Whatever goes wrong is a `Failed` answer.
-    pub async fn ask(&self, call: Call<'_>, mut io: Box<dyn PluginIo>) -> Answer {
+    pub async fn ask(&self, call: Call<'_>, mut io: Box<dyn PluginIo>) -> Ended {
         let Call { policy, question, read_only } = call;
         let permit = self.permits.acquire(&policy.namespace, &self.limits).await;
         let _ticking = self.ticker.keep_ticking();
@@ -67,13 +76,18 @@ impl Runner {
             let call = pin!(linked.ask(&mut store, question, now, deadline));
             tokio::time::timeout(self.limits.call_timeout, within_cpu(call, self.limits.call_cpu, &heavy)).await
         };
+        let flaws = store.data_mut().flaws.take().unwrap_or_default();
+        let crowded_out =
+            matches!(&ended, Ok(Some(Err(error))) if matches!(error.downcast_ref(), Some(Stopped::NoSharedMemory)));
         let stopped = match ended {
-            Ok(Some(Ok(answer))) => return vet(answer, question, &store.data().redactor),
+            Ok(Some(Ok(answer))) => {
+                return Ended { answer: vet(answer, question, &store.data().redactor), flaws, crowded_out };
+            }
             Ok(Some(Err(error))) => describe(&error),
             Ok(None) => format!("it computed for more than {} (--call-cpu)", format_duration(self.limits.call_cpu)),
             Err(_) => format!("it did not answer in {} (--call-timeout)", format_duration(self.limits.call_timeout)),
         };
-        Answer::failed(format!("the plugin was stopped: {stopped}"))
+        Ended { answer: Answer::failed(format!("the plugin was stopped: {stopped}")), flaws, crowded_out }
     }
 }
 

@@ -13,12 +13,15 @@ pub const COMPILE_COMMAND: &str = "compile-stdin";
 
 pub const INVALID: u8 = 1;
 pub const OUT_OF_MEMORY: u8 = 3;
+/// Such as a full disk.
+pub const IO_FAILED: u8 = 4;
 
 /// The code to exit with when [`compile_stdin`] fails.
 pub fn exit_code(error: &anyhow::Error) -> u8 {
     match error.downcast_ref::<std::io::Error>() {
         Some(error) if error.kind() == ErrorKind::OutOfMemory => OUT_OF_MEMORY,
-        _ => INVALID,
+        Some(_) => IO_FAILED,
+        None => INVALID,
     }
 }
 

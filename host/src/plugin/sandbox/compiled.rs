@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use crate::config::policy::Module;
+use crate::config::policy::lint::Imports;
 use crate::domain::model::Interfaces;
 use crate::plugin::contract::Linked;
 
@@ -9,14 +11,16 @@ use crate::plugin::contract::Linked;
 pub struct Plugin {
     pub digest: String,
     pub abilities: Interfaces,
+    pub(super) imports: Imports,
     linked: Linked,
     /// How many sweeps have passed since it was last asked anything.
     idle_sweeps: AtomicU32,
 }
 
 impl Plugin {
-    pub(super) fn new(digest: String, abilities: Interfaces, linked: Linked) -> Self {
-        Self { digest, abilities, linked, idle_sweeps: 0.into() }
+    pub(super) fn new(module: &Module, linked: Linked) -> Self {
+        let (digest, abilities) = (module.digest.clone(), module.abilities);
+        Self { digest, abilities, imports: Imports::of(module), linked, idle_sweeps: 0.into() }
     }
 
     /// Returns its code, and notes that it is in use.

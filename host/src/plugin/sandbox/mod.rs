@@ -1,6 +1,7 @@
 //! Compiles plugins and runs them, each call in a fresh instance and within its limits. It touches the compile cache
 //! and a child process, and knows nothing of Kubernetes.
 
+mod backoff;
 mod cache;
 mod call;
 mod child;
@@ -8,6 +9,7 @@ mod compile;
 mod compiled;
 mod engine;
 mod policy;
+mod slots;
 mod vet;
 
 use std::collections::HashMap;
@@ -15,6 +17,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Result, bail};
+use tokio::task::spawn_blocking;
 use wasmtime::component::Linker;
 
 pub use cache::{evict, private_dir};
@@ -34,7 +37,7 @@ use crate::domain::model::{Answer, Question, Verdict};
 use crate::support::sync::lock;
 
 pub struct Sandbox {
-    linker: Linker<Guest>,
+    linker: Arc<Linker<Guest>>,
     compiler: compile::Compiler,
     runner: call::Runner,
     /// By digest, so that policies with equal modules share them.
@@ -52,7 +55,7 @@ impl Sandbox {
             compiler: compile::Compiler::new(program, cache::Cache::open(cache_dir, &engine)?, &limits),
             runner: call::Runner::new(engine, limits)?,
             plugins: Mutex::default(),
-            linker,
+            linker: Arc::new(linker),
         })
     }
 
@@ -69,10 +72,11 @@ impl Sandbox {
         if let Some(plugin) = self.loaded(&module.digest) {
             return Ok(plugin);
         }
-        let (digest, abilities) = (module.digest.clone(), module.abilities);
-        let component = self.compiler.component(self.linker.engine(), module).await?;
-        let plugin =
-            Arc::new(Plugin::new(digest.clone(), abilities, Linked::new(&self.linker, &component, abilities)?));
+        let (digest, module, linker) = (module.digest.clone(), Arc::new(module), self.linker.clone());
+        let component = self.compiler.component(self.linker.engine(), &module).await?;
+        let link =
+            move || Linked::new(&linker, &component, module.abilities).map(|linked| Plugin::new(&module, linked));
+        let plugin = Arc::new(spawn_blocking(link).await??);
         let mut plugins = lock(&self.plugins);
         plugins.retain(|_, plugin| plugin.strong_count() > 0);
         Ok(plugins.entry(digest).or_insert_with(|| Arc::downgrade(&plugin)).upgrade().unwrap_or(plugin))
@@ -86,19 +90,22 @@ impl Sandbox {
 
     /// Whatever goes wrong is a `Failed` answer.
     pub async fn ask(&self, call: Call<'_>, io: Box<dyn PluginIo>) -> Answer {
-        self.runner.ask(call, io).await
+        self.runner.ask(call, io).await.answer
     }
 
-    /// Starts the plugin once, and has it check its settings.
+    /// Starts the plugin once, and has it check its settings. A policy with flaws is accepted.
     pub async fn accept(&self, namespace: &str, name: &str, text: &str, plugin: Arc<Plugin>) -> Result<Arc<Policy>> {
-        let policy = Arc::new(Policy::parse(namespace.into(), name.into(), text.into(), plugin)?);
+        let (namespace, name, text) = (namespace.into(), name.into(), text.into());
+        let policy = Arc::new(spawn_blocking(move || Policy::parse(namespace, name, text, plugin)).await??);
         let call = Call { policy: &policy, question: &Question::Validate, read_only: true };
-        let answer = self.ask(call, Box::new(NoIo)).await;
+        let call::Ended { answer, flaws, crowded_out } = self.runner.ask(call, Box::new(NoIo)).await;
+        policy.note_flaws(flaws);
         match answer.verdict {
             Verdict::Done => Ok(policy),
             Verdict::Blocked => {
                 bail!("the plugin refuses its settings: {}", crate::support::yaml::explain(&answer.reason))
             }
+            _ if crowded_out => bail!(Unavailable(format!("the plugin cannot start: {}", answer.reason))),
             _ => bail!("the plugin cannot start: {}", answer.reason),
         }
     }

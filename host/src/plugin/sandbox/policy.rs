@@ -1,11 +1,11 @@
-//! Pairs a compiled plugin with its `policy.yaml`. A policy never changes once it is made.
+//! Pairs a compiled plugin with its `policy.yaml`. A policy never changes once it is accepted.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
 use super::compiled::Plugin;
-use crate::config::policy::{Spec, digest};
+use crate::config::policy::{Spec, digest, lint};
 use crate::plugin::guest::Grant;
 
 /// A plugin with settings that it has accepted.
@@ -19,6 +19,7 @@ pub struct Policy {
     pub digest: String,
     pub plugin: Arc<Plugin>,
     pub(super) grant: Arc<Grant>,
+    flaws: OnceLock<Vec<String>>,
 }
 
 impl Policy {
@@ -28,6 +29,17 @@ impl Policy {
         let digest = digest(format!("{}\n{text}", plugin.digest).as_bytes());
         let (settings, allow) = (spec.settings_json(), spec.allow.clone());
         let grant = Arc::new(Grant { namespace: namespace.clone(), policy: name.clone(), settings, allow });
-        Ok(Self { namespace, name, text, spec, digest, plugin, grant })
+        Ok(Self { namespace, name, text, spec, digest, plugin, grant, flaws: OnceLock::new() })
+    }
+
+    /// Keeps the flaws that the plugin reported, and adds those that the host can see.
+    pub(super) fn note_flaws(&self, mut flaws: Vec<String>) {
+        flaws.extend(lint::port_flaw(&self.spec, self.plugin.imports));
+        self.flaws.set(flaws).ok();
+    }
+
+    /// The mistakes, each with its fix, for which a new policy is refused. One that is already stored loads with them.
+    pub(crate) fn flaws(&self) -> &[String] {
+        self.flaws.get().map_or(&[], Vec::as_slice)
     }
 }

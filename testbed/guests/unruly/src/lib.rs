@@ -20,10 +20,22 @@ struct Unruly {
     kind: String,
     text: String,
     millis: u64,
+    /// What to log while validating, at each level.
+    notes: Vec<String>,
+    warnings: Vec<String>,
     tls: Option<net::Tls>,
 }
 
-impl Policy for Unruly {}
+impl Policy for Unruly {
+    fn validate(&self) -> Result<()> {
+        self.notes.iter().for_each(|line| log::info(line));
+        self.warnings.iter().for_each(|line| log::warn(line));
+        if self.deed == "start-large" {
+            black_box(vec![1u8; 16 << 20]);
+        }
+        Ok(())
+    }
+}
 
 fn recurse(depth: u64) -> u64 {
     if black_box(depth) == u64::MAX { 0 } else { black_box(recurse(depth + 1)) + 1 }
