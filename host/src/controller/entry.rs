@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::config::policy::{Mode, PartialSpec, Source};
+use tokio::sync::Notify;
+
+use super::pending::Pending;
+use crate::config::policy::{Mode, PartialSpec};
 use crate::domain::model::{Interfaces, Labels, Rule, RuleState, Selector};
 use crate::domain::text;
 use crate::plugin::sandbox::Policy;
@@ -12,7 +15,11 @@ pub struct Entry {
     /// The ConfigMap's UID and version. None once it has gone.
     pub config_map: Option<(String, String)>,
     /// A version that the loader has yet to take.
-    pub pending: Option<Source>,
+    pub pending: Option<Pending>,
+    /// Cuts short the wait before a load is tried again.
+    pub edited: Arc<Notify>,
+    /// Whether it has one of the places that `--max-policies` allows. A stored policy keeps its own over a restart.
+    pub counted: bool,
     pub good: Option<Arc<Policy>>,
     /// What can be told of the latest version without compiling it. None until it has been looked at.
     pub outline: Option<(PartialSpec, Interfaces)>,

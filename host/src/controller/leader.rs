@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::runtime::watcher::Config;
 use tokio::sync::{broadcast, mpsc};
 
+use super::pending::{Allowance, Pending};
 use super::supervisor::Supervisor;
 use super::tenant::TenantState;
 use super::{Context, copies};
@@ -20,13 +21,16 @@ pub async fn run(context: Context) {
     context.metrics.forget_policies();
     let mut guard_changes = context.guards.changes();
     let (sender, mut policy_changes) = mpsc::unbounded_channel();
+    let allowance = Allowance::new();
     let watch_scope = |scope: Option<String>| {
         let api = k8s::scoped::<ConfigMap>(&context.writer.client, scope.as_deref());
         // A ConfigMap may hold a mebibyte, so pages are short.
         let config = Config::default().labels(&format!("{}=true", crate::config::policy::LABEL)).page_size(20);
         let sender = sender.clone();
         let forward = move |change| drop(sender.send((scope.clone(), change)));
-        spawn(k8s::watch(api, config, "policies", &context.health, |map| Some(Source::of(map)), forward))
+        let allowance = allowance.clone();
+        let keep = move |map| Some(allowance.keep(Source::of(map)));
+        spawn(k8s::watch(api, config, "policies", &context.health, keep, forward))
     };
     let _watches: Vec<_> = context.writer.install.watched().into_iter().map(watch_scope).collect();
     let copies = copies::list(&context.writer).await;
@@ -79,7 +83,7 @@ impl Tenants {
         }
     }
 
-    fn apply(&mut self, scope: Option<String>, change: Change<Source>) {
+    fn apply(&mut self, scope: Option<String>, change: Change<Pending>) {
         match change {
             Change::Put(source) => self.get(&source.namespace).put_policy(source),
             Change::Gone(source) => self.get(&source.namespace).retain_policies(|name| name != source.name),

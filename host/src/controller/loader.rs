@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use tokio::task::spawn_blocking;
 
 use super::copies;
 use super::entry::Entry;
+use super::pending::Pending;
 use super::tenant::TenantState;
 use crate::config::policy::Source;
 use crate::config::policy::{ModuleRef, PartialSpec, Spec};
@@ -21,27 +23,36 @@ use crate::support::sync::lock;
 pub async fn run(tenant: Arc<TenantState>, name: String) {
     tenant.context.health.wait_until_synced().await;
     let loader = Loader { tenant, name };
-    let mut failures = 0;
+    let (mut failures, mut outlined) = (0, None);
+    let edits = loader.entry(|entry| entry.edited.clone());
     loop {
+        let edited = edits.notified();
         // It stays pending until it is judged, so that a loader that is started again finds it.
-        let source = loader.entry(|entry| entry.pending.clone());
-        let passing = loader.load(source.as_ref()).await;
-        failures = if passing { failures + 1 } else { 0 };
-        let more = loader.entry(|entry| {
-            entry.judged = source.as_ref().map(|source| source.version.clone()).unwrap_or_default();
-            // A fault that may pass is tried again. A refusal waits for a new version.
-            let is_judged = |pending: &mut Source| source.as_ref().is_some_and(|it| it.version == pending.version);
-            entry.pending.take_if(|pending| !passing && is_judged(pending));
-            entry.attempted = true;
-            entry.loading = entry.pending.is_some() || passing;
-            entry.loading
-        });
-        loader.tenant.note_policy_change();
-        if !more {
-            return;
-        }
-        if passing {
-            tokio::time::sleep(Duration::from_millis(backoff(failures) / 2)).await;
+        let pending = loader.entry(|entry| entry.pending.clone());
+        let version = pending.as_ref().map(|pending| pending.version.clone());
+        let outline = match pending.as_ref().filter(|_| outlined != version) {
+            Some(pending) => loader.outline(pending).await,
+            None => Ok(()),
+        };
+        let transient = match outline {
+            Ok(()) => {
+                outlined.clone_from(&version);
+                let transient = loader.load(pending).await;
+                if !loader.conclude(version, transient) {
+                    return;
+                }
+                transient
+            }
+            // This is not yet an attempt: nobody knows which pods to hold, so planning must go on waiting.
+            Err(error) => {
+                let (namespace, error) = (&loader.tenant.namespace, crate::domain::text::reason(explain(&error)));
+                tracing::warn!(namespace, policy = loader.name, "degraded: {error}");
+                true
+            }
+        };
+        failures = if transient { failures + 1 } else { 0 };
+        if transient {
+            tokio::time::timeout(Duration::from_millis(backoff(failures) / 2), edited).await.ok();
         }
     }
 }
@@ -57,16 +68,15 @@ impl Loader {
     }
 
     /// Returns whether it met a fault that may pass.
-    async fn load(&self, source: Option<&Source>) -> bool {
+    async fn load(&self, pending: Option<Pending>) -> bool {
         let (namespace, name) = (self.tenant.namespace.as_str(), self.name.as_str());
-        let mut passing = false;
-        if let Some(source) = source {
-            self.outline(source).await;
-            match self.accept(source).await {
-                Ok(policy) => return !self.adopt(policy, source).await,
+        let mut transient = false;
+        if let Some(pending) = &pending {
+            match self.accept(pending).await {
+                Ok((policy, source)) => return !self.adopt(policy, &source).await,
                 Err(error) => {
                     let error = LoadError::from(error);
-                    passing = error.is_transient();
+                    transient = error.is_transient();
                     let error = crate::domain::text::line(&explain(&error.into()), 900);
                     if self.entry(|entry| entry.error.replace(error.clone())).as_ref() != Some(&error) {
                         tracing::warn!(namespace, policy = name, "refused: {error}");
@@ -76,12 +86,12 @@ impl Loader {
         }
         let listed =
             self.tenant.context.guards.of(namespace).iter().any(|guard| guard.ledger.policies.contains(&self.name));
-        if self.entry(|entry| entry.good.is_none() && entry.copy.is_some()) && (source.is_some() || listed) {
+        if self.entry(|entry| entry.good.is_none() && entry.copy.is_some()) && (pending.is_some() || listed) {
             match self.restore().await {
                 Ok(policy) => self.entry(|entry| entry.good = Some(policy)),
                 Err(error) => {
                     let error = LoadError::from(error);
-                    passing |= listed || error.is_transient();
+                    transient |= listed || error.is_transient();
                     let error = format!(
                         "cannot load its last good version: {}",
                         crate::domain::text::reason(explain(&error.into()))
@@ -91,46 +101,70 @@ impl Loader {
                 }
             }
         }
-        passing
+        transient
+    }
+
+    /// Notes the end of an attempt, and returns whether another is needed.
+    fn conclude(&self, version: Option<String>, transient: bool) -> bool {
+        let more = self.entry(|entry| {
+            // A fault that may pass is tried again, which may go on for long. A refusal waits for a new version.
+            let judged = entry.pending.take_if(|pending| version.as_ref() == Some(&pending.version));
+            if let Some(mut again) = judged.filter(|_| transient) {
+                again.drop_files();
+                entry.pending = Some(again);
+            }
+            entry.counted &= entry.config_map.is_some() && (entry.good.is_some() || entry.copy.is_some());
+            (entry.judged, entry.attempted) = (version.unwrap_or_default(), true);
+            entry.loading = entry.pending.is_some() || transient;
+            entry.loading
+        });
+        self.tenant.note_policy_change();
+        more
     }
 
     /// Tells the workers which pods to hold while the module compiles.
-    async fn outline(&self, source: &Source) {
+    async fn outline(&self, pending: &Pending) -> Result<()> {
         if self.entry(|entry| entry.good.is_some()) {
-            return;
+            return Ok(());
         }
-        let partial = PartialSpec::of(&source.text().unwrap_or_default());
+        let _turn = self.tenant.outlines.acquire().await?;
+        let source = pending.source(&self.tenant.context.writer.client).await?;
+        let packed = source.module.clone();
+        let partial = spawn_blocking(move || PartialSpec::of(&source.text().unwrap_or_default())).await?;
         let module = match &partial.module {
             Some(ModuleRef::Oci(_)) => None,
-            local => self.tenant.context.modules.abilities(local.as_ref(), source.module.clone()).await,
+            local => self.tenant.context.modules.abilities(local.as_ref(), packed).await,
         };
         // A module that cannot be read may be a removal policy, and unknown never means yes.
         let abilities = module.unwrap_or(Interfaces { removal: true, ..Interfaces::default() });
         self.entry(|entry| entry.outline = Some((partial, abilities)));
         self.tenant.note_policy_change();
+        Ok(())
     }
 
-    async fn accept(&self, source: &Source) -> Result<Arc<Policy>> {
+    async fn accept(&self, pending: &Pending) -> Result<(Arc<Policy>, Source)> {
         let (context, namespace) = (&self.tenant.context, &self.tenant.namespace);
         ensure!(
             *namespace != context.writer.install.namespace,
             "a policy in the host's own namespace could read its keys; use another"
         );
-        let (text, spec) = source.spec()?;
         let _turn = self.tenant.loads.acquire().await?;
-        let others = lock(&self.tenant.cache)
-            .policies
-            .iter()
-            .filter(|(name, entry)| **name != self.name && entry.live().is_some())
-            .count();
-        let most = context.max_policies;
-        if others >= most {
-            bail!(Unavailable(format!(
-                "the namespace has its {most} policies; delete one, or raise the host's --max-policies"
-            )));
-        }
+        self.take_place()?;
+        let source = pending.source(&context.writer.client).await?;
+        let (read, source) = spawn_blocking(move || (source.spec(), source)).await?;
+        let (text, spec) = read?;
         let plugin = context.modules.plugin(&context.sandbox, namespace, &spec, source.module.clone()).await?;
-        context.sandbox.accept(namespace, &self.name, &text, plugin).await
+        Ok((context.sandbox.accept(namespace, &self.name, &text, plugin).await?, source))
+    }
+
+    /// Counts and takes under one lock, so that policies that load together cannot share the last place.
+    fn take_place(&self) -> Result<(), Unavailable> {
+        let (mut cache, most) = (lock(&self.tenant.cache), self.tenant.context.max_policies);
+        let taken = cache.policies.values().filter(|entry| entry.counted && entry.config_map.is_some()).count();
+        let entry = cache.policies.entry(self.name.clone()).or_default();
+        entry.counted |= taken < most;
+        let full = || format!("the namespace has its {most} policies; delete one, or raise the host's --max-policies");
+        entry.counted.then_some(()).ok_or_else(|| Unavailable(full()))
     }
 
     /// Returns whether its copy is safe.
@@ -163,7 +197,8 @@ impl Loader {
         }
         let copy = copy.context("its copy has been deleted")?;
         let text = copy.text()?;
-        let plugin = context.modules.plugin(&context.sandbox, namespace, &Spec::parse(&text)?, copy.module).await?;
+        let (spec, text) = spawn_blocking(move || (Spec::parse(&text), text)).await?;
+        let plugin = context.modules.plugin(&context.sandbox, namespace, &spec?, copy.module).await?;
         context.sandbox.accept(namespace, &self.name, &text, plugin).await
     }
 }

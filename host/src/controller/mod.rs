@@ -9,6 +9,7 @@ mod entry;
 mod leader;
 mod loader;
 mod observer;
+mod pending;
 mod reporter;
 mod supervisor;
 mod tenant;

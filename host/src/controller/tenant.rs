@@ -9,13 +9,15 @@ use tokio::sync::{Notify, Semaphore, mpsc};
 use super::Context;
 use super::cache::Cache;
 use super::cleaner::Cleaner;
+use super::pending::Pending;
 use crate::config::names::guard_name;
-use crate::config::policy::Source;
 use crate::domain::model::{Owner, Selector};
 use crate::k8s::{Events, WatchHealth};
 use crate::support::sync::lock;
 
 const LOADS_AT_ONCE: usize = 2;
+/// Each is a connection to the API server.
+const WATCHED_KINDS: usize = 100;
 /// Each live read in flight takes a connection, which then stays open for a while.
 const READS_AT_ONCE: usize = 8;
 
@@ -30,6 +32,10 @@ pub struct TenantState {
     pub policies_changed: Notify,
     /// Bounds the namespace's share of the compiler.
     pub loads: Semaphore,
+    /// Bounds its share of the threads that parse, without waiting for its compiles.
+    pub outlines: Semaphore,
+    /// Bounds the watches that its cleanup policies keep for `allow.reads`.
+    pub kind_watches: Semaphore,
     pub live_reads: Semaphore,
     /// By policy name.
     pub cleaners: Mutex<HashMap<String, Arc<Cleaner>>>,
@@ -71,6 +77,8 @@ impl TenantState {
             report_due: Notify::new(),
             policies_changed: Notify::new(),
             loads: Semaphore::new(LOADS_AT_ONCE),
+            outlines: Semaphore::new(1),
+            kind_watches: Semaphore::new(WATCHED_KINDS),
             live_reads: Semaphore::new(READS_AT_ONCE),
             cleaners: Mutex::default(),
             watched: Mutex::default(),
@@ -143,7 +151,7 @@ impl TenantState {
         idle
     }
 
-    pub fn put_policy(&self, source: Source) {
+    pub fn put_policy(&self, source: Pending) {
         let mut cache = lock(&self.cache);
         let entry = cache.policies.entry(source.name.clone()).or_default();
         let identity = Some((source.uid.clone(), source.version.clone()));
@@ -153,13 +161,14 @@ impl TenantState {
             if !std::mem::replace(&mut entry.loading, true) {
                 self.jobs.send(Job::Load(name)).ok();
             }
+            entry.edited.notify_waiters();
         }
     }
 
     /// Notes that the ConfigMap of every other policy has gone.
     pub fn retain_policies(&self, exists: impl Fn(&str) -> bool) {
         for (_, entry) in lock(&self.cache).policies.iter_mut().filter(|(name, _)| !exists(name)) {
-            (entry.config_map, entry.pending, entry.error) = (None, None, None);
+            (entry.config_map, entry.pending, entry.error, entry.counted) = (None, None, None, false);
         }
         self.note_policy_change();
     }
@@ -167,7 +176,7 @@ impl TenantState {
     pub fn remember_copy(&self, name: &str, digest: String) {
         let mut cache = lock(&self.cache);
         let entry = cache.policies.entry(name.into()).or_default();
-        (entry.copy, entry.loading) = (Some(digest), true);
+        (entry.copy, entry.loading, entry.counted) = (Some(digest), true, true);
         self.jobs.send(Job::Load(name.into())).ok();
     }
 

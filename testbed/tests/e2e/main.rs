@@ -18,6 +18,7 @@ mod registry;
 mod repair;
 mod rollout;
 mod scale_down;
+mod tenants;
 mod tls;
 mod unruly;
 mod ways_out;

@@ -35,6 +35,12 @@ impl Source {
         }
     }
 
+    /// About how many bytes it keeps.
+    pub(crate) fn size(&self) -> usize {
+        let keys: usize = self.other_keys.iter().map(|key| size_of::<String>() + key.len()).sum();
+        keys + self.spec.as_ref().map_or(0, Vec::len) + self.module.as_ref().map_or(0, |module| module.len())
+    }
+
     pub fn text(&self) -> Result<String> {
         let missing = || format!("the ConfigMap has no key {SPEC_KEY}{}", self.found_instead(SPEC_KEY));
         crate::support::yaml::decode(self.spec.as_ref().with_context(missing)?).context(SPEC_KEY)

@@ -1,5 +1,6 @@
 //! Reviews a few pods at a time as they come due, and follows the kinds that the reviews read.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,8 @@ use crate::support::supervise::for_ever;
 use crate::support::sync::{lock, now, sleep_until, spawn};
 
 const REVIEWS_AT_ONCE: usize = 8;
+/// How many kinds one policy watches. The rest are rechecked.
+const WATCHED_KINDS: usize = 16;
 /// How often a kind that cannot be watched is assumed to have changed.
 const UNWATCHED_RECHECK: Duration = Duration::from_secs(30);
 
@@ -30,7 +33,9 @@ pub async fn run(tenant: Arc<TenantState>, cleaner: Arc<Cleaner>) {
         let (tenant, cleaner, kind) = (tenant.clone(), cleaner.clone(), kind.clone());
         spawn(for_ever("watch", move || follow_kind(tenant.clone(), cleaner.clone(), kind.clone())))
     };
-    let _watches: Vec<_> = cleaner.policy.spec.allow.reads.iter().map(follow).collect();
+    let mut kinds = BTreeSet::from_iter(cleaner.policy.spec.allow.reads.iter().cloned()).into_iter();
+    let mut _watches: Vec<_> = kinds.by_ref().take(WATCHED_KINDS).map(|kind| follow(&kind)).collect();
+    _watches.extend((kinds.len() > 0).then(|| spawn(recheck(cleaner.clone(), kinds.collect()))));
     let mut reviews = FuturesUnordered::new();
     loop {
         while reviews.len() < REVIEWS_AT_ONCE {
@@ -51,9 +56,24 @@ pub async fn run(tenant: Arc<TenantState>, cleaner: Arc<Cleaner>) {
     }
 }
 
+/// Stands in for the watches on these kinds, for ever.
+async fn recheck(cleaner: Arc<Cleaner>, kinds: Vec<String>) {
+    loop {
+        tokio::time::sleep(UNWATCHED_RECHECK).await;
+        for kind in &kinds {
+            cleaner.object_changed(kind, None);
+            tokio::task::consume_budget().await;
+        }
+    }
+}
+
 /// Watches a kind only for the news that it changed. Reviews read it afresh.
 async fn follow_kind(tenant: Arc<TenantState>, cleaner: Arc<Cleaner>, kind: String) {
     let (cluster_io, health) = (&tenant.context.cluster_io, WatchHealth::default());
+    let _turn = tokio::select! {
+        turn = tenant.kind_watches.acquire() => turn,
+        () = recheck(cleaner.clone(), vec![kind.clone()]) => return,
+    };
     let mut watch = None;
     loop {
         if watch.is_none()
