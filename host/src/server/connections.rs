@@ -101,7 +101,7 @@ mod tests {
         activities[trusted].answered(true);
         assert!(connections.least_needed().is_none());
         for closed in [older, newer, probe, trusted] {
-            connections.make_room(connections.open.len()).await;
+            tokio::time::timeout(GRACE * 2, connections.make_room(connections.open.len())).await.unwrap();
             assert_eq!(Arc::strong_count(&activities[closed].0), 1, "{closed}");
         }
         assert!(tokio::time::timeout(Duration::from_secs(600), connections.make_room(1)).await.is_err());
