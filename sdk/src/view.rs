@@ -1,7 +1,7 @@
 //! Short ways to read a view.
 
 use crate::net::Endpoint;
-use crate::{Cause, Departure, Outcome, Pod, Workload};
+use crate::{Cause, ClaimFate, ContainerState, Departure, Outcome, Phase, Pod, Workload};
 
 fn lookup<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
     pairs.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
@@ -47,6 +47,23 @@ impl Departure {
         self.workload.pods.iter().filter(|pod| pod.name != self.pod.name && !pod.terminating)
     }
 
+    /// Whether the pod mounts no volume claim at all, not even one that it shares. A host path is
+    /// not seen. Ask this only of a pod that exists: one that has gone lists no claims.
+    pub fn has_no_claims(&self) -> bool {
+        self.claims == ClaimFate::None && self.pod.claims.is_empty()
+    }
+
+    /// Whether the pod holds no data, since it has [no claims](Self::has_no_claims) and is Pending:
+    /// its [app is stopped](Pod::app_is_stopped), or no kubelet has taken it on.
+    ///
+    /// `never_ran` is false in a set with no claims. An earlier pod of this name may have run there,
+    /// and may still be a member of the app.
+    pub fn is_pending_without_claims(&self, container: Option<&str>) -> bool {
+        let pod = &self.pod;
+        let untouched = pod.started_at.is_none() && pod.containers.iter().all(|it| it.state == ContainerState::Unknown);
+        self.has_no_claims() && pod.phase == Phase::Pending && (untouched || pod.app_is_stopped(container))
+    }
+
     /// The pod that carries on after this outcome: the same one, or its replacement.
     pub fn successor<'a>(&'a self, outcome: &'a Outcome) -> Option<&'a Pod> {
         match outcome {
@@ -67,6 +84,34 @@ impl Cause {
             Self::Eviction => "eviction",
             Self::Deletion => "deletion",
             Self::Repair => "repair",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing;
+
+    #[test]
+    fn any_claim_or_sign_of_life_may_mean_data() {
+        let mut pending = testing::departure(Cause::ScaleDown, "db-2", testing::stateful_set("db", 3));
+        testing::drop_claims(&mut pending);
+        testing::unschedule(&mut pending, "db-2");
+        assert!(pending.is_pending_without_claims(None));
+        pending.pod.node = Some("node".into());
+        assert!(pending.is_pending_without_claims(None));
+        let doubts: [fn(&mut Departure); 5] = [
+            |it| it.claims = ClaimFate::Kept,
+            |it| it.pod.claims.push("shared".into()),
+            |it| it.pod.phase = Phase::Running,
+            |it| it.pod.started_at = Some(testing::START),
+            |it| it.pod.containers[0].state = ContainerState::Running(None),
+        ];
+        for doubt in doubts {
+            let mut departure = pending.clone();
+            doubt(&mut departure);
+            assert!(!departure.is_pending_without_claims(None), "{departure:?}");
         }
     }
 }

@@ -87,3 +87,19 @@ pub fn departure(cause: Cause, pod_name: &str, mut workload: Workload) -> Depart
     workload.in_flight.push(pod_name.into());
     Departure { cause, pod, workload, since: START, never_ran: false, claims: ClaimFate::Kept }
 }
+
+/// Makes a departure one from a set with no volume claims.
+pub fn drop_claims(departure: &mut Departure) {
+    departure.claims = ClaimFate::None;
+    departure.workload.pods.iter_mut().chain([&mut departure.pod]).for_each(|pod| pod.claims.clear());
+}
+
+/// Makes the pod of this name one that is Pending on no node, wherever the departure shows it.
+pub fn unschedule(departure: &mut Departure, pod_name: &str) {
+    for pod in departure.workload.pods.iter_mut().chain([&mut departure.pod]).filter(|pod| pod.name == pod_name) {
+        (pod.phase, pod.ready, pod.node, pod.started_at, pod.ips) = (Phase::Pending, false, None, None, Vec::new());
+        for container in &mut pod.containers {
+            (container.ready, container.state) = (false, ContainerState::Unknown);
+        }
+    }
+}
