@@ -50,7 +50,7 @@ impl Removal for HttpDrain {
     type State = State;
 
     fn prepare(&self, departure: &Departure, state: &mut State) -> Result<Verdict> {
-        if let Some(reason) = nothing_to_drain(departure) {
+        if let Some(reason) = self.nothing_to_drain(departure) {
             return Ok(Verdict::go(reason));
         }
         let run = Some(Run::of(&departure.pod));
@@ -63,7 +63,7 @@ impl Removal for HttpDrain {
         Ok(self.probe(departure)?.unwrap_or_else(|| Verdict::go("the app accepted the request to drain")))
     }
 
-    fn finish(&self, departure: &Departure, outcome: &Outcome, _: &mut State) -> Result<Conclusion> {
+    fn finish(&self, departure: &Departure, outcome: &Outcome, state: &mut State) -> Result<Conclusion> {
         let (Some(restore), Some(pod)) = (&self.restore, departure.successor(outcome)) else {
             return Ok(Conclusion::Done);
         };
@@ -72,9 +72,14 @@ impl Removal for HttpDrain {
         }
         // Waiting for such a pod would hold up its next departure, which ends in a restore of its own.
         let workload = &departure.workload;
-        let leaves_again = !workload.keeps(pod) || (workload.outdated.contains(&pod.name) && pod.is_stopped(None));
+        let leaves_again = !workload.keeps(pod)
+            || (workload.outdated.contains(&pod.name) && pod.app_is_stopped(self.container.as_deref()));
+        // With no claim to keep a drain on, and none on record, a stopped app will start undrained.
+        let stays = *outcome == Outcome::CalledOff;
+        let starts_undrained =
+            stays && departure.has_no_claims() && self.is_not_running(departure) && state.prepared.is_none();
         match self.act(pod, departure.cause, restore) {
-            _ if leaves_again => Ok(Conclusion::Done),
+            _ if leaves_again || starts_undrained => Ok(Conclusion::Done),
             answer => Ok(answer?.map_or(Conclusion::Done, Conclusion::from)),
         }
     }
@@ -82,7 +87,7 @@ impl Removal for HttpDrain {
 
 impl Preview for HttpDrain {
     fn preview(&self, departure: &Departure) -> Result<Verdict> {
-        if let Some(reason) = nothing_to_drain(departure) {
+        if let Some(reason) = self.nothing_to_drain(departure) {
             return Ok(Verdict::go(reason));
         }
         Ok(match (self.probe(departure)?, &self.prepare) {
@@ -96,6 +101,21 @@ impl Preview for HttpDrain {
 }
 
 impl HttpDrain {
+    fn nothing_to_drain(&self, departure: &Departure) -> Option<&'static str> {
+        if departure.never_ran {
+            return Some("it never ran, so it has nothing to drain");
+        }
+        // After a scale-down nothing would pick up the work that a stopped pod left on its volume.
+        let may_strand_work = departure.cause == Cause::ScaleDown && !departure.has_no_claims();
+        (!may_strand_work && self.is_not_running(departure))
+            .then_some("its app is not running, so it has nothing to drain")
+    }
+
+    fn is_not_running(&self, departure: &Departure) -> bool {
+        let container = self.container.as_deref();
+        departure.pod.app_is_stopped(container) || departure.is_pending_without_claims(container)
+    }
+
     /// Sends `prepare` or `restore`. `None` means that the app accepted it.
     fn act(&self, pod: &Pod, cause: Cause, action: &Action) -> Result<Option<Wait>> {
         self.call(pod, cause, &action.method, &action.path, Response::is_success)
@@ -131,15 +151,6 @@ impl HttpDrain {
         };
         Ok(Some(Wait::new(reason).retry_after(RETRY)))
     }
-}
-
-fn nothing_to_drain(departure: &Departure) -> Option<&'static str> {
-    if departure.never_ran {
-        return Some("it never ran, so it has nothing to drain");
-    }
-    // After a scale-down nothing would pick up the work that a stopped pod left on its volume.
-    (departure.cause != Cause::ScaleDown && departure.pod.is_stopped(None))
-        .then_some("no container is running, so it has nothing to drain")
 }
 
 offramp_sdk::export!(HttpDrain: Removal, Preview);

@@ -9,6 +9,7 @@ use serde::Deserialize;
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct HttpDrain {
     pub port: u16,
+    pub container: Option<String>,
     pub prepare: Option<Action>,
     pub ready: Option<Probe>,
     pub restore: Option<Action>,

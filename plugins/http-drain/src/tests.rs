@@ -46,6 +46,17 @@ impl Bed {
         self.app.lock().pod(POD).deaf = true;
         self.departure.pod.containers[0].state = ContainerState::Waiting("CrashLoopBackOff".into());
     }
+
+    fn unschedule(&mut self) {
+        self.app.lock().pod(POD).deaf = true;
+        testing::unschedule(&mut self.departure, POD);
+    }
+
+    /// Adds a container that runs.
+    fn add_helper(&mut self, init: bool) {
+        let helper = Container { name: "helper".into(), init, ..testing::pod(POD).containers.remove(0) };
+        self.departure.pod.containers.push(helper);
+    }
 }
 
 #[test]
@@ -124,6 +135,73 @@ fn a_pod_that_never_ran_goes_and_needs_no_undo() {
     assert!(bed.goes());
     bed.departure.workload.replicas = Some(3);
     assert_eq!(bed.finish(Outcome::CalledOff), Conclusion::Done);
+}
+
+#[test]
+fn a_stopped_pod_scales_down_only_if_it_has_no_claim_at_all() {
+    for stop in [Bed::crash, Bed::unschedule] {
+        let mut bed = Bed::new(FULL, Cause::ScaleDown);
+        testing::drop_claims(&mut bed.departure);
+        bed.app.lock().pod(POD).deaf = true;
+        assert!(!bed.goes(), "it is silent, but runs");
+        stop(&mut bed);
+        assert!(bed.goes());
+        assert!(matches!(bed.policy.preview(&bed.departure), Ok(Verdict::Go(_))));
+        bed.departure.pod.claims.push("shared".into());
+        assert!(!bed.goes());
+    }
+}
+
+#[test]
+fn a_stopped_pod_with_no_claims_is_awaited_for_a_restore_only_if_it_was_drained() {
+    for stop in [Bed::crash, Bed::unschedule] {
+        let mut bed = Bed::new(FULL, Cause::Eviction);
+        assert!(bed.goes());
+        stop(&mut bed);
+        assert!(matches!(bed.finish(Outcome::CalledOff), Conclusion::Wait(_)), "its volume may keep the drain");
+        testing::drop_claims(&mut bed.departure);
+        assert_eq!(bed.finish(Outcome::CalledOff), Conclusion::Done);
+        let drained = bed.policy.finish(&bed.departure, &Outcome::CalledOff, &mut bed.state);
+        assert!(matches!(drained, Ok(Conclusion::Wait(_))));
+    }
+}
+
+#[test]
+fn a_running_pod_with_no_claims_is_awaited_for_a_restore() {
+    let mut bed = Bed::new(FULL, Cause::Eviction);
+    testing::drop_claims(&mut bed.departure);
+    bed.app.lock().pod(POD).deaf = true;
+    assert!(matches!(bed.finish(Outcome::CalledOff), Conclusion::Wait(_)));
+}
+
+#[test]
+fn a_native_sidecar_does_not_keep_a_corrected_template_from_a_pod() {
+    let mut bed = Bed::new(FULL, Cause::Rollout);
+    bed.crash();
+    bed.add_helper(true);
+    assert!(bed.goes());
+    bed.departure.workload.outdated.push(POD.into());
+    assert_eq!(bed.finish(Outcome::Replaced(bed.departure.pod.clone())), Conclusion::Done);
+}
+
+#[test]
+fn a_second_container_may_be_the_app_unless_another_is_named() {
+    for (container, goes) in [("null", false), (r#""helper""#, false), (r#""misspelt""#, false), (r#""app""#, true)] {
+        let mut bed = Bed::new(&FULL.replacen('{', &format!(r#"{{"container":{container},"#), 1), Cause::Rollout);
+        bed.crash();
+        bed.add_helper(false);
+        assert_eq!(bed.goes(), goes, "{container}");
+    }
+}
+
+#[test]
+fn the_replacement_of_a_pod_that_never_ran_is_restored_as_any_other() {
+    let mut bed = Bed::new(FULL, Cause::Rollout);
+    bed.departure.never_ran = true;
+    for outcome in [Outcome::Left, Outcome::Lost, Outcome::Replaced(testing::pod(POD))] {
+        assert_eq!(bed.finish(outcome), Conclusion::Done);
+    }
+    assert_eq!(bed.changes(), ["DELETE /drain rollout"]);
 }
 
 #[test]
