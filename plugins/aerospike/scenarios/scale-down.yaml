@@ -54,3 +54,23 @@ steps:
       deleted: []
       verdicts: {aerospike-2: blocked}
       reasons: {aerospike-2: the namespace test has replication factor 1}
+---
+name: with no claims, a pod that cannot start does not hold a scale-down
+set: {name: aerospike, replicas: 3, container: aerospike-server, claims: none}
+app:
+  - tcp: statistics
+    frame: "0201 ############"
+    body: "statistics\tcluster_size=2;cluster_key=A2;migrate_allowed=true;migrate_partitions_remaining=0\n"
+  - tcp: tip-clear
+    frame: "0201 ############"
+    body: "tip-clear:host-port-list=aerospike-2.aerospike.default:3002\tok\n"
+  - {tcp: services-alumni-reset, frame: "0201 ############", body: "services-alumni-reset\tok\n"}
+steps:
+  - pending: aerospike-2
+  - kill: aerospike-2
+  - scale: 2
+  - wait: 30s
+  - expect:
+      deleted: [aerospike-2]
+      calls: [tip-clear]
+      settled: true

@@ -18,6 +18,8 @@ impl Aerospike {
             Verdict::go("the whole cluster is stopping, so there is nowhere to migrate to")
         } else if !scale_down && self.is_stopped(&departure.pod) {
             Verdict::go("its server is not running, so the cluster is already without it")
+        } else if departure.is_pending_without_claims(Some(&self.container)) {
+            Verdict::go("it has not started and has no volume claim, so it holds no data")
         } else if scale_down && departure.pod.phase == Phase::Pending {
             Verdict::wait("its volume may hold data that no other node has, and the pod has not started")
         } else {

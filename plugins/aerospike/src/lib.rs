@@ -45,7 +45,8 @@ impl Removal for Aerospike {
     fn finish(&self, departure: &Departure, outcome: &Outcome, state: &mut State) -> Result<Conclusion> {
         // `prepare` only reads, so there is nothing to undo.
         let pod_went = matches!(outcome, Outcome::Left | Outcome::Replaced(_));
-        if !pod_went || departure.never_ran || self.is_stopping_whole_cluster(departure) {
+        // Even a pod that never ran may be a seed of its peers, and its replacement sets off migrations.
+        if !pod_went || self.is_stopping_whole_cluster(departure) {
             return Ok(Conclusion::Done);
         }
         // Another owner may bring the name back at any time, and then its seed must stay.

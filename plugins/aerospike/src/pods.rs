@@ -35,8 +35,8 @@ pub fn uptime(pod: &Pod) -> Duration {
 
 impl Aerospike {
     /// Whether it is known that the pod's server is not running. If no container has the server's
-    /// name, any of them may be the server.
+    /// name, any but an init container may be the server.
     pub fn is_stopped(&self, pod: &Pod) -> bool {
-        pod.is_stopped(Some(&self.container))
+        pod.app_is_stopped(Some(&self.container))
     }
 }

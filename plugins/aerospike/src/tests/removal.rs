@@ -121,6 +121,45 @@ fn a_pending_pod_blocks_a_scale_down_unless_it_never_ran() {
 }
 
 #[test]
+fn a_pending_pod_with_no_claims_has_no_copy_to_lose() {
+    let mut bed = Bed::new(Cause::ScaleDown);
+    bed.app.lock().replication_factor = 1;
+    testing::drop_claims(&mut bed.departure);
+    bed.kill(POD);
+    assert!(matches!(bed.prepare(), Verdict::Blocked(_)), "a pod that has run may have data in it");
+    testing::unschedule(&mut bed.departure, POD);
+    assert!(bed.goes());
+    bed.departure.pod.claims.push("shared".into());
+    assert_waits(bed.prepare(), "has not started");
+}
+
+#[test]
+fn a_native_sidecar_is_not_taken_for_a_server_of_another_name() {
+    let mut bed = Bed::new(Cause::Rollout);
+    bed.kill(POD);
+    bed.app.lock().migrations = 1;
+    bed.edit(POD, |pod| pod.containers[0].name = "db".into());
+    assert_waits(bed.prepare(), "migrations");
+    bed.edit(POD, |pod| pod.containers[1].init = true);
+    assert!(bed.goes());
+}
+
+#[test]
+fn a_pod_that_never_ran_is_forgotten_and_its_replacement_is_awaited() {
+    let mut bed = Bed::new(Cause::ScaleDown);
+    bed.departure.never_ran = true;
+    bed.leave();
+    assert_eq!([Outcome::CalledOff, Outcome::Lost].map(|it| bed.finish(&it)), [Conclusion::Done, Conclusion::Done]);
+    assert!(bed.app.lock().changes().is_empty());
+    assert_eq!(bed.finish(&Outcome::Left), Conclusion::Done);
+    assert!(bed.app.lock().changes().contains(&"as-0 tip-clear:host-port-list=as-2.as.default:3002".into()));
+    bed.departure.workload.replicas = Some(3);
+    let replaced = bed.replace_with(POD);
+    bed.app.lock().migrations = 1;
+    assert_waits(bed.finish(&replaced), "migrations");
+}
+
+#[test]
 fn scaling_to_zero_asks_and_tells_no_node() {
     for (cause, outcome) in [(Cause::Shutdown, Outcome::Replaced(testing::pod(POD))), (Cause::ScaleDown, Outcome::Left)]
     {
