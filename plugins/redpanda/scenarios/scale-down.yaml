@@ -65,3 +65,26 @@ steps:
       deleted: []
       calls: [PUT /v1/brokers/2/recommission]
       settled: true
+---
+name: with no claims, a pod that cannot start goes once its predecessor's broker is decommissioned
+overrides:
+  settings: {} # no TLS, no password
+set: {name: redpanda, replicas: 3, claims: none}
+app:
+  - {http: GET /v1/node_config, json: {node_id: "$#ORDINAL"}}
+  - http: GET /v1/brokers
+    json:
+      - {node_id: 0, internal_rpc_address: redpanda-0.redpanda, membership_status: active, is_alive: true}
+      - {node_id: 1, internal_rpc_address: redpanda-1.redpanda, membership_status: active, is_alive: true}
+      - {node_id: 2, internal_rpc_address: redpanda-2.redpanda, membership_status: active, is_alive: false}
+  - {http: PUT /v1/brokers/2/decommission}
+  - {http: GET /v1/brokers/2/decommission, json: {finished: true, replicas_left: 0}}
+steps:
+  - pending: redpanda-2
+  - kill: redpanda-2
+  - scale: 2
+  - wait: 20s
+  - expect:
+      calls: [PUT /v1/brokers/2/decommission]
+      deleted: [redpanda-2]
+      settled: true

@@ -34,7 +34,8 @@ pub fn prepare(admin: &Admin, departure: &Departure, state: &mut State, mode: Mo
                 wait(format!("no other broker answers, so none is known to take the data of broker {id}")).into()
             );
         }
-        if pod.phase == Phase::Pending {
+        // With no claim, the broker is an earlier pod's, and this one could not bring its data back.
+        if pod.phase == Phase::Pending && !departure.is_pending_without_claims(Some(&admin.policy.container)) {
             let fix = format!("to go on without it, run `rpk redpanda admin brokers decommission {id}`");
             return Ok(wait(format!("broker {id} has data on its volume, and its pod has not started; {fix}")).into());
         }
@@ -94,6 +95,10 @@ pub fn finish(admin: &Admin, departure: &Departure, outcome: &Outcome) -> Step<C
 }
 
 fn rejoin(admin: &Admin, departure: &Departure, pod: &Pod, same_pod: bool) -> Step<Conclusion> {
+    // It will join under a new id. Recommissioning an earlier pod's broker would only bring back a dead one.
+    if same_pod && departure.is_pending_without_claims(Some(&admin.policy.container)) {
+        return Ok(Conclusion::Done);
+    }
     let cluster = Cluster::find(admin, &departure.workload, pod)?;
     let joining = || Ok(wait(format!("{} has not yet joined the cluster", pod.name)).into());
     // The stored id is not used: a replacement on an empty volume has a new one.

@@ -31,8 +31,8 @@ impl Policy for Redpanda {
 
 impl Redpanda {
     /// Whether it is known that the pod's broker is not running. If no container has the broker's
-    /// name, any of them may be the broker.
+    /// name, any but an init container may be the broker.
     pub fn is_stopped(&self, pod: &Pod) -> bool {
-        pod.is_stopped(Some(&self.container))
+        pod.app_is_stopped(Some(&self.container))
     }
 }

@@ -172,3 +172,14 @@ fn a_replacement_that_lost_its_volume_ends_the_old_brokers_maintenance() {
     assert_eq!(bed.finish(replaced), Conclusion::Done);
     assert!(bed.changes().contains(&"DELETE /v1/brokers/12/maintenance 200".into()));
 }
+
+#[test]
+fn a_native_sidecar_does_not_keep_a_corrected_template_from_a_cluster_that_is_down() {
+    let mut bed = Bed::new(Cause::Rollout);
+    ["rp-0", "rp-1", POD].into_iter().for_each(|name| bed.crash(name));
+    let helper = offramp_sdk::Container { name: "helper".into(), ..testing::pod(POD).containers.remove(0) };
+    bed.edit(POD, |pod| pod.containers.push(helper.clone()));
+    bed.assert_waits("no broker can list");
+    bed.edit(POD, |pod| pod.containers[1].init = true);
+    bed.assert_goes("not running");
+}

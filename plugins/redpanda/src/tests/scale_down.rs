@@ -95,6 +95,35 @@ fn a_pending_pod_is_held_unless_it_never_ran() {
 }
 
 #[test]
+fn a_pending_pod_with_no_claims_goes_once_its_predecessor_is_decommissioned() {
+    let mut bed = Bed::with(Cause::ScaleDown, 3, |app| app.replicas_left = 9);
+    bed.crash(POD);
+    testing::unschedule(&mut bed.departure, POD);
+    testing::drop_claims(&mut bed.departure);
+    bed.assert_waits("9 replicas are left");
+    bed.app.lock().replicas_left = 0;
+    bed.assert_goes("broker 12 has been decommissioned");
+    bed.state = State::default();
+    bed.assert_goes("not a member");
+    bed.scale_back_up();
+    assert_eq!(bed.finish(Outcome::CalledOff), Conclusion::Done, "it has no volume to empty");
+}
+
+#[test]
+fn a_pod_that_never_ran_leaves_nothing_to_undo() {
+    for cause in [Cause::ScaleDown, Cause::Rollout] {
+        let mut bed = Bed::new(cause);
+        bed.departure.never_ran = true;
+        bed.scale_back_up();
+        bed.crash(POD);
+        for outcome in [Outcome::CalledOff, Outcome::Left, Outcome::Lost, Outcome::Replaced(testing::pod(POD))] {
+            assert_eq!(bed.finish(outcome), Conclusion::Done);
+        }
+        assert!(bed.changes().is_empty());
+    }
+}
+
+#[test]
 fn the_last_broker_that_answers_is_not_decommissioned() {
     let mut bed = Bed::with(Cause::ScaleDown, 2, |app| app.pod("rp-0").deaf = true);
     bed.assert_waits("no other broker answers");
