@@ -71,3 +71,27 @@ steps:
   - app: [{http: POST /v3/kv/range, json: {header: {cluster_id: "7"}}}]
   - wait: 10s
   - expect: {deleted: [etcd-1]}
+---
+name: with no claims, a pod that cannot start goes once its predecessor's member is removed
+overrides:
+  settings: {} # no TLS
+set: {name: etcd, replicas: 3, claims: none}
+app:
+  - http: POST /v3/maintenance/status
+    json: {header: {cluster_id: "7", member_id: "10$ORDINAL"}, leader: "100"}
+  - {http: POST /v3/kv/range, json: {header: {cluster_id: "7"}}}
+  - http: POST /v3/cluster/member/list
+    after: member/remove
+    json: {members: [{ID: "100", name: etcd-0}, {ID: "101", name: etcd-1}]}
+  - http: POST /v3/cluster/member/list
+    json: {members: [{ID: "100", name: etcd-0}, {ID: "101", name: etcd-1}, {ID: "102", name: etcd-2}]}
+  - {http: POST /v3/cluster/member/remove, json: {}}
+steps:
+  - pending: etcd-2
+  - kill: etcd-2
+  - scale: 2
+  - wait: 10s
+  - expect:
+      calls: ['etcd-0 POST /v3/cluster/member/remove {"ID":"102"}']
+      deleted: [etcd-2]
+      settled: true

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use offramp_sdk::{Departure, Pod, Result, Verdict, Wait};
+use offramp_sdk::{Departure, Pod, Result, Verdict, Wait, log};
 
 use crate::cluster::{Cluster, Identity, Support, Survey, quorum, survey};
 use crate::gateway::{Gateway, Trouble, tolerate};
@@ -89,6 +89,21 @@ pub fn remove(settings: &Etcd, departure: &Departure) -> Result<Verdict> {
     .into())
 }
 
+/// Removes the member of a pod that has gone. No pod is left to hold, so a failure is only logged.
+pub fn remove_leftover(settings: &Etcd, departure: &Departure) {
+    let answer = match remove(settings, departure) {
+        // Only the next member list confirms a removal.
+        Ok(Verdict::Wait(_)) => remove(settings, departure),
+        answer => answer,
+    };
+    let reason = match answer {
+        Ok(Verdict::Go(_)) => return,
+        Ok(Verdict::Wait(Wait { reason, .. }) | Verdict::Blocked(reason) | Verdict::Failed(reason)) => reason,
+        Err(error) => error.to_string(),
+    };
+    log::warn(&format!("{} may still be a member: {reason}", departure.pod.name));
+}
+
 /// Moves leadership to the voter that will stay up longest, so that it moves only once.
 fn hand_over(gateway: &Gateway, cluster: &Cluster, support: &Support) -> Result<Verdict> {
     let workload = cluster.workload;
@@ -121,6 +136,8 @@ pub fn is_down(gateway: &Gateway, pod: &Pod) -> Result<bool> {
         return Ok(false);
     }
     Ok(match tolerate(gateway.get(pod, "/version"))? {
+        // A proxy in a native sidecar answers so for an etcd that is not there.
+        Ok(reply) if (502..=504).contains(&reply.status) => pod.app_is_stopped(None),
         Ok(_) => false,
         Err(Trouble::Refused(_)) => true,
         Err(_) => pod.app_is_stopped(None),

@@ -38,12 +38,8 @@ impl Removal for Etcd {
     }
 
     fn finish(&self, departure: &Departure, outcome: &Outcome, state: &mut State) -> Result<Conclusion> {
-        // A member can be listed before its pod first runs, and would count against the quorum for ever.
-        // One try only, since no pod is left to hold.
-        if departure.never_ran && departure.cause == Cause::ScaleDown && *outcome == Outcome::Left {
-            if let Err(error) = leaving::remove(self, departure) {
-                offramp_sdk::log::warn(&format!("{} may still be a member: {error}", departure.pod.name));
-            }
+        if may_leave_a_member_behind(departure, outcome) {
+            leaving::remove_leftover(self, departure);
             return Ok(Conclusion::Done);
         }
         returning::finish(self, departure, outcome, state)
@@ -76,6 +72,15 @@ fn nothing_to_protect(departure: &Departure) -> Option<&'static str> {
         Cause::ScaleDown if departure.workload.replicas == Some(0) => Some("the whole cluster is being destroyed"),
         _ => None,
     }
+}
+
+/// A member can be listed before its pod first runs, and would count against the quorum for ever.
+fn may_leave_a_member_behind(departure: &Departure, outcome: &Outcome) -> bool {
+    let (pod, workload) = (&departure.pod, &departure.workload);
+    // If the set has grown again, the member of this name is the next pod's.
+    let returns = workload.keeps(pod) || workload.pod(&pod.name).is_some_and(|namesake| namesake.uid != pod.uid);
+    let gone = matches!(outcome, Outcome::Left | Outcome::Lost) && !returns;
+    departure.never_ran && departure.cause == Cause::ScaleDown && gone && workload.replicas != Some(0)
 }
 
 offramp_sdk::export!(Etcd: Removal, Preview, Order);

@@ -20,6 +20,7 @@ pub fn finish(settings: &Etcd, departure: &Departure, outcome: &Outcome, state: 
         Cause::Shutdown => Ok(Conclusion::Done),
         // A pod on an empty volume joins as any new one does, which is its own job.
         Cause::ScaleDown if replaced && departure.claims != ClaimFate::Kept => Ok(Conclusion::Done),
+        Cause::ScaleDown if !replaced && departure.is_pending_without_claims(None) => Ok(Conclusion::Done),
         Cause::ScaleDown if state.cannot_return.as_ref().is_some_and(|uid| *uid != pod.uid) => Ok(Conclusion::Done),
         Cause::ScaleDown if departure.never_ran => Ok(Conclusion::Done),
         Cause::ScaleDown => still_a_member(&gateway, departure, pod, state),

@@ -89,6 +89,63 @@ fn a_member_whose_pod_never_ran_is_removed_once_the_pod_has_left() {
     assert_eq!(fake.borrow().changes, ["remove 2 through 0"]);
 }
 
+/// The pod of `etcd-2` never ran, and has gone.
+fn never_ran() -> Departure {
+    let mut departure = Departure { never_ran: true, ..leaving(Cause::ScaleDown, 2, 3) };
+    testing::unschedule(&mut departure, "etcd-2");
+    departure.workload.pods.pop();
+    departure
+}
+
+#[test]
+fn a_member_that_never_started_is_found_by_its_peer_url_however_its_pod_went() {
+    for outcome in [Outcome::Left, Outcome::Lost] {
+        let (fake, world) = start(3);
+        fake.borrow_mut().servers[2].health = Health::Refusing;
+        fake.borrow_mut().servers[2].name.clear();
+        assert_eq!(finish(&never_ran(), &outcome), Ok(Conclusion::Done));
+        assert_eq!(fake.borrow().changes, ["remove 2 through 0"]);
+        assert!(world.log().is_empty());
+    }
+}
+
+#[test]
+fn a_member_that_cannot_be_removed_after_its_pod_is_logged() {
+    let (fake, world) = start(3);
+    fake.borrow_mut().script = Some(("remove", refusal(503, "unhealthy cluster")));
+    assert_eq!(finish(&never_ran(), &Outcome::Left), Ok(Conclusion::Done));
+    assert!(matches!(&world.log()[..], [line] if line.contains("may still be a member")));
+}
+
+#[test]
+fn no_member_is_removed_for_a_pod_that_never_ran_if_its_ordinal_returns_or_all_go() {
+    let (fake, _world) = start(3);
+    let next = offramp_sdk::Pod { uid: "next".into(), ..testing::pod("etcd-2") };
+    let [mut grown, mut succeeded, mut emptied] = [never_ran(), never_ran(), never_ran()];
+    grown.workload.replicas = Some(3);
+    succeeded.workload.pods.push(next.clone());
+    emptied.workload.replicas = Some(0);
+    for departure in [grown, succeeded, emptied] {
+        for outcome in [Outcome::Left, Outcome::Lost, Outcome::CalledOff, Outcome::Replaced(next.clone())] {
+            assert_eq!(finish(&departure, &outcome), Ok(Conclusion::Done));
+        }
+    }
+    assert!(fake.borrow().requests.is_empty());
+}
+
+#[test]
+fn a_pending_pod_with_no_claims_goes_once_its_predecessors_member_is_removed() {
+    let (fake, _world) = start(3);
+    fake.borrow_mut().servers[2].health = Health::Unreachable;
+    let mut departure = leaving(Cause::ScaleDown, 2, 3);
+    testing::unschedule(&mut departure, "etcd-2");
+    testing::drop_claims(&mut departure);
+    assert_answer(prepare(&departure), "Wait", "removed");
+    assert_answer(prepare(&departure), "Go", "no longer");
+    departure.workload.replicas = Some(3);
+    assert_eq!(finish(&departure, &Outcome::CalledOff), Ok(Conclusion::Done), "it has no volume to empty");
+}
+
 #[test]
 fn a_removed_member_cannot_return_until_it_has_a_new_pod() {
     let (fake, _world) = start(3);

@@ -76,6 +76,18 @@ fn with_no_quorum_only_a_member_that_is_known_to_be_down_goes() {
 }
 
 #[test]
+fn a_proxy_that_answers_for_a_stopped_etcd_does_not_hold_it() {
+    let (fake, _world) = start(3);
+    fake.borrow_mut().script = Some(("", Response::new(503, "no healthy upstream")));
+    let mut departure = crash_looping(leaving(Cause::Rollout, 2, 3));
+    let proxy = offramp_sdk::Container { name: "proxy".into(), ..testing::pod("etcd-2").containers.remove(0) };
+    departure.pod.containers.push(proxy);
+    assert_answer(prepare(&departure), "Wait", "no quorum");
+    departure.pod.containers[1].init = true;
+    assert_answer(prepare(&departure), "Go", "not running");
+}
+
+#[test]
 fn pods_of_two_clusters_are_held() {
     let (fake, _world) = start(3);
     fake.borrow_mut().servers[1].foreign = true;
