@@ -40,3 +40,23 @@ steps:
   - expect:
       deleted: [valkey-1]
       settled: true
+---
+name: with no claims, a pod that cannot start goes from a cluster that was never formed
+set: {name: valkey, replicas: 2, claims: none}
+objects:
+  - {kind: Secret, metadata: {name: valkey-admin}, stringData: {password: hunter2}}
+app:
+  - {tcp: AUTH, body: "+OK\r\n"}
+  - {tcp: CLUSTER * INFO, body: "+cluster_state:fail\r\n"}
+  - {tcp: INFO, body: "+role:master\r\n"}
+  - tcp: CLUSTER * NODES
+    body: "$93\r\n\
+      aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa 10.0.0.1:6379@16379 myself,master - 0 0 1 connected\n\r\n"
+steps:
+  - pending: valkey-1
+  - kill: valkey-1
+  - scale: 1
+  - wait: 5s
+  - expect:
+      deleted: [valkey-1]
+      settled: true

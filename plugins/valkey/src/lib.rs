@@ -44,7 +44,10 @@ impl Removal for Valkey {
         let client = Client::new(self)?;
         let cluster = Cluster::survey(&client, &departure.workload)?;
         match departure.cause {
-            Cause::ScaleDown => removal::prepare(&client, &cluster, &departure.pod, state),
+            Cause::ScaleDown => removal::prepare(&client, &cluster, departure, state),
+            _ if departure.is_pending_without_claims(None) && cluster.on(&departure.pod).is_none() => {
+                Ok(Verdict::go("it has not started and has no volume claim, so its shard loses nothing"))
+            }
             _ => restart::prepare(&client, &cluster, &departure.pod, state),
         }
     }
@@ -59,6 +62,8 @@ impl Removal for Valkey {
         let nothing_to_await = match departure.cause {
             // The first pod back cannot recover until the next ones start.
             Cause::Shutdown => true,
+            // It will start as a new node, so an earlier pod's cannot be brought back.
+            Cause::ScaleDown if *outcome == Outcome::CalledOff && departure.is_pending_without_claims(None) => true,
             // Nothing is changed before the node's id is stored.
             Cause::ScaleDown => state.node.is_none(),
             // A failover need not be undone.

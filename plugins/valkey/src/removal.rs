@@ -1,15 +1,20 @@
 //! Takes a node out of the cluster. Each call works out the next step from what the nodes say.
 
-use offramp_sdk::{Pod, Result, Verdict};
+use offramp_sdk::{Departure, Pod, Result, Verdict};
 
 use crate::client::Client;
 use crate::cluster::{Cluster, Member};
 use crate::nodes::Node;
 use crate::{State, restart, slots, soon, wait};
 
-pub fn prepare(client: &Client, cluster: &Cluster, pod: &Pod, state: &mut State) -> Result<Verdict> {
+pub fn prepare(client: &Client, cluster: &Cluster, departure: &Departure, state: &mut State) -> Result<Verdict> {
+    let pod = &departure.pod;
     if let Some(reason) = incomplete(cluster) {
         return Ok(wait(reason).into());
+    }
+    // This holds even where no pod has slots, as before the cluster is first formed.
+    if departure.is_pending_without_claims(None) && cluster.on(pod).is_none() && cluster.absentees().next().is_none() {
+        return Ok(Verdict::go("it has not started and has no volume claim, and no other node knows it"));
     }
     let Some(member) = cluster.on(pod) else { return remove_silent(client, cluster, pod, state) };
     let node = &member.node;

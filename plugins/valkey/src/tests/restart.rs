@@ -72,6 +72,19 @@ fn a_silent_pod_goes_only_if_the_kubelet_or_the_cluster_says_that_it_is_down() {
 }
 
 #[test]
+fn a_pod_with_no_claims_that_its_node_has_not_taken_on_may_restart() {
+    let (fake, _world) = start(PAIRS, 2);
+    fake.borrow_mut().servers[3].down = true;
+    let mut departure = leaving(Cause::Rollout, 3, 4);
+    testing::unschedule(&mut departure, "valkey-3");
+    departure.pod.node = Some("node".into());
+    departure.workload.pods[3] = departure.pod.clone();
+    assert_answer(prepare(&departure), "Wait", "does not answer");
+    testing::drop_claims(&mut departure);
+    assert_answer(prepare(&departure), "Go", "has not started");
+}
+
+#[test]
 fn a_restart_is_over_when_the_replica_is_in_sync_or_waiting_cannot_help() {
     let (fake, _world) = start(PAIRS, 2);
     let outcome = Outcome::Replaced(testing::pod("valkey-3"));

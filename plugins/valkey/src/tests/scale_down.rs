@@ -1,3 +1,5 @@
+use offramp_sdk::Pod;
+
 use super::fake::Fake;
 use super::*;
 
@@ -123,6 +125,60 @@ fn a_dead_replica_is_forgotten_once_it_is_marked_failed_and_can_be_told_apart() 
     assert_answer(settled(&moved), "Blocked", "CLUSTER FORGET");
     assert_answer(settled(&departure), "Go", "");
     assert_gone(&fake.borrow(), 3, 4);
+}
+
+/// The highest pod is Pending in a set with no claims. It keeps its address, by which its predecessor is known.
+fn pending_without_claims(size: u32) -> Departure {
+    let mut departure = leaving(Cause::ScaleDown, size - 1, size);
+    let Pod { name, ips, .. } = departure.pod.clone();
+    testing::drop_claims(&mut departure);
+    testing::unschedule(&mut departure, &name);
+    departure.workload.pods[size as usize - 1].ips.clone_from(&ips);
+    departure.pod.ips = ips;
+    departure
+}
+
+#[test]
+fn a_pending_pod_with_no_claims_goes_from_a_cluster_that_was_never_formed() {
+    let (fake, _world) = start(&[None; 3], 0);
+    for (at, server) in fake.borrow_mut().servers.iter_mut().enumerate() {
+        server.knows.retain(|known| *known == at);
+        server.down = at == 2;
+    }
+    let mut departure = pending_without_claims(3);
+    assert_answer(prepare(&departure), "Go", "no other node knows it");
+    departure.pod.claims.push("shared".into());
+    assert_answer(prepare(&departure), "Wait", "no other pod has slots");
+}
+
+#[test]
+fn a_pending_pod_with_no_claims_is_held_by_its_predecessors_slots() {
+    let (fake, _world) = start(&[None; 3], 2);
+    fake.borrow_mut().servers[2].down = true;
+    fake.borrow_mut().servers[2].failed = true;
+    assert_answer(settled(&pending_without_claims(3)), "Wait", "must come back");
+}
+
+#[test]
+fn a_pending_pod_with_no_claims_goes_once_its_predecessor_is_forgotten() {
+    let (fake, _world) = start(PAIRS, 2);
+    fake.borrow_mut().servers[3].down = true;
+    fake.borrow_mut().servers[3].failed = true;
+    let (departure, mut state) = (pending_without_claims(4), State::default());
+    assert_answer(settle(&policy("{}"), &departure, &mut state), "Go", "");
+    assert_gone(&fake.borrow(), 3, 4);
+    call_off(departure, &mut state);
+}
+
+#[test]
+fn the_scale_down_of_a_pod_that_never_ran_leaves_nothing_to_undo() {
+    let (fake, _world) = start(PAIRS, 2);
+    let mut departure = Departure { never_ran: true, ..leaving(Cause::ScaleDown, 3, 4) };
+    departure.workload.replicas = Some(4);
+    for outcome in [Outcome::CalledOff, Outcome::Left, Outcome::Lost, Outcome::Replaced(testing::pod("valkey-3"))] {
+        assert_eq!(policy("{}").finish(&departure, &outcome, &mut State::default()), Ok(Conclusion::Done));
+    }
+    assert_eq!(fake.borrow().commands, 0);
 }
 
 #[test]
