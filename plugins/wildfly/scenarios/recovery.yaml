@@ -59,3 +59,14 @@ steps:
   - expect:
       deleted: [shop-1, shop-0]
       noCalls: [/management]
+---
+name: with no claims, a pod that cannot start does not hold a scale-down
+set: {name: shop, replicas: 2, claims: none}
+steps:
+  - pending: shop-1
+  - kill: shop-1
+  - scale: 1
+  - wait: 5s
+  - expect:
+      deleted: [shop-1]
+      settled: true

@@ -50,6 +50,9 @@ fn exemption(settings: &WildFly, departure: &Departure) -> Result<Option<&'stati
     let returns = departure.pod.ordinal.is_some() || departure.cause != Cause::Deletion;
     Ok(match departure.cause {
         _ if departure.never_ran => Some("this ordinal never ran, so it has no transactions"),
+        _ if has_nothing_to_recover(settings, departure)? => {
+            Some("the server is not running and has no volume claim, so there is nothing to recover")
+        }
         Cause::ScaleDown => None,
         _ if returns && departure.claims == ClaimFate::Kept => {
             Some("the volume is kept, so the server recovers its transactions when it next starts")
@@ -66,6 +69,18 @@ fn exemption(settings: &WildFly, departure: &Departure) -> Result<Option<&'stati
 fn is_stopped(settings: &WildFly, pod: &Pod) -> Result<bool> {
     let server = settings.containers(pod)?.first().map(|container| container.name.as_str());
     Ok(pod.node.is_none() || pod.app_is_stopped(server))
+}
+
+/// With no `container` set, this takes every container for the server, and not just the first.
+fn has_nothing_to_recover(settings: &WildFly, departure: &Departure) -> Result<bool> {
+    if !departure.has_no_claims() {
+        return Ok(false);
+    }
+    // A misspelt name is an error.
+    settings.containers(&departure.pod)?;
+    let container = settings.container.as_deref();
+    Ok(departure.is_pending_without_claims(container)
+        || (departure.cause == Cause::ScaleDown && departure.pod.app_is_stopped(container)))
 }
 
 offramp_sdk::export!(WildFly: Removal, Preview);

@@ -45,6 +45,30 @@ fn an_ordinal_that_never_ran_goes_but_a_pending_pod_on_a_used_volume_stays() {
 }
 
 #[test]
+fn a_stopped_pod_scales_down_only_if_it_has_no_claim_at_all() {
+    let mut bench = Bench::new("{}");
+    bench.server(|server| server.add_in_doubt(1));
+    testing::drop_claims(&mut bench.departure);
+    expect(bench.settle(), "wait", "1 in-doubt transaction");
+    testing::unschedule(&mut bench.departure, POD);
+    expect(bench.after(0), "go", "no volume claim");
+    bench.departure.pod.claims.push("shared".into());
+    expect(bench.settle(), "wait", "the pod is not running");
+}
+
+#[test]
+fn a_second_container_may_be_the_server_in_a_scale_down_unless_another_is_named() {
+    for (settings, init, kind) in [("{}", false, "wait"), ("{}", true, "go"), (r#"{"container":"app"}"#, false, "go")] {
+        let mut bench = Bench::new(settings);
+        testing::drop_claims(&mut bench.departure);
+        let containers = &mut bench.departure.pod.containers;
+        containers.push(offramp_sdk::Container { name: "second".into(), init, ..containers[0].clone() });
+        containers[0].state = ContainerState::Waiting("CrashLoopBackOff".into());
+        expect(bench.after(0), kind, "");
+    }
+}
+
+#[test]
 fn destroying_the_whole_set_still_recovers_each_pod() {
     let mut bench = Bench::new("{}");
     (bench.departure.workload.replicas, bench.departure.claims) = (Some(0), ClaimFate::Deleted);
