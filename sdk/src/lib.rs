@@ -57,6 +57,7 @@ pub mod bindings;
 mod call;
 mod error;
 pub mod exec;
+pub mod flaws;
 #[doc(hidden)]
 pub mod glue;
 pub mod holding;

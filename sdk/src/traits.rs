@@ -10,6 +10,8 @@ use crate::{Choice, Conclusion, Departure, Diagnosis, Disposal, Outcome, Pod, Re
 /// Add `#[serde(deny_unknown_fields)]`, so that a misspelt setting is an error.
 pub trait Policy: DeserializeOwned {
     /// Checks what the types cannot. It runs on load, where no pod can be reached.
+    ///
+    /// To refuse settings that an earlier version took, report a [flaw](crate::flaws).
     fn validate(&self) -> Result<()> {
         Ok(())
     }
