@@ -54,7 +54,7 @@ impl Removal for HttpDrain {
             return Ok(Verdict::go(reason));
         }
         let run = Some(Run::of(&departure.pod));
-        if let Some(prepare) = self.prepare.as_ref().filter(|_| state.prepared != run) {
+        if let Some(prepare) = self.prepare.get().filter(|_| state.prepared != run) {
             if let Some(wait) = self.act(&departure.pod, departure.cause, prepare)? {
                 return Ok(wait.into());
             }
@@ -64,7 +64,7 @@ impl Removal for HttpDrain {
     }
 
     fn finish(&self, departure: &Departure, outcome: &Outcome, state: &mut State) -> Result<Conclusion> {
-        let (Some(restore), Some(pod)) = (&self.restore, departure.successor(outcome)) else {
+        let (Some(restore), Some(pod)) = (self.restore.get(), departure.successor(outcome)) else {
             return Ok(Conclusion::Done);
         };
         if departure.never_ran && *outcome == Outcome::CalledOff {
@@ -90,7 +90,7 @@ impl Preview for HttpDrain {
         if let Some(reason) = self.nothing_to_drain(departure) {
             return Ok(Verdict::go(reason));
         }
-        Ok(match (self.probe(departure)?, &self.prepare) {
+        Ok(match (self.probe(departure)?, self.prepare.get()) {
             (None, _) => Verdict::go("it would go once the app accepted the request to drain, which was not sent"),
             (Some(Verdict::Wait(wait)), Some(Action { method, path })) => {
                 Wait { reason: format!("{} ({method} {path} was not sent)", wait.reason), ..wait }.into()
@@ -123,7 +123,7 @@ impl HttpDrain {
 
     /// What `ready` says, if it is set.
     fn probe(&self, departure: &Departure) -> Result<Option<Verdict>> {
-        let Some(ready) = &self.ready else { return Ok(None) };
+        let Some(ready) = self.ready.get() else { return Ok(None) };
         let wait = self.call(&departure.pod, departure.cause, "GET", &ready.path, |reply| reply.status == 200)?;
         Ok(Some(wait.map_or_else(|| Verdict::go(format!("GET {} answered 200", ready.path)), Verdict::from)))
     }

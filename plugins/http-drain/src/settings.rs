@@ -1,5 +1,6 @@
 //! The `settings` of `policy.yaml`.
 
+use offramp_sdk::flaws::{self, Setting};
 use offramp_sdk::net::Tls;
 use offramp_sdk::secrets::Credentials;
 use offramp_sdk::{Policy, Result, bail};
@@ -10,9 +11,12 @@ use serde::Deserialize;
 pub struct HttpDrain {
     pub port: u16,
     pub container: Option<String>,
-    pub prepare: Option<Action>,
-    pub ready: Option<Probe>,
-    pub restore: Option<Action>,
+    #[serde(default)]
+    pub prepare: Setting<Action>,
+    #[serde(default)]
+    pub ready: Setting<Probe>,
+    #[serde(default)]
+    pub restore: Setting<Action>,
     pub tls: Option<Tls>,
     pub credentials: Option<Credentials>,
 }
@@ -42,20 +46,35 @@ impl Policy for HttpDrain {
         if self.port == 0 {
             bail!("port: give the port that the app listens on, from 1 to 65535");
         }
-        if self.prepare.is_none() && self.ready.is_none() {
+        if self.prepare.get().is_none() && self.ready.get().is_none() {
             bail!("give `prepare`, `ready` or both; with neither there is nothing to wait for");
         }
-        for (name, action) in [("prepare", &self.prepare), ("restore", &self.restore)] {
+        for (name, action) in [("prepare", self.prepare.get()), ("restore", self.restore.get())] {
             let Some(Action { method, path }) = action else { continue };
             if method.is_empty() || !method.bytes().all(|byte| byte.is_ascii_uppercase()) {
                 bail!("{name}.method: give an HTTP method in capitals, such as POST");
             }
             check_path(name, path)?;
         }
-        if let Some(ready) = &self.ready {
+        if let Some(ready) = self.ready.get() {
             check_path("ready", &ready.path)?;
         }
+        self.report_empty_keys();
         self.tls.as_ref().map_or(Ok(()), Tls::validate)
+    }
+}
+
+impl HttpDrain {
+    fn report_empty_keys(&self) {
+        for (name, empty, effect) in [
+            ("prepare", self.prepare.is_left_empty(), "the app is never asked to drain"),
+            ("ready", self.ready.is_left_empty(), "nothing is waited for"),
+            ("restore", self.restore.is_left_empty(), "a drain is never undone"),
+        ] {
+            if empty {
+                flaws::report(&format!("settings.{name} is empty, so {effect}; give it a path, or remove the key"));
+            }
+        }
     }
 }
 

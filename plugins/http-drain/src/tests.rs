@@ -271,3 +271,18 @@ fn bad_settings_are_named() {
         assert!(error.contains(complaint), "{settings}: {error}");
     }
 }
+
+#[test]
+fn an_empty_key_that_weakens_the_drain_loads_but_is_a_flaw() {
+    for (keys, flaw) in [
+        (r#""prepare":{"path":"/"},"ready":null"#, Some("ready")),
+        (r#""prepare":null,"ready":{"path":"/"}"#, Some("prepare")),
+        (r#""prepare":{"path":"/"},"restore":null"#, Some("restore")),
+        (r#""prepare":{"path":"/"},"container":null,"tls":null,"credentials":null"#, None),
+    ] {
+        let world = testing::World::new().enter();
+        testing::policy::<HttpDrain>(&format!(r#"{{"port":80,{keys}}}"#)).unwrap();
+        let named: Vec<_> = world.log().iter().map(|line| line.split(" is empty").next().unwrap().to_owned()).collect();
+        assert_eq!(named, Vec::from_iter(flaw.map(|key| format!("flawed settings: settings.{key}"))));
+    }
+}

@@ -13,7 +13,7 @@ if [ -e ejb-xa-recovery ] || [ -L ejb-xa-recovery ]; then ls -A ejb-xa-recovery/
 
 /// Counts the entries of `ejb-xa-recovery`.
 pub fn records(settings: &WildFly, exec: &Exec, pod: &Pod) -> Result<u64> {
-    let data_dir = exec.data_dir.as_deref().unwrap_or_default();
+    let data_dir = exec.data_dir.get().map_or("", String::as_str);
     let output = shell::run(settings, pod, SCRIPT, &[data_dir]).context("cannot list ejb-xa-recovery")?;
     if output.exit_code != 0 {
         bail!("cannot list ejb-xa-recovery ({}); check exec.jbossHome and exec.dataDir", shell::complaint(&output));

@@ -78,7 +78,7 @@ fn has_nothing_to_recover(settings: &WildFly, departure: &Departure) -> Result<b
     }
     // A misspelt name is an error.
     settings.containers(&departure.pod)?;
-    let container = settings.container.as_deref();
+    let container = settings.container.get().map(String::as_str);
     Ok(departure.is_pending_without_claims(container)
         || (departure.cause == Cause::ScaleDown && departure.pod.app_is_stopped(container)))
 }

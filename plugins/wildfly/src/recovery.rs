@@ -222,15 +222,14 @@ impl Recovery<'_> {
             let records = counted(log.records, "in-doubt transaction");
             return Ok(self.remains(Unfinished::InDoubt(format!("waiting for recovery of {records} in the log"))));
         }
-        let ejb =
-            match self.settings.exec.as_ref().map(|exec| ejb::records(self.settings, exec, self.pod)).transpose()? {
-                None => "ejb-xa-recovery was not checked, because `exec` is not set",
-                Some(0) => "so is ejb-xa-recovery",
-                Some(records) => {
-                    let records = counted(records, "remote EJB transaction");
-                    return Ok(self.remains(Unfinished::InDoubt(format!("waiting for {records} in ejb-xa-recovery"))));
-                }
-            };
+        let ejb = match self.settings.exec.get().map(|exec| ejb::records(self.settings, exec, self.pod)).transpose()? {
+            None => "ejb-xa-recovery was not checked, because `exec` is not set",
+            Some(0) => "so is ejb-xa-recovery",
+            Some(records) => {
+                let records = counted(records, "remote EJB transaction");
+                return Ok(self.remains(Unfinished::InDoubt(format!("waiting for {records} in ejb-xa-recovery"))));
+            }
+        };
         self.state.unfinished = None;
         Ok(Verdict::go(format!("the transaction log is empty after {recovered_by}; {ejb}")))
     }

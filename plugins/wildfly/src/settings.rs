@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use offramp_sdk::flaws::{self, Setting};
 use offramp_sdk::net::Tls;
 use offramp_sdk::secrets::Credentials;
 use offramp_sdk::{Container, Pod, Policy, Result, Span, bail};
@@ -13,7 +14,7 @@ pub struct WildFly {
     pub transport: Transport,
     pub management_port: Option<u16>,
     pub credentials: Option<Credentials>,
-    pub tls: Option<Tls>,
+    pub tls: Setting<Tls>,
     pub recovery_port: u16,
     /// The server's `periodicRecoveryPeriod`.
     pub recovery_period: Span,
@@ -21,8 +22,8 @@ pub struct WildFly {
     /// were live, which a request would merely join. The second lets an orphaned branch reach the
     /// age (`orphanSafetyInterval`) below which no scan rolls it back.
     pub scan_interval: Span,
-    pub container: Option<String>,
-    pub exec: Option<Exec>,
+    pub container: Setting<String>,
+    pub exec: Setting<Exec>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -37,7 +38,7 @@ pub enum Transport {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Exec {
     pub jboss_home: Option<String>,
-    pub data_dir: Option<String>,
+    pub data_dir: Setting<String>,
 }
 
 impl Default for WildFly {
@@ -46,12 +47,12 @@ impl Default for WildFly {
             transport: Transport::Http,
             management_port: None,
             credentials: None,
-            tls: None,
+            tls: Setting::default(),
             recovery_port: 4712,
             recovery_period: Span::from_secs(120),
             scan_interval: Span::from_secs(20),
-            container: None,
-            exec: None,
+            container: Setting::default(),
+            exec: Setting::default(),
         }
     }
 }
@@ -64,21 +65,40 @@ impl Policy for WildFly {
         if self.recovery_period.0.is_zero() {
             bail!("recoveryPeriod must not be zero; give the server's periodicRecoveryPeriod, such as 120s");
         }
-        if self.transport == Transport::Cli && self.exec.is_none() {
+        if self.transport == Transport::Cli && self.exec.get().is_none() {
             bail!("transport: cli runs jboss-cli.sh in the pod; add `exec: {{}}`, and the container to allow.exec");
         }
-        if self.transport == Transport::Cli && (self.credentials.is_some() || self.tls.is_some()) {
+        if self.transport == Transport::Cli && (self.credentials.is_some() || self.tls.get().is_some()) {
             bail!("transport: cli authenticates locally in the pod; remove `credentials` and `tls`");
         }
-        let mut paths = self.exec.iter().flat_map(|exec| [&exec.jboss_home, &exec.data_dir]).flatten();
+        let mut paths =
+            self.exec.get().into_iter().flat_map(|exec| [exec.jboss_home.as_ref(), exec.data_dir.get()]).flatten();
         if let Some(path) = paths.find(|path| !path.starts_with('/')) {
             bail!("exec: `{path}` must be an absolute path");
         }
-        self.tls.as_ref().map_or(Ok(()), Tls::validate)
+        self.report_empty_keys();
+        self.tls.get().map_or(Ok(()), Tls::validate)
     }
 }
 
 impl WildFly {
+    fn report_empty_keys(&self) {
+        let no_data_dir = self.exec.get().is_some_and(|exec| exec.data_dir.is_left_empty());
+        // A port that is given speaks either TLS or not, so a mistake there holds the pod.
+        let plain_port =
+            self.tls.is_left_empty() && self.management_port.is_none() && self.transport == Transport::Http;
+        for (name, empty, effect, value) in [
+            ("exec", self.exec.is_left_empty(), "ejb-xa-recovery is not checked", "`{}`"),
+            ("exec.dataDir", no_data_dir, "the wrong directory may be checked", "a path"),
+            ("container", self.container.is_left_empty(), "the first container is taken for the server", "a name"),
+            ("tls", plain_port, "management is reached over plain HTTP", "a `secret`"),
+        ] {
+            if empty {
+                flaws::report(&format!("settings.{name} is empty, so {effect}; give it {value}, or remove the key"));
+            }
+        }
+    }
+
     /// How long two whole periodic scans may take to pass. The period runs from the end of one scan
     /// to the start of the next, so each cycle also gets time for the scan itself.
     pub fn two_cycles(&self) -> Duration {
@@ -88,9 +108,9 @@ impl WildFly {
     /// The containers that may hold the server: the one that is named, or else all of them.
     pub fn containers<'a>(&self, pod: &'a Pod) -> Result<Vec<&'a Container>> {
         let wanted =
-            |container: &&Container| self.container.as_ref().map_or(!container.init, |name| *name == container.name);
+            |container: &&Container| self.container.get().map_or(!container.init, |name| *name == container.name);
         let containers: Vec<_> = pod.containers.iter().filter(wanted).collect();
-        if let Some(name) = self.container.as_ref().filter(|_| containers.is_empty()) {
+        if let Some(name) = self.container.get().filter(|_| containers.is_empty()) {
             bail!("{} has no container {name}; set `container` to the one that runs WildFly", pod.name);
         }
         Ok(containers)

@@ -21,7 +21,7 @@ pub fn time_available() -> Duration {
 pub fn run(settings: &WildFly, pod: &Pod, script: &str, arguments: &[&str]) -> Result<Output> {
     let containers = settings.containers(pod)?;
     let container = &containers.first().context("the pod has no containers")?.name;
-    let home = settings.exec.as_ref().and_then(|exec| exec.jboss_home.as_deref()).unwrap_or_default();
+    let home = settings.exec.get().and_then(|exec| exec.jboss_home.as_deref()).unwrap_or_default();
     let script = format!(r#"export JBOSS_HOME="${{1:-$JBOSS_HOME}}"; shift; {script}"#);
     let argv = [&["sh", "-c", &script, "sh", home], arguments].concat();
     exec::run(pod, container, &argv, time_available()).context(format_args!("exec in the container {container}"))

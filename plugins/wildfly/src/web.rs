@@ -23,8 +23,8 @@ pub fn get(settings: &WildFly, pod: &Pod, operation: Operation) -> Result<Value,
 }
 
 fn endpoint(settings: &WildFly, pod: &Pod) -> Endpoint {
-    let usual = if settings.tls.is_some() { 9993 } else { 9990 };
-    pod.port(settings.management_port.unwrap_or(usual)).tls(settings.tls.as_ref())
+    let usual = if settings.tls.get().is_some() { 9993 } else { 9990 };
+    pod.port(settings.management_port.unwrap_or(usual)).tls(settings.tls.get())
 }
 
 fn exchange(settings: &WildFly, pod: &Pod, operation: Operation, request: &Request) -> Result<Value, Failure> {

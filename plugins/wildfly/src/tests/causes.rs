@@ -116,3 +116,21 @@ fn bad_settings_name_the_cause() {
         assert!(error.contains(cause), "{settings}: {error}");
     }
 }
+
+#[test]
+fn an_empty_key_that_weakens_protection_loads_but_is_a_flaw() {
+    for (settings, flaw) in [
+        (r#"{"exec": null}"#, Some("exec")),
+        (r#"{"exec": {"dataDir": null}}"#, Some("exec.dataDir")),
+        (r#"{"container": null}"#, Some("container")),
+        (r#"{"tls": null}"#, Some("tls")),
+        (r#"{"tls": null, "managementPort": 9993}"#, None),
+        (r#"{"exec": {}, "credentials": null, "managementPort": null}"#, None),
+        ("{}", None),
+    ] {
+        let world = World::new().enter();
+        testing::policy::<WildFly>(settings).unwrap();
+        let named: Vec<_> = world.log().iter().map(|line| line.split(" is empty").next().unwrap().to_owned()).collect();
+        assert_eq!(named, Vec::from_iter(flaw.map(|key| format!("flawed settings: settings.{key}"))));
+    }
+}
