@@ -40,7 +40,7 @@ export const removal = {
  * @returns {Verdict}
  */
 function drain(context, departure) {
-  if (departure.neverRan) return { tag: "go", val: "it never ran" };
+  if (isUnused(departure)) return { tag: "go", val: "it has not started, and holds no data" };
   const started = call(context, departure, "POST", "/drain");
   if (!succeeded(started)) return wait("the drain has not started", started);
   const drained = call(context, departure, "GET", "/drained");
@@ -53,8 +53,18 @@ function drain(context, departure) {
  * @returns {Removal.Conclusion}
  */
 function undo(context, departure) {
+  if (isUnused(departure)) return { tag: "done" };
   const stopped = call(context, departure, "DELETE", "/drain");
   return succeeded(stopped) ? { tag: "done" } : wait("the drain has not stopped", stopped);
+}
+
+/**
+ * `neverRan` is false in a set with no volume claims, so there the pod's own status must tell.
+ * @param {Departure} departure
+ */
+function isUnused({ neverRan, pod }) {
+  const waiting = pod.containers.every(({ init, state }) => init || state.tag === "waiting");
+  return neverRan || (pod.claims.length === 0 && pod.phase === "pending" && (pod.startedAt === undefined || waiting));
 }
 
 /**

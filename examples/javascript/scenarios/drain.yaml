@@ -41,3 +41,14 @@ steps:
       deleted: [db-2]
       noCalls: [DELETE /drain]
       settled: true
+---
+name: with no claims, a pod that cannot start does not hold a scale-down
+set: {name: db, replicas: 3, claims: none}
+steps:
+  - pending: db-2
+  - kill: db-2
+  - scale: 2
+  - wait: 5s
+  - expect:
+      deleted: [db-2]
+      settled: true
