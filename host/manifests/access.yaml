@@ -22,9 +22,11 @@ kind: ClusterRole
 metadata: {name: $PREFIX-install}
 rules:
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [$PREFIX]
     verbs: [get, list, watch, patch]
+  # The host finishes someone's delete only if no other webhook could have refused it.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicybindings]
     resourceNames: [$PREFIX-pods]

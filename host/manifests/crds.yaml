@@ -43,8 +43,135 @@ spec:
                 pods: {type: array, default: [], items: {type: string}, description: The pods of an owner that is not a StatefulSet.}
             # Not a subresource, so that one write moves the gates and the ledger together.
             status:
-              description: The ledger of procedures in flight.
-              type: object
+              description: "The pods that are leaving, and why each waits."
+              properties:
+                expected: {"description":"Policies whose ConfigMaps are being written, and until when the pods are held for each.","type":"object","x-kubernetes-preserve-unknown-fields":true}
+                inFlight: {"description":"How many procedures take budget.","type":"integer"}
+                lastId: {"description":"The id of the latest procedure.","type":"integer"}
+                maxUnavailable: {"description":"The budget: how many pods may be down at once.","type":"integer"}
+                members:
+                  description: "The ordinals that have run and have not left with a scale-down \"go\"."
+                  items: {"type":"integer"}
+                  type: "array"
+                policies:
+                  description: "The policies that have a say, or something left to finish."
+                  items: {"type":"string"}
+                  type: "array"
+                policyNames: {"description":"The policies, joined by commas.","type":"string"}
+                problems:
+                  description: "Troubles that belong to no one procedure."
+                  items: {"type":"string"}
+                  type: "array"
+                procedures:
+                  description: "Oldest first. Of those on one pod name, only the last is at work."
+                  items:
+                    description: "One pod leaving for one cause, in the flat form that is stored."
+                    properties:
+                      admittedAt: {"description":"When a delete or an eviction was last let through. It may land for a while after.","type":"string"}
+                      agreed: {"description":"It went with every policy's \"go\".","type":"boolean"}
+                      cause: {"description":"Why it leaves. One of scale-down, shutdown, rollout, eviction, deletion, repair.","type":"string"}
+                      fault:
+                        description: "What a repair check found."
+                        properties:
+                          ofSet: {"description":"Found by the set's check and not by the pod's own.","type":"boolean"}
+                          policy: {"type":"string"}
+                          reason: {"type":"string"}
+                        type: "object"
+                        x-kubernetes-preserve-unknown-fields: true
+                      forced: {"description":"A deadline or a person let it go in a policy's stead.","type":"boolean"}
+                      goGeneration: {"description":"The set's generation when they gave it.","type":"integer"}
+                      goUntil: {"description":"Until when the last \"go\" of every policy may be acted on.","type":"string"}
+                      id: {"description":"Unique within its Guard.","type":"integer"}
+                      labels:
+                        description: "The `whileLeaving` labels that it sets."
+                        items:
+                          description: "A `whileLeaving` label, and what it replaced."
+                          properties:
+                            before: {"type":"string"}
+                            during: {"type":"string"}
+                            key: {"type":"string"}
+                          type: "object"
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: "array"
+                      neverRan: {"description":"Nothing had ever run as its ordinal.","type":"boolean"}
+                      ordinal: {"type":"integer"}
+                      overdue: {"description":"The deadline's warning has been given for this phase.","type":"boolean"}
+                      passUntil: {"description":"Until when a webhook may repeat that \"yes\", which it reached too late to give.","type":"string"}
+                      paused: {"description":"A policy is paused, and that time does not count towards a deadline.","type":"boolean"}
+                      phase: {"description":"How far it has come. One of Preparing, Cleared, Leaving, Finishing, Lost, Paused.","type":"string"}
+                      phaseSince: {"description":"Milliseconds since 1970, written as RFC 3339.","type":"string"}
+                      pod: {"description":"The pod's name.","type":"string"}
+                      since: {"description":"When the procedure began.","type":"string"}
+                      status: {"description":"Why it waits, for people.","type":"string"}
+                      toldLost: {"description":"Its policies have been told that the pod is lost.","type":"boolean"}
+                      uid: {"type":"string"}
+                      votes:
+                        description: "What each policy last said."
+                        items:
+                          description: "One policy's part in a procedure."
+                          properties:
+                            policy: {"type":"string"}
+                            progress:
+                              properties:
+                                done: {"type":"integer"}
+                                total: {"type":"integer"}
+                                unit: {"type":"string"}
+                              type: "object"
+                              x-kubernetes-preserve-unknown-fields: true
+                            reason: {"type":"string"}
+                            state: {"description":"The plugin's own state, as base64.","type":"string"}
+                            verdict: {"description":"One of go, wait, blocked, failed, done, cannot-return, next, keep, delete, healthy, replace, asking.","type":"string"}
+                          type: "object"
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: "array"
+                      wasDown: {"description":"The pod was already down, so it did not need the budget.","type":"boolean"}
+                    type: "object"
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: "array"
+                queue:
+                  description: "Pods that are due to leave and whose turn has not come."
+                  items:
+                    properties:
+                      cause: {"description":"One of scale-down, shutdown, rollout, eviction, deletion, repair.","type":"string"}
+                      pod: {"type":"string"}
+                      status: {"type":"string"}
+                    type: "object"
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: "array"
+                queued: {"description":"How many pods the queue lists.","type":"integer"}
+                repairs:
+                  description: "Recent repairs, for backing off."
+                  properties:
+                    count: {"type":"integer"}
+                    lastAt: {"description":"Milliseconds since 1970, written as RFC 3339.","type":"string"}
+                  type: "object"
+                  x-kubernetes-preserve-unknown-fields: true
+                requests:
+                  description: "Evictions and deletions that the webhooks have seen."
+                  items:
+                    properties:
+                      by: {"description":"Who asked.","type":"string"}
+                      cause: {"description":"One of scale-down, shutdown, rollout, eviction, deletion, repair.","type":"string"}
+                      lapses: {"description":"It ends unless it is repeated. A person's delete does not.","type":"boolean"}
+                      options:
+                        description: "How the host is to delete the pod in their stead."
+                        properties:
+                          gracePeriodSeconds: {"type":"integer"}
+                          propagationPolicy: {"description":"One of Orphan, Background, Foreground.","type":"string"}
+                        type: "object"
+                        x-kubernetes-preserve-unknown-fields: true
+                      pod: {"type":"string"}
+                      seenAt: {"description":"When it was last recorded.","type":"string"}
+                      uid: {"type":"string"}
+                      waitingUntil: {"description":"Until when the delete is left to the one who asked. After that the host deletes the pod.","type":"string"}
+                    type: "object"
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: "array"
+                retainingAt: {"description":"The set's generation when it was last seen, if it then kept its claims on a scale-down.","type":"integer"}
+                summary: {"description":"One line on what is going on.","type":"string"}
+                surplus: {"description":"For each ordinal that is out of range and not yet accounted for, what becomes of its claims.","type":"object","x-kubernetes-preserve-unknown-fields":true}
+                unusedReleases: {"description":"Since when each released pod, by UID, has had no cause to leave.","type":"object","x-kubernetes-preserve-unknown-fields":true}
+              type: "object"
               x-kubernetes-preserve-unknown-fields: true
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -71,5 +198,20 @@ spec:
           type: object
           properties:
             status:
-              type: object
+              description: "What the host made of the policy."
+              properties:
+                digest: {"description":"The digest of the version in force.","type":"string"}
+                interfaces:
+                  description: "The interfaces that its plugin exports."
+                  items: {"type":"string"}
+                  type: "array"
+                matchedPods: {"description":"How many pods its selector matches.","type":"integer"}
+                message: {"description":"Why the latest version is refused, or else the warnings.","type":"string"}
+                observedVersion: {"description":"The `resourceVersion` of the ConfigMap that this describes.","type":"string"}
+                state: {"description":"Whether the policy is in force. One of Loading, Enforcing, Observing, Paused, LastGood, Failed.","type":"string"}
+                warnings:
+                  description: "What it selects and does not hold, and any flaw in its settings or in the install."
+                  items: {"type":"string"}
+                  type: "array"
+              type: "object"
               x-kubernetes-preserve-unknown-fields: true

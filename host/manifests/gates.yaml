@@ -10,9 +10,11 @@ spec:
   matchConditions:
     - name: statefulset-controller
       expression: request.userInfo.username == 'system:serviceaccount:kube-system:statefulset-controller'
+    # By name, so that a set that is made again is held from the moment that it adopts its predecessor's pods.
     - name: guarded
       expression: >-
-        params.spec.holds && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.uid == params.spec.target.uid)
+        params.spec.holds && params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
+        && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'StatefulSet' && o.name == params.spec.target.name)
   validations:
     - expression: >-
         has(oldObject.metadata.deletionTimestamp)

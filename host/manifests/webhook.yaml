@@ -13,6 +13,30 @@ webhooks:
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun
     timeoutSeconds: 5
+---
+# These come after every admission policy, so a request that one of those refuses starts nothing.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: $PREFIX
+  annotations: $WEBHOOK_ANNOTATIONS
+webhooks:
+  - name: policies.offramp.dev
+    clientConfig: $CLIENT
+    namespaceSelector: $SCOPE
+    objectSelector: {matchLabels: {offramp.dev/policy: "true"}}
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [configmaps]}]
+    matchConditions:
+      - name: changes-the-policy
+        expression: >-
+          oldObject == null
+          || object.?data.orValue({}) != oldObject.?data.orValue({})
+          || object.?binaryData.orValue({}) != oldObject.?binaryData.orValue({})
+          || oldObject.metadata.?labels[?'offramp.dev/policy'].orValue('') != 'true'
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
   - name: deletions.offramp.dev
     clientConfig: $CLIENT
     namespaceSelector: $SCOPE
@@ -22,7 +46,7 @@ webhooks:
         expression: >-
           !request.userInfo.username.startsWith('system:node:')
           && !request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-          && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:$NAMESPACE:offramp'])
+          && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager'$HOSTS_USER])
       - name: not-forced
         expression: "!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0"
       - name: running-under-a-controller

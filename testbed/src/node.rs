@@ -19,6 +19,8 @@ use crate::{Api, RUNTIME, fresh_address};
 
 /// A container with this image crashes as soon as it starts.
 pub const BROKEN_IMAGE: &str = "broken";
+/// A container with this image never starts, though its pod's sidecars do.
+pub const MISSING_IMAGE: &str = "missing";
 const TICK: Duration = Duration::from_millis(40);
 
 pub struct Node {
@@ -180,7 +182,10 @@ impl Kubelet {
             let state = self.state();
             (
                 state.crashed.contains(&uid)
-                    || spec.containers.iter().any(|it| it.image.as_deref() == Some(BROKEN_IMAGE)),
+                    || spec
+                        .containers
+                        .iter()
+                        .any(|it| matches!(it.image.as_deref(), Some(BROKEN_IMAGE | MISSING_IMAGE))),
                 state.tls.clone(),
             )
         };
@@ -246,15 +251,20 @@ impl Kubelet {
 fn status(pod: &Pod, running: &Running, ready: bool, crashed: bool) -> Value {
     let death =
         json!({"terminated": {"exitCode": 1, "reason": "Error", "startedAt": running.since, "finishedAt": now()}});
+    let lacks_image =
+        pod.spec.iter().flat_map(|spec| &spec.containers).any(|it| it.image.as_deref() == Some(MISSING_IMAGE));
+    let sidecar = |spec: &k8s_openapi::api::core::v1::Container| json!({"name": spec.name, "image": spec.image, "imageID": "", "ready": true, "restartCount": 0, "state": {"running": {"startedAt": running.since}}});
     let container = |spec: &k8s_openapi::api::core::v1::Container| {
         let (state, last) = match crashed {
+            _ if lacks_image => (json!({"waiting": {"reason": "ImagePullBackOff"}}), json!({})),
             true => (json!({"waiting": {"reason": "CrashLoopBackOff"}}), death.clone()),
             false => (json!({"running": {"startedAt": running.since}}), json!({})),
         };
-        json!({"name": spec.name, "image": spec.image, "imageID": "", "ready": ready, "restartCount": u8::from(crashed), "state": state, "lastState": last})
+        json!({"name": spec.name, "image": spec.image, "imageID": "", "ready": ready, "restartCount": u8::from(crashed && !lacks_image), "state": state, "lastState": last})
     };
     json!({
-        "phase": "Running",
+        "phase": if lacks_image { "Pending" } else { "Running" },
+        "initContainerStatuses": pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten()).map(sidecar).collect::<Vec<_>>(),
         "startTime": running.since,
         "podIP": running.ips[0],
         "podIPs": running.ips.iter().map(|ip| json!({"ip": ip})).collect::<Vec<_>>(),

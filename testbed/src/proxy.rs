@@ -1,6 +1,7 @@
 //! Stands between a host and the API server, so that a test can interfere with writes and watches.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http_body_util::{BodyExt, Either, Full};
 use hyper::body::{Bytes, Incoming};
@@ -34,6 +35,7 @@ pub enum Watches {
 
 pub struct Proxy {
     watches: watch::Sender<Watches>,
+    delay: watch::Sender<Duration>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -49,15 +51,24 @@ impl Proxy {
         });
         bed.write("host.kubeconfig", config.to_string());
         let (watches, current) = watch::channel(Watches::default());
+        let (delay, delays) = watch::channel(Duration::ZERO);
         let task = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((socket, _)) = listener.accept().await {
                 socket.set_nodelay(true).ok();
-                let (api, meddler) = (api.clone(), meddler.clone());
+                let (api, meddler, delays) = (api.clone(), meddler.clone(), delays.clone());
                 let mut changes = current.clone();
                 let watches = *changes.borrow_and_update();
-                let service =
-                    hyper::service::service_fn(move |request| forward(api.clone(), meddler.clone(), watches, request));
+                let service = hyper::service::service_fn(move |request| {
+                    let (answer, delay) = (forward(api.clone(), meddler.clone(), watches, request), *delays.borrow());
+                    async move {
+                        // Half before the request takes effect, and half after.
+                        pause(delay / 2).await;
+                        let answer = answer.await;
+                        pause(delay / 2).await;
+                        answer
+                    }
+                });
                 let connection =
                     hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(socket), service);
                 connections.spawn(async move {
@@ -68,12 +79,23 @@ impl Proxy {
                 });
             }
         });
-        Self { watches, _task: AbortOnDropHandle::new(task) }
+        Self { watches, delay, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Makes every answer this late.
+    pub fn delay(&self, delay: Duration) {
+        self.delay.send_replace(delay);
     }
 
     /// Cuts every connection too, so that each watch starts again.
     pub fn set(&self, watches: Watches) {
         self.watches.send_replace(watches);
+    }
+}
+
+async fn pause(time: Duration) {
+    if !time.is_zero() {
+        tokio::time::sleep(time).await;
     }
 }
 
@@ -91,11 +113,12 @@ async fn forward(
         // The API server reads the first of a parameter's values.
         head.uri = head.uri.to_string().replacen('?', "?resourceVersion=1&", 1).parse()?;
     }
-    let blind = watches == Watches::BlindToGuards && head.method == "GET" && head.uri.path().ends_with("/guards");
+    let hides_guards =
+        watches == Watches::BlindToGuards && head.method == "GET" && head.uri.path().ends_with("/guards");
     let counts = head.method != "GET"
         && ["/guards", "/pods", "/persistentvolumeclaims"].iter().any(|kind| head.uri.path().contains(kind));
     let refusal = |moment| {
-        let code = counts.then(|| meddler(moment)).flatten().or(blind.then_some(503))?;
+        let code = counts.then(|| meddler(moment)).flatten().or(hides_guards.then_some(503))?;
         let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": "refused by the test"});
         Some(hyper::Response::builder().status(code).body(Either::Right(status.to_string().into())))
     };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-pub use crate::node::BROKEN_IMAGE;
+pub use crate::node::{BROKEN_IMAGE, MISSING_IMAGE};
 
 /// A StatefulSet with one claim, whose pods are labelled `app: <name>` and `serving: "yes"`.
 pub struct Set(pub Value);

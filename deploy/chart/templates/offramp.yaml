@@ -29,6 +29,7 @@
 
 {{- $text := join "---\n" $parts }}
 {{- $text = replace "$PREFIX" (eq $namespace "offramp-system" | ternary "offramp" (print "offramp-" $namespace)) $text }}
+{{- $text = replace "$HOSTS_USER" (printf ", 'system:serviceaccount:%s:offramp'" $namespace) $text }}
 {{- $text = replace "$NAMESPACE" $namespace $text }}
 {{- $text = replace "$SCOPE" (dict "matchExpressions" (list $scope) | toJson) $text }}
 {{- $text = replace "$RESOURCES" (toJson $values.resources) $text }}

@@ -106,6 +106,7 @@ impl Previewer {
         match spec.mode {
             Mode::Observe => return Ok(None),
             Mode::Paused => return Ok(Some(Answer::new(Verdict::Wait, "it is paused"))),
+            Mode::Enforce if !spec.causes().contains(departure.cause) => return Ok(None),
             Mode::Enforce => {}
         }
         // The tenant's code must not read with the rights of whoever happens to run the forecast.

@@ -75,7 +75,11 @@ pub fn run(args: &Args) -> Result<()> {
     flags.extend((!install.scope.is_empty()).then(|| format!("--namespaces={}", install.scope.join(","))));
     flags.extend(cert_manager.then(|| "--tls-dir=/tls".into()));
     flags.extend(args.run_flags.iter().cloned());
+    // Outside the cluster people may share the host's credentials, so its deletes go to the webhook like any other.
+    let hosts_user =
+        if *external { String::new() } else { format!(", 'system:serviceaccount:{}:{HOST}'", install.namespace) };
     let fields = [
+        ("$HOSTS_USER", hosts_user),
         ("$PREFIX", install.prefix()),
         ("$NAMESPACE", install.namespace.clone()),
         ("$SCOPE", json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": operator, "values": values}]}).to_string()),

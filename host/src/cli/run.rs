@@ -23,7 +23,8 @@ use crate::plugin::fetch::Modules;
 use crate::plugin::io::{ClusterIo, Dialler, Route};
 use crate::plugin::record::Recorder;
 use crate::plugin::sandbox::Sandbox;
-use crate::server::{Certificates, Health, Listener, Stage, Webhook};
+use crate::server::{Certificates, Health, Judge, Listener, PolicyCheck, Stage, Webhook};
+use crate::support::own_thread::OwnThread;
 use crate::support::supervise::{catch_panic, for_ever};
 use crate::support::sync::{Task, lock, spawn};
 
@@ -116,7 +117,9 @@ pub async fn run(args: Args) -> Result<()> {
     let Local { sandbox, modules } = args.sandbox.open(Some((client.clone(), args.install.clone())))?;
     let recorder =
         args.record_dir.as_ref().map(|dir| Recorder::open(dir, u64::from(args.record_mib) << 20)).transpose()?;
-    let webhook_listener = Listener::bind(args.webhook_address, "--webhook-address").await?;
+    // The webhooks get a thread of their own, so that no amount of other work makes them miss their deadline.
+    let answering = OwnThread::start("webhook")?;
+    let webhook_listener = answering.spawn(Listener::bind(args.webhook_address, "--webhook-address")).await??;
     let health_listener = Listener::bind(args.health_address, "--health-address").await?;
 
     let (guards, _guard_watches) = Guards::watch(&client, &args.install);
@@ -136,36 +139,35 @@ pub async fn run(args: Args) -> Result<()> {
         leadership,
         started,
     });
-    let (own_user, eviction_lapse) = (Default::default(), millis(args.eviction_lapse));
-    let webhook = Arc::new(Webhook {
+    let (sandbox, modules) = (Arc::new(sandbox), Arc::new(modules));
+    let judge = Arc::new(Judge {
+        client: client.clone(),
+        guards: guards.clone(),
+        installed: installed.clone(),
+        own_user: Default::default(),
+        eviction_lapse: millis(args.eviction_lapse),
+    });
+    let policies = PolicyCheck {
         client: client.clone(),
         guards,
-        installed: installed.clone(),
-        metrics: health.metrics.clone(),
-        own_user,
-        eviction_lapse,
-    });
+        sandbox: sandbox.clone(),
+        modules: modules.clone(),
+        loads: Default::default(),
+    };
+    let webhook = Arc::new(Webhook::new(judge.clone(), Some(policies), health.metrics.clone()));
 
-    let (answering, checked) = (webhook.clone(), health.clone());
-    let tls = Some(health.certificates.acceptor()?);
-    let webhooks = spawn(webhook_listener.serve(tls, stages.clone(), move |request| answering.clone().handle(request)));
+    let (tls, checked) = (Some(health.certificates.acceptor()?), health.clone());
+    let webhooks =
+        answering.spawn(webhook_listener.serve(tls, stages.clone(), move |request| webhook.clone().handle(request)));
     let probes = spawn(
         health_listener.serve(None, stages, move |request| std::future::ready(checked.answer(request.uri().path()))),
     );
 
     let mut elector = Elector::new(&client, &args.install.namespace, args.lease_duration);
-    let host = Host {
-        args,
-        client,
-        health,
-        installed,
-        sandbox: Arc::new(sandbox),
-        modules: Arc::new(modules),
-        recorder: recorder.map(Arc::new),
-    };
+    let host = Host { args, client, health, installed, sandbox, modules, recorder: recorder.map(Arc::new) };
     let _housekeeping = spawn(super::housekeeping::run(host.sandbox.clone()));
     tokio::select! {
-        () = host.serve(&webhook, &mut elector) => {}
+        () = host.serve(&judge, &mut elector) => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
@@ -187,10 +189,10 @@ pub async fn run(args: Args) -> Result<()> {
 
 impl Host {
     /// Runs for ever: as a standby, as the leader, and as a standby again.
-    async fn serve(&self, webhook: &Webhook, elector: &mut Elector) {
+    async fn serve(&self, judge: &Judge, elector: &mut Elector) {
         self.health.guards.health.wait_until_synced().await;
         self.installed.health.wait_until_synced().await;
-        webhook.own_user.set(own_user(&self.client).await).ok();
+        judge.own_user.set(own_user(&self.client).await).ok();
         self.health.started.store(true, Ordering::Release);
         tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
         loop {
@@ -202,7 +204,7 @@ impl Host {
             let _tied = spawn(k8s::tie_gates_to_crd(context.writer.clone(), self.installed.changes()));
             let mut work = spawn(catch_panic("controller", controller::run(context)));
             tokio::select! {
-                () = elector.keep() => tracing::warn!("lost the lease; state by"),
+                () = elector.keep() => tracing::warn!("lost the lease; standing by"),
                 _ = &mut work => {
                     tracing::error!("the controller stopped; starting it again");
                     elector.release().await.ok();

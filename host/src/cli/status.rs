@@ -1,11 +1,12 @@
 //! `offramp status`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
+use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Client;
 use kube::api::ListParams;
@@ -15,7 +16,8 @@ use serde::Serialize;
 use super::forecast;
 use super::local::SandboxArgs;
 use super::output::{print, table};
-use crate::domain::model::{Ledger, Owner, spell};
+use crate::domain::model::{Ledger, Owner, Pod, spell};
+use crate::k8s::workload::{self, Parts};
 use crate::k8s::{self, Connection, Guard, PolicyReport, PolicyStatus, timed};
 use crate::support::sync::now;
 
@@ -126,6 +128,8 @@ async fn read(client: &Client, namespace: Option<&str>) -> Result<Status> {
             report.message = "no host has loaded this version yet; is one running?".into();
         }
     }
+    let mut guards: Vec<Guard> = guards.into_iter().map(Guard::read).collect();
+    note_unattended(client, namespace, &mut guards).await;
     let guarded = |guard: Guard| {
         let Guard { namespace, name, target, mut ledger, damage, .. } = guard;
         ledger.problems.extend(damage.map(|damage| format!("its Guard cannot be read: {damage}")));
@@ -133,8 +137,36 @@ async fn read(client: &Client, namespace: Option<&str>) -> Result<Status> {
     };
     Ok(Status {
         policies: reports.into_iter().map(|((namespace, name), report)| Policy { namespace, name, report }).collect(),
-        guards: guards.into_iter().map(Guard::read).map(guarded).collect(),
+        guards: guards.into_iter().map(guarded).collect(),
     })
+}
+
+/// A host that is down or stalled cannot say so in a Guard, so this compares each with its set. Someone who cannot read
+/// StatefulSets still gets the rest.
+async fn note_unattended(client: &Client, namespace: Option<&str>, guards: &mut [Guard]) {
+    let sets = timed(k8s::scoped::<StatefulSet>(client, namespace).list(&ListParams::default())).await;
+    let is_changing = |set: &StatefulSet| {
+        let (wanted, status) =
+            (set.spec.as_ref().and_then(|spec| spec.replicas), set.status.clone().unwrap_or_default());
+        status.observed_generation != set.metadata.generation
+            || [Some(status.replicas), status.updated_replicas] != [wanted; 2]
+    };
+    let changing: HashSet<String> =
+        sets.into_iter().flatten().filter(is_changing).filter_map(|set| set.metadata.uid).collect();
+    let is_idle = |ledger: &Ledger| {
+        ledger.gates.holds && ledger.queue.is_empty() && !ledger.at_work().any(|it| it.takes_budget())
+    };
+    for guard in guards.iter_mut().filter(|guard| changing.contains(&guard.target.uid) && is_idle(&guard.ledger)) {
+        let Ok(Some(Parts { set: Some(set), pods, .. })) = workload::of_guard(client, guard).await else { continue };
+        let is_due = |pod: &Pod| pod.ordinal.is_some_and(|n| !set.range().contains(&n)) || set.is_outdated(pod);
+        let due = pods.iter().rfind(|pod| pod.is_staying() && is_due(pod));
+        guard.ledger.problems.extend(due.map(|pod| {
+            format!(
+                "{} is held and due to leave, and no host has taken it up yet; if that lasts, check the host's log",
+                pod.name
+            )
+        }));
+    }
 }
 
 fn render(status: &Status, namespace: Option<&str>) -> String {
@@ -184,6 +216,8 @@ fn render(status: &Status, namespace: Option<&str>) -> String {
     let policies = if policies.len() > 1 { table(&policies) } else { format!("No policies in {place}.\n") };
     let pods = if pods.len() > 1 {
         table(&pods)
+    } else if !problems.is_empty() {
+        String::new()
     } else {
         format!("Nothing is leaving; guarded workloads: {}.\n", status.guards.len())
     };

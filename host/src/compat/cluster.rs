@@ -38,9 +38,9 @@ pub mod live {
     }
 
     pub async fn workload(client: &Client, guard: &Guard) -> Result<(Option<Arc<Set>>, Vec<Arc<Pod>>)> {
-        let lookup = host::workload::Lookup { selectors: Vec::new(), names: guard.ledger.terms.pods.clone() };
+        let lookup = host::workload::Lookup { names: guard.ledger.terms.pods.clone(), ..Default::default() };
         let parts = host::workload::read(client, &guard.namespace, &guard.target, &lookup).await?;
-        Ok(parts.map(|parts| (parts.set, parts.pods)).unwrap_or_default())
+        Ok((parts.set, parts.pods))
     }
 }
 

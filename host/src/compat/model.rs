@@ -35,7 +35,8 @@ convert!(
     Ledger, host::Ledger,
     same: [policies, max_unavailable, queue, unused_releases, members, repairs, problems, last_id],
     renamed: [terms as gates],
-    each: [procedures, requests]
+    each: [procedures, requests],
+    newer: [surplus, retaining_at, expected]
 );
 
 impl Ledger {
@@ -88,7 +89,8 @@ convert!(
     same: [
         id, pod, uid, ordinal, cause, since, phase, phase_since, status, votes, was_down, go_until, go_generation,
         admitted_at, agreed, forced, told_lost, paused, overdue, labels, fault
-    ]
+    ],
+    newer: [pass_until, never_ran]
 );
 
 impl Procedure {
@@ -121,7 +123,7 @@ pub struct Request {
     pub waiting_until: Option<Time>,
 }
 
-convert!(Request, host::Request, same: [pod, uid, cause, by, seen_at, lapses, waiting_until]);
+convert!(Request, host::Request, same: [pod, uid, cause, by, seen_at, lapses, waiting_until], newer: [options]);
 
 #[derive(Clone, Debug, Default)]
 pub struct View {
@@ -135,7 +137,7 @@ pub struct View {
     pub eviction_lapse: Millis,
 }
 
-convert!(View, host::View, same: [now, owner, set, pods, claims, released, eviction_lapse], each: [rules]);
+convert!(View, host::View, same: [now, owner, set, pods, claims, released, eviction_lapse], each: [rules], newer: [marks_and_tries]);
 
 impl View {
     pub fn pod(&self, name: &str) -> Option<&Arc<Pod>> {
@@ -187,7 +189,8 @@ convert!(
     Rule, host::Rule,
     same: [name, digest, abilities, max_unavailable, while_leaving, holds_evictions],
     renamed: [standing as state],
-    each: [deadline]
+    each: [deadline],
+    newer: [causes]
 );
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -196,4 +199,4 @@ pub struct Deadline {
     pub releases: bool,
 }
 
-convert!(Deadline, host::Deadline, same: [after, releases]);
+convert!(Deadline, host::Deadline, same: [after, releases], newer: [causes]);

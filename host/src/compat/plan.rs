@@ -10,18 +10,27 @@ use crate::domain::plan as host;
 pub use crate::domain::plan::{ADMISSION_LANDS, ClaimChange, Notice, Round, SOONEST_RETRY, Topic, backoff};
 
 pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
-    match host::plan(&current(view), stored.map(current).as_ref(), &memory.0) {
-        host::Step::Store { ledger, notices } => Step::Store { ledger: ledger.into(), notices },
-        host::Step::Act(action) => Step::Act(action.into()),
-        host::Step::Ask(round) => Step::Ask(round),
-        host::Step::Dissolve => Step::Dissolve,
-        host::Step::Rest(until) => Step::Rest(until),
+    let (view, mut known) = (current(view), stored.map(current));
+    loop {
+        return match host::plan(&view, known.as_ref(), &memory.0) {
+            // The caller cannot store a change to newer fields alone, and would be asked to for ever.
+            host::Step::Store { ledger, .. } if stored == Some(&ledger.clone().into()) => {
+                known = Some(ledger);
+                continue;
+            }
+            host::Step::Store { ledger, notices } => Step::Store { ledger: ledger.into(), notices },
+            host::Step::Act(action) => Step::Act(action.into()),
+            host::Step::Ask(round) => Step::Ask(round),
+            host::Step::Dissolve => Step::Dissolve,
+            host::Step::Rest(until) => Step::Rest(until),
+        };
     }
 }
 
 pub fn admit(view: &View, ledger: &Ledger, plea: &Plea) -> Admission {
     let Plea { pod, cause, by, lapses, waiting_until } = *plea;
-    let request = host::LeaveRequest { pod, cause, by, lapses, waiting_until };
+    let request =
+        host::LeaveRequest { pod, cause, by, lapses, waiting_until, options: Default::default(), is_late: false };
     match host::admit(&current(view), &current(ledger), &request) {
         host::Admission::Yes(ledger) => Admission::Yes(ledger.into()),
         host::Admission::NotYet(why, ledger) => Admission::NotYet(why.to_string(), ledger.convert()),
@@ -64,7 +73,7 @@ pub struct Memory(host::Memory);
 
 impl Memory {
     pub fn heard(&mut self, round: Round, answers: Vec<Answer>, now: Time) {
-        self.0.heard(round, answers, now);
+        self.0.heard(round, answers.into_iter().map(|answer| (answer, now)).collect(), now);
     }
 
     pub fn acted(&mut self, action: &Action, result: Result<(), String>, now: Time) {
@@ -109,8 +118,10 @@ impl fmt::Display for Action {
 impl From<Action> for host::Action {
     fn from(action: Action) -> Self {
         match action {
-            Action::Delete { pod, uid, cause, reason } => Self::Delete { pod, uid, cause, reason },
-            Action::Label { pod, uid, labels } => Self::Label { pod, uid, labels },
+            Action::Delete { pod, uid, cause, reason } => {
+                Self::Delete { pod, uid, cause, reason, options: Default::default() }
+            }
+            Action::Label { pod, uid, labels } => Self::Label { pod, uid, labels, annotations: BTreeMap::new() },
             Action::Unrelease { pod, uid } => Self::Unrelease { pod, uid },
             Action::Revive { pod, ordinal } => Self::Revive { pod, ordinal },
             Action::Claim { name, version, change } => Self::Claim { name, version, change },
@@ -121,8 +132,10 @@ impl From<Action> for host::Action {
 impl From<host::Action> for Action {
     fn from(action: host::Action) -> Self {
         match action {
-            host::Action::Delete { pod, uid, cause, reason } => Self::Delete { pod, uid, cause, reason },
-            host::Action::Label { pod, uid, labels } => Self::Label { pod, uid, labels },
+            host::Action::Delete { pod, uid, cause, reason, .. } => Self::Delete { pod, uid, cause, reason },
+            // No view of release 0.1 asks for a dry run, which changes nothing.
+            host::Action::TryDelete { pod, uid, .. } => Self::Label { pod, uid, labels: BTreeMap::new() },
+            host::Action::Label { pod, uid, labels, .. } => Self::Label { pod, uid, labels },
             host::Action::Unrelease { pod, uid } => Self::Unrelease { pod, uid },
             host::Action::Revive { pod, ordinal } => Self::Revive { pod, ordinal },
             host::Action::Claim { name, version, change } => Self::Claim { name, version, change },

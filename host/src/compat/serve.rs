@@ -97,14 +97,14 @@ pub struct Webhook {
 
 impl Webhook {
     pub async fn handle(self: Arc<Self>, request: hyper::Request<Incoming>) -> server::Response {
-        let webhook = server::Webhook {
+        let judge = server::Judge {
             client: self.client.clone(),
             guards: self.guards.host.clone(),
             installed: self.installed.host.clone(),
-            metrics: self.metrics.clone(),
             own_user: self.own_user.clone(),
             eviction_lapse: self.eviction_lapse,
         };
+        let webhook = server::Webhook::new(Arc::new(judge), None, self.metrics.clone());
         Arc::new(webhook).handle(request).await
     }
 }

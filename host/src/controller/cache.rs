@@ -7,12 +7,10 @@ use super::entry::Entry;
 use crate::config::policy::Mode;
 use crate::domain::model::*;
 use crate::k8s::convert;
-use crate::k8s::workload::Parts;
+use crate::k8s::workload::{Parts, parts_of_set};
 use crate::plugin::sandbox::Policy;
 
 const MAX_TOMBSTONES: usize = 256;
-/// A selector that names one pod is tried on this many of a set's ordinals.
-const MAX_ORDINALS: usize = 1000;
 
 #[derive(Default)]
 pub struct Cache {
@@ -26,6 +24,14 @@ pub struct Cache {
     owned: HashMap<String, BTreeSet<String>>,
     /// Released pods can go faster than a worker looks.
     tombstones: VecDeque<String>,
+    /// The workloads whose Guard cannot be made or read, by its name.
+    pub unguarded: BTreeMap<String, Unguarded>,
+}
+
+#[derive(PartialEq)]
+pub struct Unguarded {
+    pub policies: Vec<String>,
+    pub why: String,
 }
 
 impl Cache {
@@ -97,13 +103,7 @@ impl Cache {
 
     /// Whether the policy selects any pod that the workload has or would have.
     pub fn selects(entry: &Entry, set: Option<&Set>, pods: &[Arc<Pod>]) -> bool {
-        let Some(selector) = entry.selector() else { return false };
-        let keys = selector.match_labels.keys().chain(selector.match_expressions.iter().map(|it| &it.key));
-        let tried =
-            if keys.into_iter().any(|key| key == POD_NAME_LABEL || key == POD_INDEX_LABEL) { MAX_ORDINALS } else { 1 };
-        let would_have =
-            |set: &Set| (set.first_ordinal..=set.range().end).take(tried).any(|n| selector.matches(&set.labels_of(n)));
-        pods.iter().any(|pod| selector.matches(&pod.labels)) || set.is_some_and(would_have)
+        entry.selector().is_some_and(|selector| selects_workload(selector, set, pods))
     }
 
     /// Whether any policy, in any mode, has something to say about this workload.
@@ -126,23 +126,15 @@ impl Cache {
         })
     }
 
-    /// None if the owner has gone or is being deleted. A StatefulSet is found by its name, whatever its UID.
-    pub fn parts(&self, owner: &Owner) -> Option<Parts> {
+    /// A StatefulSet is found by its name, whatever its UID.
+    pub fn parts(&self, owner: &Owner) -> Parts {
         if !owner.is_stateful_set() {
-            return Some(Parts { owner: owner.clone(), set: None, pods: self.pods_of(owner) });
+            return Parts { owner: owner.clone(), set: None, pods: self.pods_of(owner) };
         }
-        self.sets.get(&owner.name).filter(|set| !set.deleting).map(|set| self.parts_of_set(set))
-    }
-
-    fn parts_of_set(&self, set: &Arc<Set>) -> Parts {
-        let owner = set.owner();
-        Parts { pods: self.pods_of(&owner), set: Some(set.clone()), owner }
-    }
-
-    /// None unless the owner is a set that is being deleted.
-    pub fn view_of_deleted(&self, owner: &Owner) -> Option<View> {
-        let set = self.sets.get(&owner.name).filter(|set| set.deleting && owner.is_stateful_set())?;
-        Some(self.view(self.parts_of_set(set), &[], false))
+        match self.sets.get(&owner.name) {
+            Some(set) => parts_of_set(owner, Some(set.clone()), self.pods_of(&set.owner())),
+            None => parts_of_set(owner, None, self.pods.values().cloned()),
+        }
     }
 
     /// The selectors of the policies that are `listed` by the owner's Guard, or that match one of its pods.
@@ -173,6 +165,7 @@ impl Cache {
             set,
             pods,
             eviction_lapse: 0,
+            marks_and_tries: true,
         };
         view.sort_pods();
         view

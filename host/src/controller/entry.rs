@@ -92,6 +92,7 @@ impl Entry {
             digest: String::new(),
             state: RuleState::Unusable(why),
             abilities: Interfaces { removal: true, ..Interfaces::default() },
+            causes: Default::default(),
             max_unavailable: 1,
             while_leaving: Labels::new(),
             deadline: None,

@@ -5,6 +5,7 @@ mod cache;
 mod cleaner;
 mod context;
 mod copies;
+mod coverage;
 mod entry;
 mod leader;
 mod loader;

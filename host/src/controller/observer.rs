@@ -35,7 +35,7 @@ impl Observer {
             let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.plugin.abilities, None);
             view.rules = vec![Rule { state: RuleState::Active, ..rule }];
             if policy.plugin.abilities.removal {
-                for departure in departures(&view) {
+                for departure in departures(&view).into_iter().filter(|it| policy.spec.causes().contains(it.cause)) {
                     if self.told.insert((departure.pod.uid.clone(), policy.digest.clone())) {
                         notices.push(preview(context, policy, departure).await);
                     }

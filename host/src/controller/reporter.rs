@@ -9,9 +9,9 @@ use kube::ResourceExt;
 use tokio::sync::mpsc;
 
 use super::cache::Cache;
-use super::copies;
 use super::entry::Entry;
 use super::tenant::TenantState;
+use super::{copies, coverage};
 use crate::config::policy::Mode;
 use crate::k8s::{Guard, PolicyReport, PolicyState, PolicyStatus, Report, explain, reference, timed};
 use crate::support::sync::lock;
@@ -61,7 +61,7 @@ async fn report(tenant: &TenantState, written: &mut HashMap<String, PolicyReport
     let reports: Vec<_> = {
         let cache = lock(&tenant.cache);
         let describe = |(name, entry): (&String, &Entry)| {
-            Some((name.clone(), entry.config_map.clone()?, describe(tenant, &cache, entry)))
+            Some((name.clone(), entry.config_map.clone()?, describe(tenant, &cache, name, entry)))
         };
         cache.policies.iter().filter_map(describe).collect()
     };
@@ -102,12 +102,14 @@ async fn report(tenant: &TenantState, written: &mut HashMap<String, PolicyReport
     result
 }
 
-fn describe(tenant: &TenantState, cache: &Cache, entry: &Entry) -> PolicyReport {
+fn describe(tenant: &TenantState, cache: &Cache, name: &str, entry: &Entry) -> PolicyReport {
     let policy = entry.good.as_deref();
     let mut warnings = Vec::new();
     if policy.is_some_and(|policy| policy.plugin.abilities.holds() && policy.spec.mode != Mode::Observe) {
         warnings.extend(tenant.context.installed.shortcomings().into_iter().map(String::from));
     }
+    warnings.extend(policy.iter().flat_map(|policy| policy.flaws().iter().cloned()));
+    warnings.extend(coverage::gaps(cache, name, entry));
     warnings.extend(
         entry
             .copy_error
@@ -129,7 +131,7 @@ fn describe(tenant: &TenantState, cache: &Cache, entry: &Entry) -> PolicyReport 
             (Some(Mode::Enforce), None) if !tenant.context.writer.paused => PolicyState::Enforcing,
             (Some(_), None) => PolicyState::Paused,
         },
-        message: error.or(warnings.first().cloned()).unwrap_or_default(),
+        message: error.unwrap_or_else(|| crate::domain::text::line(&warnings.join("; "), 900)),
         digest: policy.map(|policy| policy.digest.clone()).unwrap_or_default(),
         interfaces: policy.iter().flat_map(|policy| policy.plugin.abilities.names()).map(String::from).collect(),
         matched_pods: cache.pods.values().filter(|pod| entry.matches(&pod.labels)).count(),

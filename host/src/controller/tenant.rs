@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::{Notify, Semaphore, mpsc};
 
 use super::Context;
-use super::cache::Cache;
+use super::cache::{Cache, Unguarded};
 use super::cleaner::Cleaner;
 use super::pending::Pending;
 use crate::config::names::guard_name;
@@ -138,6 +138,16 @@ impl TenantState {
         owners.extend(self.context.guards.of(&self.namespace).iter().map(|guard| guard.target.clone()));
         owners.extend(lock(&self.workers).values().map(|worker| worker.owner.clone()));
         owners.iter().for_each(|owner| self.touch(owner));
+    }
+
+    /// Notes why a workload has no working Guard, or that it has one.
+    pub fn set_unguarded(&self, name: &str, failure: Option<Unguarded>) {
+        let unguarded = &mut lock(&self.cache).unguarded;
+        if unguarded.get(name) != failure.as_ref() {
+            unguarded.remove(name);
+            unguarded.extend(failure.map(|failure| (name.into(), failure)));
+            self.report_due.notify_one();
+        }
     }
 
     /// Lets a worker end, unless it has been touched since it last asked.

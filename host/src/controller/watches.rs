@@ -10,7 +10,7 @@ use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 
 use super::tenant::{Scope, TenantState};
-use crate::domain::model::{Claim, Pod, Set};
+use crate::domain::model::{Claim, Labels, Owner, Pod, Set};
 use crate::k8s::{self, Change, LeanPod, convert};
 use crate::support::sync::{Task, lock, spawn};
 
@@ -78,13 +78,27 @@ fn on_pods(tenant: &TenantState, change: Change<Result<Arc<Pod>, String>>) {
         Change::Put(Err(name)) | Change::Gone(Err(name)) => (cache.remove_pod(&name), None),
     };
     drop(cache);
-    if earlier.as_ref().map(|pod| &pod.labels) != later.as_ref().map(|pod| &pod.labels) {
+    if earlier.as_deref().map(reported) != later.as_deref().map(reported) {
         tenant.report_due.notify_one();
     }
     for pod in earlier.iter().chain(&later) {
-        pod.controller().inspect(|owner| tenant.touch(owner));
+        match pod.controller() {
+            Some(owner) => tenant.touch(owner),
+            // A set that has left its pods behind still has its Guard.
+            None => tenant
+                .context
+                .guards
+                .covering(&tenant.namespace, &pod.name)
+                .iter()
+                .for_each(|it| tenant.touch(&it.target)),
+        }
         lock(&tenant.cleaners).values().for_each(|cleaner| cleaner.pod_changed(pod));
     }
+}
+
+/// What a PolicyStatus can show of a pod.
+fn reported(pod: &Pod) -> (&Labels, Option<&Owner>, bool) {
+    (&pod.labels, pod.controller(), pod.is_staying())
 }
 
 fn on_sets(tenant: &TenantState, change: Change<Arc<Set>>) {

@@ -7,10 +7,14 @@
 use super::model::*;
 use super::plan::{self, Action, Memory, Notice, Round, Step, Topic};
 
-/// A live read older than this is not acted on.
+/// A live read is acted on for this long after it has arrived, or for twice as long as it took if that is longer.
+/// Reading again would be no fresher on a slow API server, and would never end.
 const SNAPSHOT_LASTS: Millis = 2 * SECOND;
-/// A "go" that is older than this when its round ends is asked for again.
-const GO_WAITS: Millis = 2 * SECOND;
+const SNAPSHOT_LASTS_AT_MOST: Millis = 10 * SECOND;
+/// A "yes" that is older than this when its round ends is asked for again.
+const YES_WAITS: Millis = 2 * SECOND;
+/// An action that conflicts this many times in a row has failed, and no longer keeps the others waiting.
+const CONFLICTS_UNTIL_FAILURE: u32 = 3;
 /// How often the caches are tried while they are behind.
 const BEHIND_RETRY: Millis = 100;
 
@@ -23,8 +27,8 @@ pub enum Command {
         notices: Vec<Notice>,
     },
     Act(Action),
-    /// Ask these together, each of the policy that is named.
-    Ask(Vec<(String, Question)>),
+    /// Ask these together.
+    Ask(Vec<Query>),
     /// Delete the Guard that was last read or stored.
     Dissolve,
     /// Wait until something changes or this time comes.
@@ -36,6 +40,14 @@ pub enum Command {
     },
     /// The workload and its Guard have both gone.
     End,
+}
+
+#[derive(Debug)]
+pub struct Query {
+    pub policy: String,
+    pub question: Question,
+    /// How long to wait before asking.
+    pub delay: Millis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,14 +81,16 @@ pub struct StoredLedger {
     /// The Guard's UID. Procedures' ids mean nothing in another Guard.
     pub uid: String,
     pub ledger: Ledger,
+    /// The Guard belongs to an earlier owner of the same name, and the next write hands it to this one.
+    pub inherited: bool,
 }
 
 #[derive(Clone)]
 pub enum Found {
     Workload(Box<View>),
     Gone,
-    /// A policy that may bear on the workload is loading.
-    PolicyLoading,
+    /// A policy that may bear on it is loading, or it is being deleted. A change will end either.
+    Undecided,
     /// The watches are behind, so neither its policies nor its claims are known.
     Behind,
 }
@@ -103,6 +117,8 @@ pub struct Worker {
     state: State,
     /// Failures since the last rest.
     failures: u32,
+    /// The action that last conflicted, and how many times in a row.
+    conflicts: (String, u32),
 }
 
 /// What the driver has been told to do.
@@ -119,8 +135,11 @@ enum State {
         live_until: Option<Time>,
     },
     Acting(Action),
-    Asking(Round),
-    /// The policies at these places in the round are asked once more, because their "go" has grown old.
+    Asking {
+        round: Round,
+        since: Time,
+    },
+    /// The policies at these places in the round are asked once more, because a "yes" has grown old.
     AskingAgain {
         round: Round,
         answers: Vec<(Answer, Time)>,
@@ -132,14 +151,15 @@ impl Worker {
     pub fn step(&mut self, event: Event, now: Time) -> Command {
         match (std::mem::take(&mut self.state), event) {
             (State::Reading { source, since }, Event::Read(snapshot)) => {
-                self.decide(snapshot, (source == Source::Live).then_some(since + SNAPSHOT_LASTS), now)
+                let lasts = (2 * now.since(since)).clamp(SNAPSHOT_LASTS, SNAPSHOT_LASTS_AT_MOST);
+                self.decide(snapshot, (source == Source::Live).then_some(now + lasts), now)
             }
             (State::Storing { view, live_until }, Event::Stored(guard)) => {
                 self.memory.prune(&guard.ledger, now);
                 self.decide(Snapshot { guard: Some(guard), found: Found::Workload(view) }, live_until, now)
             }
             (State::Acting(action), Event::Acted(result)) => self.acted(&action, result, now),
-            (State::Asking(round), Event::Answered(answers)) => self.answered(round, answers, now),
+            (State::Asking { round, since }, Event::Answered(answers)) => self.answered(round, answers, since, now),
             (State::AskingAgain { round, mut answers, again }, Event::Answered(later)) => {
                 for (index, (mut answer, at)) in again.into_iter().zip(later) {
                     answer.state = answer.state.or(answers[index].0.state.take());
@@ -163,7 +183,7 @@ impl Worker {
         let mut view = match found {
             Found::Workload(view) => view,
             Found::Behind => return self.rest(Some(now + BEHIND_RETRY)),
-            Found::PolicyLoading => return self.rest(None),
+            Found::Undecided => return self.rest(None),
             Found::Gone if guard.is_none() => return Command::End,
             Found::Gone if live => return Command::Dissolve,
             Found::Gone => return self.read(Source::Live, now),
@@ -172,12 +192,17 @@ impl Worker {
             (self.guard_uid, self.memory) = (Some(guard.uid.clone()), Memory::default());
         }
         view.now = now;
-        match plan::plan(&view, guard.as_ref().map(|guard| &guard.ledger), &self.memory) {
+        let step = match &guard {
+            Some(guard) if guard.inherited => Step::Store { ledger: guard.ledger.inherited(), notices: Vec::new() },
+            _ => plan::plan(&view, guard.as_ref().map(|guard| &guard.ledger), &self.memory),
+        };
+        match step {
             Step::Rest(until) => self.rest(until),
             Step::Ask(round) if live || only_looks(&round) => {
-                let questions = round.questions.clone();
-                self.state = State::Asking(round);
-                Command::Ask(questions)
+                let query = |(policy, question)| Query { policy, question, delay: 0 };
+                let queries = round.questions.iter().cloned().map(query).collect();
+                self.state = State::Asking { round, since: now };
+                Command::Ask(queries)
             }
             Step::Store { ledger, notices } if live => {
                 self.state = State::Storing { view, live_until };
@@ -193,29 +218,47 @@ impl Worker {
     }
 
     fn acted(&mut self, action: &Action, result: Result<(), Failure>, now: Time) -> Command {
-        if let Err(conflict @ Failure::Conflict(_)) = result {
-            return self.back_off(conflict, now);
+        let (last, count) = std::mem::take(&mut self.conflicts);
+        if let Err(conflict @ Failure::Conflict(_)) = &result {
+            let count = if last == action.to_string() { count + 1 } else { 1 };
+            // Most conflicts pass as soon as the caches have caught up.
+            if count < CONFLICTS_UNTIL_FAILURE && !self.memory.has_failed(action) {
+                self.conflicts = (action.to_string(), count);
+                return self.back_off(conflict.clone(), now);
+            }
         }
         self.memory.acted(action, result.map_err(|failure| failure.to_string()), now);
         self.read(Source::Live, now)
     }
 
-    /// One policy's "go" may have grown old while a slower one was being asked.
-    fn answered(&mut self, round: Round, answers: Vec<(Answer, Time)>, now: Time) -> Command {
+    /// One policy's "yes" may have grown old while a slower one was being asked.
+    fn answered(&mut self, round: Round, answers: Vec<(Answer, Time)>, since: Time, now: Time) -> Command {
         let agreed = answers.iter().all(|(answer, _)| answer.verdict == Verdict::Go);
-        let again: Vec<usize> =
-            (0..answers.len()).filter(|at| agreed && now.since(answers[*at].1) > GO_WAITS).collect();
+        let is_old = |(answer, at): &(Answer, Time)| {
+            (agreed || answer.verdict == Verdict::Replace) && now.since(*at) > YES_WAITS
+        };
+        let mut again: Vec<usize> = (0..answers.len()).filter(|index| is_old(&answers[*index])).collect();
         if again.is_empty() {
             return self.end_round(round, answers, now);
         }
-        let questions = again.iter().map(|at| with_latest_state(&round.questions[*at], &answers[*at].0)).collect();
+        // Asking a slow one again would age the others in turn, so all are then timed to answer together.
+        let together = agreed && again.iter().any(|index| answers[*index].1.since(since) > YES_WAITS);
+        if together {
+            again = (0..answers.len()).collect();
+        }
+        let query = |index: &usize| {
+            let ((policy, question), (answer, at)) = (&round.questions[*index], &answers[*index]);
+            let delay = if together { now.since(*at) } else { 0 };
+            Query { policy: policy.clone(), question: with_latest_state(question, answer), delay }
+        };
+        let queries = again.iter().map(query).collect();
         self.state = State::AskingAgain { round, answers, again };
-        Command::Ask(questions)
+        Command::Ask(queries)
     }
 
     fn end_round(&mut self, round: Round, answers: Vec<(Answer, Time)>, now: Time) -> Command {
         let source = if only_looks(&round) { Source::Cache } else { Source::Live };
-        self.memory.heard(round, answers.into_iter().map(|(answer, _)| answer).collect(), now);
+        self.memory.heard(round, answers, now);
         self.read(source, now)
     }
 
@@ -238,9 +281,9 @@ fn only_looks(round: &Round) -> bool {
     matches!(round.topic, Topic::PodChecks | Topic::SetChecks)
 }
 
-fn with_latest_state(asked: &(String, Question), answer: &Answer) -> (String, Question) {
+fn with_latest_state(asked: &Question, answer: &Answer) -> Question {
     let mut again = asked.clone();
-    if let (Question::Prepare { state, .. }, Some(latest)) = (&mut again.1, &answer.state) {
+    if let (Question::Prepare { state, .. }, Some(latest)) = (&mut again, &answer.state) {
         *state = latest.clone();
     }
     again

@@ -1,7 +1,8 @@
 //! Connects to the API server, bounds each request in time, and tells its refusals apart.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
@@ -10,6 +11,14 @@ use kube::{Api, Client, Config};
 
 /// No single request may take longer, so a silent API server cannot stall a workload.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+/// Procedures finish at 2 s a request. Much past that, a "go" is too old before it can be acted on.
+const SLOW_REQUEST: Duration = Duration::from_secs(3);
+
+static SLOW_REQUESTS: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) fn slow_requests() -> u64 {
+    SLOW_REQUESTS.load(Ordering::Relaxed)
+}
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Connection {
@@ -54,7 +63,11 @@ pub(crate) async fn user_name(client: &Client) -> kube::Result<Option<String>> {
 
 /// One request, bounded in time.
 pub async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    let began = Instant::now();
     let answered = tokio::time::timeout(REQUEST_TIMEOUT, request).await;
+    if began.elapsed() > SLOW_REQUEST && SLOW_REQUESTS.fetch_add(1, Ordering::Relaxed).is_multiple_of(20) {
+        tracing::warn!("the API server is slow: a request took {:.1?}, and pods may not get to leave", began.elapsed());
+    }
     answered.unwrap_or_else(|_| Err(kube::Error::Service("the API server did not answer in time".into())))
 }
 

@@ -5,27 +5,9 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 
 use super::LeanPod;
+pub use super::fields::owners;
+use super::fields::{count, time};
 use crate::domain::model::*;
-
-pub(super) fn time(stamp: Option<meta::Time>) -> Option<Time> {
-    stamp.map(|stamp| stamp.0.into())
-}
-
-pub(super) fn count(number: Option<i32>, default: u32) -> u32 {
-    number.map_or(default, |number| number.try_into().unwrap_or(0))
-}
-
-pub fn owners(references: Option<Vec<meta::OwnerReference>>) -> Vec<Owner> {
-    let owner = |meta::OwnerReference { api_version, kind, name, uid, controller, .. }| Owner {
-        api_version,
-        kind,
-        name,
-        uid,
-        controller: controller == Some(true),
-    };
-    // With the length known, the list takes no room to spare.
-    references.unwrap_or_default().into_iter().map(owner).collect()
-}
 
 /// For a pod that is already parsed whole. The host itself reads each as a `LeanPod`.
 pub fn pod(pod: core::Pod) -> Pod {
@@ -62,7 +44,7 @@ pub fn set(set: StatefulSet) -> Set {
     }
 }
 
-fn selector(selector: meta::LabelSelector) -> Selector {
+pub(super) fn selector(selector: meta::LabelSelector) -> Selector {
     let requirement = |meta::LabelSelectorRequirement { key, operator, values }| {
         Some(Requirement {
             key,

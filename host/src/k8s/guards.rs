@@ -87,10 +87,14 @@ impl Guards {
 
     /// Whether any Guard holds a pod of this name.
     pub fn cover(&self, namespace: &str, pod: &str) -> bool {
-        lock(&self.by_namespace).get(namespace).is_some_and(|guards| {
-            let of_set = split_ordinal(pod).and_then(|(set, _)| guards.get(set));
-            let of_others = guards.values().filter(|guard| !guard.ledger.gates.pods.is_empty());
-            of_set.into_iter().chain(of_others).any(|guard| workload::covers(guard, pod))
-        })
+        self.covering(namespace, pod).is_some()
+    }
+
+    pub fn covering(&self, namespace: &str, pod: &str) -> Option<Arc<Guard>> {
+        let all = lock(&self.by_namespace);
+        let guards = all.get(namespace)?;
+        let of_set = split_ordinal(pod).and_then(|(set, _)| guards.get(set));
+        let of_others = guards.values().filter(|guard| !guard.ledger.gates.pods.is_empty());
+        of_set.into_iter().chain(of_others).find(|guard| workload::covers(guard, pod)).cloned()
     }
 }

@@ -1,17 +1,23 @@
-//! Which parts of the install are in the cluster.
+//! Which parts of the install are in the cluster, and who else has a say in pod deletes. It only watches.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingAdmissionPolicyBinding};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration,
+};
 use kube::runtime::watcher::Config;
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use tokio::sync::watch::{Receiver, Sender};
 
+use super::hooks::{DELETIONS_HOOK, OtherHook, OwnHooks};
 use crate::config::names::Install;
+use crate::domain::model::Labels;
 use crate::k8s::{Change, WatchHealth, watch};
-use crate::support::sync::{Task, spawn};
+use crate::support::sync::{Task, lock, spawn};
 
 const NO_WEBHOOK: &str = "this install has no webhook, so evictions and `kubectl delete pod` are not gated";
+const OLD_MANIFESTS: &str = "the validating webhooks are missing or cannot be read, so deletes may not be gated; apply this version's `offramp install`";
 const NO_GATES: &str =
     "the gates are not installed, so nothing holds a scale-down or a rollout; apply `offramp install`";
 
@@ -19,12 +25,24 @@ const NO_GATES: &str =
 pub struct Parts {
     pub webhook: Option<Arc<MutatingWebhookConfiguration>>,
     gates: bool,
+    validating: Option<Arc<ValidatingWebhookConfiguration>>,
 }
 
 #[derive(Default)]
 pub struct Installed {
     parts: Sender<Parts>,
     pub health: WatchHealth,
+    /// By the name of their configuration.
+    other_hooks: Mutex<BTreeMap<String, Vec<OtherHook>>>,
+    /// Apart from the rest, since the manifests of release 0.1 do not allow this watch.
+    hooks_health: WatchHealth,
+}
+
+/// What matters in one validating configuration.
+struct Validating {
+    name: String,
+    own: Option<Arc<ValidatingWebhookConfiguration>>,
+    others: Vec<OtherHook>,
 }
 
 impl Installed {
@@ -45,7 +63,54 @@ impl Installed {
             |_| Some(()),
             apply,
         );
-        (installed, [spawn(webhook), spawn(gates)])
+        let (api, this, prefix) = (Api::all(client.clone()), installed.clone(), install.prefix());
+        let convert = move |config: ValidatingWebhookConfiguration| {
+            let (name, others) = (config.name_any(), OtherHook::all_of(&config));
+            Some(Validating { own: (name == prefix).then(|| Arc::new(config)), name, others })
+        };
+        let apply = move |change| this.update_validating(change);
+        let validating = watch(api, Config::default(), "validating webhooks", &installed.hooks_health, convert, apply);
+        let webhooks = async move { _ = tokio::join!(webhook, validating) };
+        (installed, [spawn(webhooks), spawn(gates)])
+    }
+
+    fn update_validating(&self, change: Change<Validating>) {
+        let mut other_hooks = lock(&self.other_hooks);
+        let set_own = |own| self.parts.send_modify(|parts| parts.validating = own);
+        match change {
+            Change::All(all) => {
+                set_own(all.iter().find_map(|config| config.own.clone()));
+                *other_hooks = all.into_iter().map(|config| (config.name, config.others)).collect();
+            }
+            Change::Put(Validating { name, own, others }) => {
+                other_hooks.insert(name, others);
+                own.into_iter().for_each(|own| set_own(Some(own)));
+            }
+            Change::Gone(Validating { name, own, .. }) => {
+                other_hooks.remove(&name);
+                own.into_iter().for_each(|_| set_own(None));
+            }
+        }
+    }
+
+    pub fn own_hooks(&self) -> Vec<OwnHooks> {
+        let parts = self.parts.borrow();
+        let mutating = parts.webhook.as_deref().map(OwnHooks::from);
+        mutating.into_iter().chain(parts.validating.as_deref().map(OwnHooks::from)).collect()
+    }
+
+    /// Why a delete that reaches the host's webhook might still be refused, if it might.
+    pub fn doubt_about_deletes(&self, namespace: &str, pod_labels: &Labels) -> Option<String> {
+        // Release 0.1 asked from a mutating webhook, which comes before every admission policy.
+        let asks_early = |config: Arc<MutatingWebhookConfiguration>| {
+            config.webhooks.iter().flatten().any(|hook| hook.name == DELETIONS_HOOK)
+        };
+        if !self.hooks_health.is_synced() || self.webhook().is_some_and(asks_early) {
+            return Some("it cannot tell whether other admission would refuse it".into());
+        }
+        let other_hooks = lock(&self.other_hooks);
+        let hook = other_hooks.values().flatten().find(|hook| hook.may_match(namespace, pod_labels))?;
+        Some(format!("the webhook {} may refuse it", hook.name))
     }
 
     fn update<T>(&self, change: Change<T>, absence: &str, set: impl FnOnce(&mut Parts, Option<T>)) {
@@ -71,9 +136,13 @@ impl Installed {
     /// What a removal policy's author should know.
     pub fn shortcomings(&self) -> Vec<&'static str> {
         let parts = self.parts.borrow();
-        [(!parts.gates).then_some(NO_GATES), parts.webhook.is_none().then_some(NO_WEBHOOK)]
-            .into_iter()
-            .flatten()
-            .collect()
+        [
+            (!parts.gates).then_some(NO_GATES),
+            parts.webhook.is_none().then_some(NO_WEBHOOK),
+            (parts.webhook.is_some() && parts.validating.is_none()).then_some(OLD_MANIFESTS),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 }

@@ -41,6 +41,8 @@ pub struct Elector {
     duration: Duration,
     /// The Lease as last seen, and when it last changed by this machine's clock.
     seen: Option<(Lease, Instant)>,
+    /// The Lease as this replica last wrote it, so that renewing takes one request and not two.
+    written: Option<Lease>,
     term: Leadership,
 }
 
@@ -53,6 +55,7 @@ impl Elector {
             identity,
             duration,
             seen: None,
+            written: None,
             term: Leadership::default(),
         }
     }
@@ -83,11 +86,16 @@ impl Elector {
 
     /// Renews the lease, and returns once it is lost.
     pub async fn keep(&mut self) {
-        let mut pause = self.duration / 5;
+        // A slow request uses up its share of the pause, or the term would end between two renewals.
+        let mut pause = Duration::ZERO;
         loop {
             tokio::time::sleep(pause).await;
+            let began = Instant::now();
             match self.claim().await {
-                Ok(Some(until)) if self.term.holds() => (*lock(&self.term.0), pause) = (Some(until), self.duration / 5),
+                Ok(Some(until)) if self.term.holds() => {
+                    *lock(&self.term.0) = Some(until);
+                    pause = (self.duration / 5).saturating_sub(began.elapsed());
+                }
                 Err(_) if self.term.holds() => pause = self.duration / 20,
                 _ => return self.term.end(),
             }
@@ -97,6 +105,7 @@ impl Elector {
     /// Lets another replica take over at once.
     pub async fn release(&mut self) -> Result<()> {
         self.term.end();
+        self.written = None;
         // A renewal that was abandoned may land between the read and the write.
         for _ in 0..3 {
             let lease = self.api.get_opt(HOST).await?;
@@ -119,7 +128,17 @@ impl Elector {
     }
 
     async fn write_if_free(&mut self) -> Result<bool> {
-        let mut lease = self.api.get_opt(HOST).await?.unwrap_or_default();
+        if let Some(lease) = self.written.take() {
+            match self.write_over(lease).await {
+                Err(error) if super::is_stale(&error) => {}
+                renewed => return renewed,
+            }
+        }
+        let lease = self.api.get_opt(HOST).await?.unwrap_or_default();
+        self.write_over(lease).await
+    }
+
+    async fn write_over(&mut self, mut lease: Lease) -> Result<bool> {
         let unchanged_since = self.seen.as_ref().filter(|(seen, _)| seen.spec == lease.spec).map(|(_, since)| *since);
         let since = unchanged_since.unwrap_or_else(Instant::now);
         self.seen = Some((lease.clone(), since));
@@ -136,10 +155,10 @@ impl Elector {
             spec.acquire_time = spec.renew_time.clone();
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
-        match lease.metadata.name.replace(HOST.into()) {
+        self.written = Some(match lease.metadata.name.replace(HOST.into()) {
             Some(_) => self.api.replace(HOST, &PostParams::default(), &lease).await?,
             None => self.api.create(&PostParams::default(), &lease).await?,
-        };
+        });
         Ok(true)
     }
 }

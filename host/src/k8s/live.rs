@@ -25,16 +25,20 @@ pub async fn pod(client: &Client, namespace: &str, name: &str) -> Result<Option<
 
 /// The owner's pods that match any of the selectors, in a view's order.
 pub async fn pods(client: &Client, namespace: &str, owner: &Owner, selectors: &[Selector]) -> Result<Vec<Arc<Pod>>> {
+    let mut pods = matching_pods(client, namespace, selectors).await?;
+    pods.retain(|pod| pod.controller().is_some_and(|controller| controller.uid == owner.uid));
+    // The API server puts db-10 before db-2.
+    sort_pods(&mut pods);
+    Ok(pods)
+}
+
+/// Whoever owns them.
+pub(super) async fn matching_pods(client: &Client, namespace: &str, selectors: &[Selector]) -> Result<Vec<Arc<Pod>>> {
     let api = Api::<LeanPod>::namespaced(client.clone(), namespace);
     let (mut pods, mut seen) = (Vec::new(), HashSet::new());
     for selector in selectors {
-        for pod in timed(api.list(&ListParams::default().labels(&selector.query()))).await?.into_iter().map(Pod::from) {
-            if pod.controller().is_some_and(|it| it.uid == owner.uid) && seen.insert(pod.uid.clone()) {
-                pods.push(Arc::new(pod));
-            }
-        }
+        let listed = timed(api.list(&ListParams::default().labels(&selector.query()))).await?;
+        pods.extend(listed.into_iter().map(Pod::from).filter(|pod| seen.insert(pod.uid.clone())).map(Arc::new));
     }
-    // The API server puts db-10 before db-2.
-    sort_pods(&mut pods);
     Ok(pods)
 }

@@ -3,10 +3,14 @@
 
 mod api;
 pub mod convert;
+#[cfg(test)]
+mod crds;
 mod events;
+mod fields;
 mod gates;
 mod guard;
 mod guards;
+mod hooks;
 mod installed;
 mod kinds;
 mod lean_pod;
@@ -20,11 +24,12 @@ pub mod workload;
 mod writer;
 
 pub use api::{Connection, code, explain, is_stale, scoped, timed};
-pub(crate) use api::{gone, user_name};
+pub(crate) use api::{gone, slow_requests, user_name};
 pub use events::{Events, Report, new_event, reference};
 pub use gates::tie_gates_to_crd;
 pub use guard::Guard;
 pub use guards::Guards;
+pub use hooks::OwnHooks;
 pub use installed::{Installed, Parts};
 pub use kinds::Kinds;
 pub use lean_pod::LeanPod;

@@ -11,22 +11,29 @@ use crate::config::names::HOST;
 
 pub struct PolicyStatus;
 
+/// What the host made of the policy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct PolicyReport {
+    /// Whether the policy is in force.
     pub state: PolicyState,
-    /// Why the latest version is refused, or else the first warning.
+    /// Why the latest version is refused, or else the warnings.
     pub message: String,
-    /// Of the version in force.
+    /// The digest of the version in force.
     pub digest: String,
+    /// The interfaces that its plugin exports.
     pub interfaces: Vec<String>,
+    /// How many pods its selector matches.
     pub matched_pods: usize,
+    /// What it selects and does not hold, and any flaw in its settings or in the install.
     pub warnings: Vec<String>,
     /// The `resourceVersion` of the ConfigMap that this describes.
     pub observed_version: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum PolicyState {
     #[default]
     Loading,

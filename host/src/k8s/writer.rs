@@ -5,13 +5,13 @@ use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::{Api, Client};
+use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy};
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::{Guard, Leadership, LeanPod, WatchHealth, code, convert, revive, timed};
 use crate::config::names::Install;
-use crate::domain::model::{self, Claim, KEPT, Ledger, Owner, RELEASED};
+use crate::domain::model::{self, Claim, DeleteOptions, KEPT, Ledger, Owner, Propagation, RELEASED};
 use crate::domain::plan::{Action, ClaimChange};
 
 pub struct Writer {
@@ -45,11 +45,15 @@ impl Writer {
         ledger: &Ledger,
         over: Option<&Guard>,
     ) -> Result<Guard> {
-        let (api, object) = (Guard::api(client, Some(namespace)), Guard::object(target, ledger, over)?);
-        Ok(Guard::read(match over {
-            Some(guard) => timed(api.replace(&guard.name, &PostParams::default(), &object)).await?,
-            None => timed(api.create(&PostParams::default(), &object)).await?,
-        }))
+        put(client, namespace, Guard::object(target, ledger, over)?).await
+    }
+
+    /// For a Guard that outlives its owner. Naming the owner would have the garbage collector delete it.
+    pub async fn store_unowned(&self, ledger: &Ledger, over: &Guard) -> Result<Guard> {
+        self.leadership.check()?;
+        let mut object = Guard::object(&over.target, ledger, Some(over))?;
+        object.metadata.owner_references = None;
+        put(&self.client, &over.namespace, object).await
     }
 
     pub async fn dissolve(&self, guard: &Guard) -> Result<()> {
@@ -61,10 +65,16 @@ impl Writer {
     pub async fn act(&self, namespace: &str, owner: &Owner, action: &Action) -> Result<Option<Claim>> {
         let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
         match action {
-            Action::Delete { pod, uid, .. } => self.delete(namespace, pod, uid, None).await?,
-            Action::Label { pod, uid, labels } => {
+            Action::Delete { pod, uid, options, .. } => {
+                self.delete(namespace, pod, with_options(uid, *options)).await?
+            }
+            Action::TryDelete { pod, uid, options } => {
+                self.delete(namespace, pod, with_options(uid, *options).dry_run()).await?
+            }
+            Action::Label { pod, uid, labels, annotations } => {
                 // A UID cannot be changed, so naming it makes the patch fail on any other pod.
-                let patch = Patch::Merge(json!({"metadata": {"uid": uid, "labels": labels}}));
+                let patch =
+                    Patch::Merge(json!({"metadata": {"uid": uid, "labels": labels, "annotations": annotations}}));
                 self.write(pods.patch_metadata(pod, &PatchParams::default(), &patch)).await?;
             }
             Action::Unrelease { pod, uid } => {
@@ -94,13 +104,13 @@ impl Writer {
     /// Deletes a pod for a cleanup policy, only if it is still exactly as it was judged.
     pub async fn clean_up(&self, namespace: &str, pod: &model::Pod) -> Result<()> {
         ensure!(!self.paused, "the host is paused");
-        self.delete(namespace, &pod.name, &pod.uid, Some(&pod.version)).await
+        self.delete(namespace, &pod.name, only(&pod.uid, Some(&pod.version))).await
     }
 
-    async fn delete(&self, namespace: &str, name: &str, uid: &str, version: Option<&str>) -> Result<()> {
+    async fn delete(&self, namespace: &str, name: &str, params: DeleteParams) -> Result<()> {
         ensure!(self.watches.iter().all(WatchHealth::is_synced), "the host is degraded: its watches are behind");
         let pods = Api::<LeanPod>::namespaced(self.client.clone(), namespace);
-        self.write(pods.delete(name, &only(uid, version))).await.map(drop)
+        self.write(pods.delete(name, &params)).await.map(drop)
     }
 
     async fn change_claim(
@@ -139,6 +149,24 @@ impl Writer {
         let patch = Patch::Merge(json!({"metadata": metadata}));
         Ok(convert::claim(self.write(api.patch(name, &PatchParams::default(), &patch)).await?))
     }
+}
+
+/// Creates the Guard, or replaces the version that the object names.
+async fn put(client: &Client, namespace: &str, object: DynamicObject) -> Result<Guard> {
+    let (api, params) = (Guard::api(client, Some(namespace)), PostParams::default());
+    Ok(Guard::read(match object.metadata.resource_version {
+        Some(_) => timed(api.replace(&object.name_any(), &params, &object)).await?,
+        None => timed(api.create(&params, &object)).await?,
+    }))
+}
+
+fn with_options(uid: &str, options: DeleteOptions) -> DeleteParams {
+    let propagation_policy = options.propagation_policy.map(|policy| match policy {
+        Propagation::Orphan => PropagationPolicy::Orphan,
+        Propagation::Background => PropagationPolicy::Background,
+        Propagation::Foreground => PropagationPolicy::Foreground,
+    });
+    DeleteParams { grace_period_seconds: options.grace_period_seconds, propagation_policy, ..only(uid, None) }
 }
 
 async fn may_create_pods(client: &Client, namespace: &str) -> Result<bool> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::ByteString;
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::PostParams;
 use kube::{Api, Client};
@@ -17,7 +17,7 @@ use tokio_rustls::TlsAcceptor;
 use super::issuer::{Issued, certified};
 use crate::config::names::CERTIFICATE_SECRET;
 use crate::domain::model::{Millis, SECOND};
-use crate::k8s::{Installed, explain, is_stale, timed};
+use crate::k8s::{Installed, OwnHooks, explain, is_stale, timed};
 use crate::support::sync::{lock, now, sleep_until};
 
 const REREAD_FILES: Duration = Duration::from_secs(1);
@@ -79,7 +79,7 @@ impl Certificates {
                     lock(&self.served).get_or_insert(None);
                     None
                 }
-                Some(webhook) => Some(match self.renew(&client, &namespace, &webhook, period).await {
+                Some(_) => Some(match self.renew(&client, &namespace, &installed.own_hooks(), period).await {
                     Ok(issued) => issued.rotated_at() + period,
                     Err(error) if is_stale(&error) => now() + 100,
                     Err(error) => {
@@ -95,17 +95,11 @@ impl Certificates {
         }
     }
 
-    async fn renew(
-        &self,
-        client: &Client,
-        namespace: &str,
-        webhook: &MutatingWebhookConfiguration,
-        period: Millis,
-    ) -> Result<Issued> {
+    async fn renew(&self, client: &Client, namespace: &str, hooks: &[OwnHooks], period: Millis) -> Result<Issued> {
         let secrets = Api::<Secret>::namespaced(client.clone(), namespace);
         let mut secret = timed(secrets.get_opt(CERTIFICATE_SECRET)).await?.unwrap_or_default();
         let kept = Issued(secret.data.take().unwrap_or_default());
-        let issued = kept.renewed(&names(webhook), period, now())?;
+        let issued = kept.renewed(&names(hooks), period, now())?;
         if issued != kept {
             secret.data = Some(issued.0.clone());
             match secret.metadata.name.replace(CERTIFICATE_SECRET.into()) {
@@ -113,16 +107,9 @@ impl Certificates {
                 None => timed(secrets.create(&PostParams::default(), &secret)).await?,
             };
         }
-        let mut trusting = webhook.clone();
-        for hook in trusting.webhooks.iter_mut().flatten() {
-            hook.client_config.ca_bundle = Some(ByteString(issued.bundle()));
-        }
-        if trusting != *webhook {
-            let name = webhook.metadata.name.as_deref().unwrap_or_default();
-            let hooks = trusting.webhooks.iter().flatten().map(|hook| serde_json::json!({"name": hook.name, "clientConfig": {"caBundle": hook.client_config.ca_bundle}}));
-            let patch = serde_json::json!({"metadata": {"resourceVersion": webhook.metadata.resource_version}, "webhooks": hooks.collect::<Vec<_>>()});
-            let api = Api::<MutatingWebhookConfiguration>::all(client.clone());
-            timed(api.patch(name, &Default::default(), &kube::api::Patch::Strategic(patch))).await?;
+        let bundle = Some(ByteString(issued.bundle()));
+        for hooks in hooks {
+            hooks.patch(client, |config| config.ca_bundle != bundle, serde_json::json!({"caBundle": bundle})).await?;
         }
         *lock(&self.served) = Some(Some(certified(issued.current().0, issued.current().1)?));
         Ok(issued)
@@ -130,13 +117,12 @@ impl Certificates {
 }
 
 /// The names by which the API server calls the webhooks.
-fn names(webhook: &MutatingWebhookConfiguration) -> Vec<String> {
-    let name = |hook: &k8s_openapi::api::admissionregistration::v1::MutatingWebhook| match &hook.client_config.service {
+fn names(hooks: &[OwnHooks]) -> Vec<String> {
+    let name = |config: &WebhookClientConfig| match &config.service {
         Some(service) => Some(format!("{}.{}.svc", service.name, service.namespace)),
-        None => {
-            Some(hook.client_config.url.as_ref()?.parse::<hyper::Uri>().ok()?.host()?.trim_matches(['[', ']']).into())
-        }
+        None => Some(config.url.as_ref()?.parse::<hyper::Uri>().ok()?.host()?.trim_matches(['[', ']']).into()),
     };
-    let names: std::collections::BTreeSet<String> = webhook.webhooks.iter().flatten().filter_map(name).collect();
+    let clients = hooks.iter().flat_map(|hooks| &hooks.clients);
+    let names: std::collections::BTreeSet<String> = clients.filter_map(|(_, config)| name(config)).collect();
     names.into_iter().collect()
 }

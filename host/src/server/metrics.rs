@@ -11,7 +11,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::domain::model::{Phase, SECOND, Time, Verdict};
-use crate::k8s::{Guard, PolicyState};
+use crate::k8s::{Guard, PolicyState, slow_requests};
 use crate::support::supervise;
 use crate::support::sync::lock;
 
@@ -67,7 +67,7 @@ impl Metrics {
         lock(&self.policies).clear();
     }
 
-    pub fn render(&self, scrape: &Scrape) -> String {
+    pub(crate) fn render(&self, scrape: &Scrape) -> String {
         let mut registry = Registry::with_prefix("offramp");
         registry.register("plugin_calls", "Questions put to plugins", self.calls.clone());
         registry.register("plugin_call_seconds", "How long plugins took to answer", self.call_seconds.clone());
@@ -78,6 +78,9 @@ impl Metrics {
             restarts.get_or_create(&vec![("task", task.into())]).inc_by(count);
         }
         registry.register("task_restarts", "Tasks that panicked or ended, and were started again", restarts);
+        let slow = Counter::<u64>::default();
+        slow.inc_by(slow_requests());
+        registry.register("slow_api_requests", "Requests that the API server took more than 3 s to answer", slow);
         let mut gauge = |name, help| {
             let family = Family::<Labels, Gauge>::default();
             registry.register(name, help, family.clone());
@@ -95,6 +98,7 @@ impl Metrics {
         let guards = gauge("guards", "Guarded workloads");
         let procedures = gauge("procedures", "Departures in flight");
         let failing = gauge("failing_procedures", "Departures whose policy cannot answer");
+        let troubled = gauge("troubled_guards", "Guards that report a problem, such as an action that keeps failing");
         let oldest = gauge("oldest_hold_seconds", "The age of the oldest departure that takes budget");
         for (namespace, states) in lock(&self.policies).iter().filter(|_| scrape.leader) {
             for state in states {
@@ -105,6 +109,9 @@ impl Metrics {
             // Prometheus gives the label `namespace` to the host's own.
             let tenant = vec![("tenant", guard.namespace.clone())];
             guards.get_or_create(&tenant).inc();
+            troubled
+                .get_or_create(&tenant)
+                .inc_by((!guard.ledger.problems.is_empty() || guard.damage.is_some()).into());
             for procedure in guard.ledger.at_work().filter(|procedure| procedure.phase != Phase::Paused) {
                 let kind = [("cause", procedure.cause.to_string()), ("phase", format!("{:?}", procedure.phase))];
                 procedures.get_or_create(&[tenant.clone(), kind.into()].concat()).inc();

@@ -3,10 +3,13 @@
 
 mod certificates;
 mod connections;
+mod early_guards;
 mod health;
 mod issuer;
+mod judge;
 mod listener;
 pub mod metrics;
+mod policy_check;
 mod response;
 mod review;
 mod secret_path;
@@ -14,7 +17,9 @@ mod webhook;
 
 pub use certificates::Certificates;
 pub use health::Health;
+pub use judge::Judge;
 pub use listener::{Listener, Stage};
+pub use policy_check::PolicyCheck;
 pub use response::Response;
 use response::{plain, respond};
 pub use review::Review;

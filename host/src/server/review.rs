@@ -1,4 +1,4 @@
-//! The wire format of an admission request and its answer.
+//! The wire format of a request to evict or delete a pod, and of its answer. Whatever it parses names a valid pod.
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::config::names::ADMITTED;
 use crate::config::policy::is_dns_name;
-use crate::domain::model::Cause;
+use crate::domain::model::{Cause, DeleteOptions, Pod};
+use crate::k8s::LeanPod;
 
 /// What matters in a request to evict or delete a pod.
 #[derive(Debug, PartialEq)]
@@ -23,6 +24,29 @@ pub struct Review {
     /// The Eviction's annotations and `deleteOptions`.
     annotations: serde_json::Map<String, Value>,
     options: serde_json::Map<String, Value>,
+    pub(super) delete: Delete,
+}
+
+/// What only a delete carries.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Delete {
+    pub pod: Option<Pod>,
+    pub options: DeleteOptions,
+    /// Its preconditions.
+    pub names_uid: bool,
+    pub names_version: bool,
+}
+
+impl Delete {
+    fn of(request: &Request) -> Self {
+        let preconditions = &request.options["preconditions"];
+        Self {
+            pod: LeanPod::deserialize(&request.old_object).ok().map(Pod::from).filter(|pod| !pod.uid.is_empty()),
+            options: DeleteOptions::deserialize(&request.options).unwrap_or_default(),
+            names_uid: preconditions["uid"].is_string(),
+            names_version: preconditions["resourceVersion"].is_string(),
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -36,6 +60,7 @@ struct Request {
     user_info: Value,
     object: Value,
     old_object: Value,
+    options: Value,
     dry_run: Option<bool>,
 }
 
@@ -46,6 +71,7 @@ impl Review {
             request: Request,
         }
         let request = serde_json::from_slice::<Envelope>(body).context("not an AdmissionReview")?.request;
+        let delete = if request.operation == "DELETE" { Delete::of(&request) } else { Delete::default() };
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
         let (options, old) = (&request.object["deleteOptions"], &request.old_object["metadata"]);
         let (cause, pod, pod_uid) = match (request.operation.as_str(), request.sub_resource.as_str()) {
@@ -67,6 +93,7 @@ impl Review {
                 || options["dryRun"].as_array().is_some_and(|modes| !modes.is_empty()),
             annotations: request.object["metadata"]["annotations"].as_object().cloned().unwrap_or_default(),
             options: options.as_object().cloned().unwrap_or_default(),
+            delete,
         })
     }
 

@@ -5,12 +5,11 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
-use kube::api::Patch;
-use kube::{Api, Client};
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, WebhookClientConfig};
+use kube::Client;
 use serde_json::json;
 
-use crate::k8s::{Installed, explain, timed};
+use crate::k8s::{Installed, code, explain};
 use crate::support::supervise::Backoff;
 
 /// The path that requests must have. None if the webhooks are called by URL, which the install owns whole.
@@ -28,7 +27,9 @@ pub async fn keep_path_secret(client: Client, installed: Arc<Installed>) {
         match set_path(&client, &installed).await {
             Ok(()) => changes.changed().await.unwrap_or_default(),
             Err(error) => {
-                tracing::warn!("cannot set the webhook's path: {}", explain(&error.into()));
+                if code(&error) != Some(409) {
+                    tracing::warn!("cannot set the webhook's path: {}", explain(&error.into()));
+                }
                 backoff.pause().await;
             }
         }
@@ -36,19 +37,11 @@ pub async fn keep_path_secret(client: Client, installed: Arc<Installed>) {
 }
 
 async fn set_path(client: &Client, installed: &Installed) -> kube::Result<()> {
-    let Some((path, webhook)) = installed.webhook().and_then(|webhook| Some((path(&webhook)?, webhook))) else {
-        return Ok(());
-    };
-    let open =
-        |hook: &&MutatingWebhook| hook.client_config.service.as_ref().is_some_and(|it| it.path.as_ref() != Some(&path));
-    let with_path = |hook: &MutatingWebhook| json!({"name": hook.name, "clientConfig": {"service": {"path": path}}});
-    let hooks: Vec<_> = webhook.webhooks.iter().flatten().filter(open).map(with_path).collect();
-    if !hooks.is_empty() {
-        let (api, name) = (
-            Api::<MutatingWebhookConfiguration>::all(client.clone()),
-            webhook.metadata.name.clone().unwrap_or_default(),
-        );
-        timed(api.patch(&name, &Default::default(), &Patch::Strategic(json!({"webhooks": hooks})))).await?;
+    let Some(path) = installed.webhook().as_deref().and_then(path) else { return Ok(()) };
+    let is_open =
+        |config: &WebhookClientConfig| config.service.as_ref().is_some_and(|it| it.path.as_ref() != Some(&path));
+    for hooks in installed.own_hooks() {
+        hooks.patch(client, is_open, json!({"service": {"path": path}})).await?;
     }
     Ok(())
 }

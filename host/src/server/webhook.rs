@@ -1,172 +1,120 @@
-//! Answers evictions and deletes. It never calls a plugin: it records the request, and the leader does the work.
+//! Answers the API server's admission requests. It always answers in time, with 429 if it does not know yet, because
+//! after a timeout an eviction would meet the gate's 403 and a delete would pass. The work goes on after that answer.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use kube::Client;
 use serde_json::Value;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout, timeout_at};
 
+use super::judge::{Decision, Judge};
+use super::metrics::Metrics;
+use super::policy_check::{PolicyCheck, PolicyReview};
 use super::{Response, Review, plain, respond, secret_path};
-use crate::config::names::guard_name;
-use crate::domain::model::{Cause, Millis, Pod, Time, View};
-use crate::domain::plan::{self, Admission, LeaveRequest};
-use crate::k8s::{Guard, Guards, Installed, Writer, explain, is_stale, live, workload};
-use crate::server::metrics::Metrics;
-use crate::support::sync::{now, sleep_until};
+use crate::domain::model::Cause;
+use crate::k8s::explain;
+use crate::support::sync::now;
 
-/// The API server waits 5 s and then lets the request through, so a refusal must come sooner.
-const ANSWER_WITHIN: Duration = Duration::from_millis(4500);
-/// How long `kubectl delete pod` waits for the policies to agree.
-const DELETE_WAITS: Millis = 3500;
-/// The API server takes objects of up to 3 MiB.
-const MAX_BODY: usize = 4 << 20;
+/// The API server waits 5 s. The rest is for the handshake, and for a machine that is short of processor time.
+const ANSWER_WITHIN: Duration = Duration::from_millis(3500);
+/// How long a decision may go on, so that it is there for the next request.
+const DECIDE_WITHIN: Duration = Duration::from_secs(30);
+const DECISIONS_AT_ONCE: usize = 1000;
+/// The API server takes objects of up to 3 MiB, and sends the old one too.
+const MAX_BODY: usize = 7 << 20;
 
 pub struct Webhook {
-    pub client: Client,
-    pub guards: Arc<Guards>,
-    pub installed: Arc<Installed>,
-    pub metrics: Arc<Metrics>,
-    /// Who the host is to the API server, once that is known.
-    pub own_user: std::sync::OnceLock<String>,
-    pub eviction_lapse: Millis,
-}
-
-enum Decision {
-    Unguarded,
-    /// With the UID of the pod, if there is one.
-    Allow(Option<String>),
-    /// The request is recorded.
-    NotYet(String),
+    judge: Arc<Judge>,
+    policies: Option<Arc<PolicyCheck>>,
+    metrics: Arc<Metrics>,
+    /// Where decisions run, so that the thread that answers does nothing else.
+    work: Handle,
+    decisions: Arc<Semaphore>,
 }
 
 impl Webhook {
+    /// Decisions will run on the runtime that calls this.
+    pub fn new(judge: Arc<Judge>, policies: Option<PolicyCheck>, metrics: Arc<Metrics>) -> Self {
+        let decisions = Arc::new(Semaphore::new(DECISIONS_AT_ONCE));
+        Self { judge, policies: policies.map(Arc::new), metrics, work: Handle::current(), decisions }
+    }
+
     pub async fn handle(self: Arc<Self>, request: hyper::Request<Incoming>) -> Response {
-        let expected = self.installed.webhook().map(|webhook| secret_path::path(&webhook));
+        let deadline = Instant::now() + ANSWER_WITHIN;
+        let expected = self.judge.installed.webhook().map(|webhook| secret_path::path(&webhook));
         if expected.is_none_or(|path| path.is_some_and(|path| path != request.uri().path())) {
             return plain(403, "only the API server may ask");
         }
-        let body = tokio::time::timeout(ANSWER_WITHIN, Limited::new(request.into_body(), MAX_BODY).collect()).await;
+        let body = timeout_at(deadline, Limited::new(request.into_body(), MAX_BODY).collect()).await;
         let Ok(Ok(body)) = body else { return plain(413, "the body is too large or too slow") };
-        match Review::parse(&body.to_bytes()) {
-            Ok(review) => respond(200, "application/json", self.answer(&review).await.to_string()),
+        let body = body.to_bytes();
+        let answer = match (Review::parse(&body), &self.policies) {
+            (Ok(review), _) => Ok(self.answer(Arc::new(review), deadline).await),
+            (Err(error), None) => Err(error),
+            (Err(error), Some(policies)) => self.check_policy(policies.clone(), body).await.ok_or(error),
+        };
+        match answer {
+            Ok(answer) => respond(200, "application/json", answer.to_string()),
             Err(error) => plain(400, &error.to_string()),
         }
     }
 
-    async fn answer(&self, review: &Review) -> Value {
-        let decided = tokio::time::timeout(ANSWER_WITHIN, self.decide(review)).await;
-        let (pod, cause) = (&review.pod, review.cause);
+    /// None if the request is not about a policy.
+    async fn check_policy(&self, policies: Arc<PolicyCheck>, body: hyper::body::Bytes) -> Option<Value> {
+        let check = async move {
+            let review = tokio::task::spawn_blocking(move || PolicyReview::parse(&body)).await.ok()??;
+            Some(policies.answer(review).await)
+        };
+        let answer = self.work.spawn(check).await.ok()??;
+        self.metrics.admitted("policy", if answer["response"]["allowed"] == true { "allowed" } else { "refused" });
+        Some(answer)
+    }
+
+    async fn answer(&self, review: Arc<Review>, deadline: Instant) -> Value {
+        let decided = match self.judge.decide_at_once(&review) {
+            Some(decision) => Ok(decision),
+            None => self.decide_by(deadline, &review).await,
+        };
+        let pod = &review.pod;
         let not_now = |message: String| review.refuse(429, "TooManyRequests", &message);
-        let (result, answer) = match decided.unwrap_or_else(|_| Err(anyhow::anyhow!("the API server is slow"))) {
+        let (result, answer) = match decided.or_else(|error| self.judge.decide_from_cache(&review).ok_or(error)) {
             Ok(Decision::Unguarded) => ("unguarded", review.pass()),
             Ok(Decision::Allow(uid)) => ("allowed", review.allow(uid.as_deref())),
-            Ok(Decision::NotYet(why)) if cause == Cause::Eviction => {
-                ("held", not_now(format!("{pod} cannot leave yet: {why}")))
+            Ok(Decision::NotYet { why, must_repeat }) => {
+                ("held", not_now(format!("{pod} cannot leave yet: {why}{}", advice(&review, must_repeat))))
             }
-            Ok(Decision::NotYet(why)) => (
-                "held",
-                not_now(format!(
-                    "{pod} cannot leave yet: {why}. The request is recorded, and Offramp will finish the removal; \
-                 `offramp release {pod}` lets it go now"
-                )),
-            ),
-            // An outage touches only those who opted in. The gate still refuses a guarded pod's eviction.
-            Err(_) if !self.guards.cover(&review.namespace, pod) => ("unguarded", review.pass()),
             Err(error) => {
                 ("error", not_now(format!("cannot tell whether {pod} may leave: {}; try again", explain(&error))))
             }
         };
-        self.metrics.admitted(cause, result);
+        self.metrics.admitted(review.cause, result);
         answer
     }
 
-    async fn decide(&self, review: &Review) -> Result<Decision> {
-        if self.own_user.get() == Some(&review.user) && review.cause == Cause::Deletion {
-            return Ok(Decision::Unguarded);
-        }
-        let sees_guards = self.guards.health.is_synced();
-        if sees_guards
-            && !self.guards.cover(&review.namespace, &review.pod)
-            && !self.guards.hold_unnamed_pods(&review.namespace)
-        {
-            return Ok(Decision::Unguarded);
-        }
-        if review.dry_run {
-            return Ok(Decision::Allow(None));
-        }
-        let waiting_until = (review.cause == Cause::Deletion).then(|| now() + DELETE_WAITS);
-        let (mut changes, mut fresh) = (self.guards.changes(), !sees_guards);
-        loop {
-            match self.judge(review, waiting_until, fresh).await {
-                Err(error) if is_stale(&error) => fresh = true,
-                Ok(Decision::NotYet(_)) if waiting_until.is_some_and(|until| now() < until) => {
-                    let concerns =
-                        |guard: &Guard| guard.namespace == review.namespace && workload::covers(guard, &review.pod);
-                    let changed = async { while changes.recv().await.is_ok_and(|guard| !concerns(&guard)) {} };
-                    tokio::select! {
-                        () = changed => {}
-                        () = sleep_until(waiting_until) => {}
-                    }
-                }
-                decided => return decided,
-            }
-        }
+    async fn decide_by(&self, deadline: Instant, review: &Arc<Review>) -> Result<Decision> {
+        let turn = self.decisions.clone().try_acquire_owned().map_err(|_| anyhow!("the host is busy"))?;
+        let (judge, review, began) = (self.judge.clone(), review.clone(), now());
+        let deciding = self.work.spawn(async move {
+            let _turn = turn;
+            timeout(DECIDE_WITHIN, judge.decide(&review, began)).await?
+        });
+        let late = |_| anyhow!("the API server or the host is slow, and the request may yet be recorded");
+        timeout_at(deadline, deciding).await.map_err(late)??
     }
+}
 
-    /// Says "not yet" from the cached Guard, unless `fresh`. A "yes" always rests on live reads.
-    async fn judge(&self, review: &Review, waiting_until: Option<Time>, mut fresh: bool) -> Result<Decision> {
-        let (client, namespace) = (&self.client, review.namespace.as_str());
-        let Some(pod) = live::pod(client, namespace, &review.pod).await? else {
-            // A namesake could appear before the eviction lands, so it is pinned to no pod at all.
-            return Ok(Decision::Allow(Some(review.pod_uid.clone().unwrap_or("gone".into()))));
-        };
-        // The API server itself refuses a request that names another pod's UID.
-        let allow = Decision::Allow(Some(review.pod_uid.clone().unwrap_or(pod.uid.clone())));
-        let needs_verdict = |pod: &Pod| {
-            pod.is_staying() && !pod.is_released() && review.pod_uid.as_ref().is_none_or(|uid| *uid == pod.uid)
-        };
-        let Some(owner) = pod.controller().filter(|_| needs_verdict(&pod)) else { return Ok(allow) };
-        let plea = LeaveRequest {
-            pod: &pod,
-            cause: review.cause,
-            by: &review.user,
-            lapses: review.cause == Cause::Eviction,
-            waiting_until,
-        };
-        loop {
-            let guard = match fresh {
-                true => live::guard(client, namespace, &guard_name(owner)).await?.map(Arc::new),
-                false => self.guards.get(namespace, &guard_name(owner)),
-            };
-            let Some(guard) = guard.filter(|guard| guard.ledger.gates.holds && guard.target.uid == owner.uid) else {
-                if std::mem::replace(&mut fresh, true) {
-                    return Ok(allow);
-                }
-                continue;
-            };
-            let mut view = View { owner: owner.clone(), eviction_lapse: self.eviction_lapse, ..View::default() };
-            if fresh {
-                let Some(parts) = workload::of_guard(client, &guard).await? else { return Ok(allow) };
-                (view.set, view.pods) = (parts.set, parts.pods);
-            }
-            view.now = now();
-            let (ledger, decision) = match plan::admit(&view, &guard.ledger, &plea) {
-                Admission::Yes(ledger) if fresh => (Some(ledger), allow),
-                Admission::NotYet(why, ledger) if fresh || ledger.is_none() => {
-                    (ledger, Decision::NotYet(why.to_string()))
-                }
-                _ => {
-                    fresh = true;
-                    continue;
-                }
-            };
-            if let Some(ledger) = ledger {
-                Writer::store_without_lease(client, namespace, &guard.target, &ledger, Some(&guard)).await?;
-            }
-            return Ok(decision);
+fn advice(review: &Review, must_repeat: Option<String>) -> String {
+    let release = format!("`offramp release {}` lets it go now", review.pod);
+    match must_repeat {
+        _ if review.cause == Cause::Eviction => String::new(),
+        None => format!(". The request is recorded, and Offramp will finish the removal; {release}"),
+        Some(why) => {
+            format!(". Repeat the delete until it passes, since Offramp cannot finish it for you: {why}; {release}")
         }
     }
 }

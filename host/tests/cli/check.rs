@@ -82,6 +82,18 @@ fn a_port_that_is_not_allowed_is_refused_in_every_form_and_can_still_be_tested()
 }
 
 #[test]
+fn a_drain_whose_ready_check_is_an_unset_value_is_refused() {
+    let policy = "module: bundled:http-drain\nselector: {matchLabels: {a: b}}\nallow: {ports: [80]}\n\
+                  settings:\n  port: 80\n  prepare: {path: /drain}\n  ready:";
+    let desk = Desk::new();
+    for command in ["check", "pack policy.yaml --name p"] {
+        let error = desk.write("policy.yaml", policy).run(command).unwrap_err();
+        assert!(error.contains("ready") && error.contains("empty"), "{command}: {error}");
+        desk.write("policy.yaml", format!("{policy} {{path: /drained}}")).run(command).unwrap();
+    }
+}
+
+#[test]
 fn only_a_warning_that_starts_so_is_a_flaw_and_flaws_are_bounded_text() {
     let desk = Desk::new();
     desk.write("policy.wasm", unruly());
@@ -136,6 +148,10 @@ fn each_mistake_is_named_with_its_fix() {
         (format!("{POLICY}module: bundled:../offramp"), &["is not bundled:<name>"]),
         (format!("{POLICY}---\n{POLICY}"), &["2 YAML documents"]),
         (format!("{POLICY}allow: {{}}"), &["line 8", "keep one"]),
+        (format!("{POLICY}causes: [scaledown]"), &["line 8", "did you mean `scale-down`?"]),
+        (format!("{POLICY}causes: []"), &["`causes` is empty"]),
+        (format!("{POLICY}causes:"), &["`causes` is empty"]),
+        (POLICY.replace("90m", "1h, causes: [rollout]") + "causes: [eviction]", &["not asked about rollout"]),
         (String::new(), &["it is empty"]),
     ] {
         let error = desk().write("policy.yaml", &text).run("check").unwrap_err();

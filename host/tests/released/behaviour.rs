@@ -239,7 +239,11 @@ fn a_spec_becomes_a_rule() {
     assert!(!rule("evictionsWhenHostDown: allow", Some(&any)).holds_evictions);
     assert_eq!(rule("mode: paused", Some(&any)).standing, Standing::Paused);
     assert_eq!(rule("mode: observe", Some(&any)).standing, Standing::Retired);
-    assert!(matches!(rule("", None).standing, Standing::Unusable(_)));
+    assert!(matches!(
+        rule("", Some(&Selector { match_labels: labels("serving", "yes"), ..any })).standing,
+        Standing::Unusable(_)
+    ));
+    assert_eq!(rule("", None), Rule { while_leaving: Default::default(), ..expected });
 }
 
 #[test]

@@ -13,16 +13,14 @@ use hyper::Request;
 use hyper::body::Incoming;
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use kube::Client;
-use offramp::cluster::{Guard, Guards, Leadership, PolicyState, Sight};
-use offramp::model::{Cause, Millis, Time, Verdict};
+use offramp::cluster::{Guards, Leadership, PolicyState, Sight};
+use offramp::model::{Cause, Millis, Verdict};
 use offramp::names::Install;
 use offramp::serve::*;
 use offramp::sync::Task;
 use serde_json::Value;
 use tokio::sync::watch::Receiver;
 use tokio_rustls::TlsAcceptor;
-
-use crate::pins::any;
 
 type Response = hyper::Response<http_body_util::Full<hyper::body::Bytes>>;
 

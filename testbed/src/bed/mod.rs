@@ -2,6 +2,7 @@
 
 mod actions;
 mod certificates;
+mod policy_check;
 mod probes;
 
 use std::net::Ipv4Addr;
@@ -31,6 +32,10 @@ pub struct Bed {
     pub log_filter: &'static str,
     /// What `offramp install` printed.
     pub manifests: String,
+    /// The `offramp` that installs and runs the host.
+    pub program: PathBuf,
+    /// The flags that an install and its host share.
+    scope: Vec<String>,
     host: Option<Host>,
     webhook: bool,
     dir: tempfile::TempDir,
@@ -46,6 +51,8 @@ pub struct Setup {
     /// Leaves pods unscheduled, here and in the namespaces beside it.
     pub no_node: bool,
     pub host_flags: &'static [&'static str],
+    /// In place of this build's `offramp`.
+    pub program: Option<PathBuf>,
 }
 
 static COUNT: AtomicU32 = AtomicU32::new(0);
@@ -71,10 +78,8 @@ impl Bed {
             scope.push(format!("--namespaces={},{}", bed.namespace, bed.neighbour_namespace()));
         }
         bed.webhook = !setup.no_webhook;
-        let webhook = bed.webhook.then(|| format!("--webhook-url=https://{}:9443", bed.address));
-        bed.manifests =
-            run(Command::new(built("offramp")).args(["install", "--external"]).args(&scope).args(webhook), b"").ok();
-        bed.plane.kubectl(&["apply", "-f", "-"], bed.manifests.as_bytes()).ok();
+        (bed.scope, bed.program) = (scope.clone(), setup.program.unwrap_or(bed.program.clone()));
+        bed.install();
         let token = bed.plane.token_of(&bed.host_namespace, "offramp");
         bed.write("host.kubeconfig", bed.plane.kubeconfig_for(&token, "default"));
         bed.host_flags = scope.into_iter().chain(setup.host_flags.iter().map(ToString::to_string)).collect();
@@ -83,6 +88,14 @@ impl Bed {
             bed.start_host();
         }
         bed
+    }
+
+    /// Applies what `offramp install` prints.
+    pub fn install(&mut self) {
+        let webhook = self.webhook.then(|| format!("--webhook-url=https://{}:9443", self.address));
+        self.manifests =
+            run(Command::new(&self.program).args(["install", "--external"]).args(&self.scope).args(webhook), b"").ok();
+        self.plane.kubectl(&["apply", "-f", "-"], self.manifests.as_bytes()).ok();
     }
 
     /// A namespace that the shipped install serves, and whose pods a real kubelet runs.
@@ -106,6 +119,8 @@ impl Bed {
             host_flags,
             log_filter: "offramp=debug,plugin=debug",
             manifests,
+            program: built("offramp"),
+            scope: Vec::new(),
             host: None,
             webhook: false,
             dir,
@@ -156,7 +171,7 @@ impl Bed {
 
     /// Starts a host under the install's own RBAC, without waiting for it.
     pub fn spawn_host(&self, address: Ipv4Addr) -> Host {
-        let mut command = Command::new(built("offramp"));
+        let mut command = Command::new(&self.program);
         command
             .arg("run")
             .arg("--kubeconfig")
@@ -178,6 +193,10 @@ impl Bed {
             self.evict("decoy").ok();
             !self.webhook || host.metric(&["offramp_admissions_total"]) > 0.0
         });
+        // The validating webhooks get their certificate in a write of their own.
+        let checks_policies = self.program == built("offramp")
+            && self.validating_hooks().is_some_and(|it| it.to_string().contains("policies."));
+        eventually("policies are checked", || !checks_policies || self.refuses_an_empty_policy());
         self.host = Some(host);
     }
 
@@ -286,6 +305,7 @@ impl Drop for Bed {
         let admission = "/apis/admissionregistration.k8s.io/v1";
         if !self.manifests.is_empty() {
             remove(format!("{admission}/mutatingwebhookconfigurations/{}", self.prefix()));
+            remove(self.validating_hooks_path());
             for gate in ["pods", "strays", "claims", "authors", "evictions"] {
                 remove(format!("{admission}/validatingadmissionpolicybindings/{}-{gate}", self.prefix()));
             }

@@ -107,6 +107,13 @@ impl Bed {
         eventually(&format!("{set} has settled"), || self.is_settled(set));
     }
 
+    /// Waits until the set's controller has acted on its latest spec.
+    #[track_caller]
+    pub fn wait_for_generation(&self, set: &str) {
+        let is_seen = |set: Value| set["status"]["observedGeneration"] == set["metadata"]["generation"];
+        eventually("the controller has seen the change", || self.get("statefulsets", set).is_some_and(is_seen));
+    }
+
     pub fn is_settled(&self, set: &str) -> bool {
         let Some(object) = self.get("statefulsets", set) else { return false };
         let (status, replicas) = (&object["status"], object["spec"]["replicas"].as_u64());

@@ -71,7 +71,7 @@ fn take_the_lease(bed: &Bed) -> String {
 #[test]
 fn a_policy_that_went_while_another_led_is_not_reported_again() {
     let bed = Bed::start();
-    bed.try_policy("bad", "nonsense", None);
+    bed.store_unchecked("bad", "nonsense", None);
     assert_eq!(bed.host().metric(&["offramp_policies", "Failed"]), 1.0);
     let lease = take_the_lease(&bed);
     bed.delete("configmaps", "bad");
@@ -219,20 +219,11 @@ fn a_certificate_from_files_is_served_and_followed_when_it_is_renewed() {
         bed.write("tls.crt", issued.cert.pem());
         // As cert-manager's injector does.
         let bundle = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, issued.cert.pem());
-        let hooks = ["evictions", "deletions"]
-            .map(|name| json!({"name": format!("{name}.offramp.dev"), "clientConfig": {"caBundle": bundle}}));
-        bed.plane
-            .kubectl(
-                &[
-                    "patch",
-                    "mutatingwebhookconfiguration",
-                    &bed.prefix(),
-                    "-p",
-                    &json!({"webhooks": hooks}).to_string(),
-                ],
-                b"",
-            )
-            .ok();
+        for (kind, names) in [("mutating", &["evictions"][..]), ("validating", &["deletions", "policies"])] {
+            let hook = |name| json!({"name": format!("{name}.offramp.dev"), "clientConfig": {"caBundle": bundle}});
+            let patch = json!({"webhooks": names.iter().map(hook).collect::<Vec<_>>()});
+            bed.kubectl(&format!("patch {kind}webhookconfiguration {} -p {patch}", bed.prefix())).ok();
+        }
     };
     issue(&bed);
     bed.host_flags.push(format!("--tls-dir={}", bed.file("").display()));

@@ -21,6 +21,7 @@ fn undeclared_ports_pods_secrets_kinds_and_containers_are_denied() {
     ["secrets", "exec", "reads"].into_iter().for_each(|what| bed.lend(what));
     bed.kubectl("create secret generic private --from-literal=password=hunter22").ok();
     let own = leaving(&bed);
+    bed.stop_checking_policies();
     for (settings, allow, refusal) in [
         ("do: get, port: 8080, path: /", "ports: [1]", "add it to allow.ports"),
         ("do: get, port: 8080, path: /, pod: other-0", "ports: [8080]", "other-0 is not among the pods"),
@@ -121,7 +122,7 @@ fn an_edited_guard_cannot_aim_the_host_elsewhere() {
     assert!(bed.departures().is_empty() && neighbour.departures().is_empty());
     assert_eq!([bed.label("other-0", "forged"), neighbour.label("db-0", "forged")], ["", ""]);
 
-    bed.patch("guards", "db", &json!({"status": {"procedures": "garbage"}}));
+    bed.patch("guards", "db", &json!({"status": {"procedures": [{"phase": "garbage"}]}}));
     bed.scale("db", 0);
     bed.wait_for_event("its Guard cannot be read");
     assert!(bed.departures().is_empty());

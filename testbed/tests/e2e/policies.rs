@@ -32,7 +32,7 @@ fn each_bad_update_names_its_cause_and_the_last_good_version_outlives_a_restart(
         (&format!("{spec}mode: [oops"), &good, "policy.yaml"),
     ];
     for (spec, module, cause) in faults {
-        let status = bed.try_policy("db", spec, Some(module));
+        let status = bed.store_unchecked("db", spec, Some(module));
         assert!(status["state"] == "LastGood" && status["digest"] == first["digest"], "{status}");
         assert!(bed.kubectl("get policystatus db").ok().contains(cause), "{status}");
     }
@@ -53,7 +53,7 @@ fn each_bad_update_names_its_cause_and_the_last_good_version_outlives_a_restart(
 fn with_no_good_version_the_pods_are_held_until_there_is_one() {
     let bed = Bed::start();
     bed.deploy(Set::new("db", 2), Drain::new());
-    let status = bed.try_policy("db", &format!("{}mode: [oops", shipped("db")), Some(b"junk"));
+    let status = bed.store_unchecked("db", &format!("{}mode: [oops", shipped("db")), Some(b"junk"));
     assert_eq!(status["state"], "Failed");
     bed.wait_until_held("db");
     bed.scale("db", 1);
@@ -148,6 +148,7 @@ fn deleting_the_policy_undoes_a_restart_and_then_frees_the_set() {
 #[test]
 fn only_someone_who_may_delete_patch_and_forward_may_write_a_policy() {
     let bed = Bed::start();
+    bed.stop_checking_policies();
     bed.kubectl("create role maps --verb=* --resource=configmaps").ok();
     bed.kubectl("create rolebinding maps --role=maps --user=dev").ok();
     bed.kubectl("create configmap p --from-literal=a=b --as=dev").ok();

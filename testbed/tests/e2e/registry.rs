@@ -56,6 +56,7 @@ fn policy(reference: &str) -> String {
 
 #[track_caller]
 fn assert_refused(bed: &Bed, spec: &str, reason: &str) -> String {
+    bed.stop_checking_policies();
     bed.put_policy("db", spec, None);
     let message = || Some(bed.get("policystatuses", "db")?["status"]["message"].as_str()?.to_string());
     eventually(&format!("it is refused with `{reason}`"), || message().filter(|message| message.contains(reason)))

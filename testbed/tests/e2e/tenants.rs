@@ -56,7 +56,7 @@ fn a_policy_whose_aliases_multiply_is_refused_and_holds_its_pods() {
     let levels: String = (1..10).map(level).collect();
     let spec =
         format!("module: bundled:http-drain\nselector: {{matchLabels: {{app: db}}}}\nsettings:\n  a0: &a0 x\n{levels}");
-    let status = bed.try_policy("db", &spec, None);
+    let status = bed.store_unchecked("db", &spec, None);
     assert!(status["message"].as_str().unwrap().contains("once its aliases are expanded"), "{status}");
     bed.wait_until_held("db");
 }

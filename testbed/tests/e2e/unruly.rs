@@ -151,7 +151,7 @@ fn a_module_that_cannot_start_or_costs_too_much_is_refused_once_with_its_reason(
         (bomb.finish().unwrap(), "larger than 32 MiB unpacked"),
         (costly.finish().unwrap(), "--compile-memory-mib"),
     ] {
-        let status = bed.try_policy("odd", "selector: {matchLabels: {app: none}}", Some(&module));
+        let status = bed.store_unchecked("odd", "selector: {matchLabels: {app: none}}", Some(&module));
         assert!(
             status["state"] == "Failed" && status["message"].as_str().unwrap().contains(reason),
             "{reason}: {status}"

@@ -109,7 +109,7 @@ fn labels_that_would_move_a_pod_out_of_a_selector_are_refused() {
     let mut set = Set::new("shop", 2);
     set.0["spec"]["selector"]["matchLabels"]["serving"] = "yes".into();
     bed.deploy(set, WildFly::new());
-    let own = bed.try_policy("own", &policy("", "").replace("{app: shop}", "{app: other, serving: yes}"), None);
+    let own = bed.store_unchecked("own", &policy("", "").replace("{app: shop}", "{app: other, serving: yes}"), None);
     assert!(own["message"].as_str().unwrap().contains("out of this policy's selector"), "{own}");
 
     bed.protect("shop", &policy("", ""));

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::SPEC_KEY;
 use super::names::{is_dns_name, is_label_key, is_label_value};
-use crate::domain::model::{self, Interfaces, Labels, Operator, Rule, RuleState, Selector};
+use crate::domain::model::{self, Cause, Causes, Interfaces, Labels, Operator, Rule, RuleState, Selector};
 use crate::support::yaml::{self, Span, Whole};
 
 pub(super) const MAX_BYTES: usize = 64 << 10;
@@ -32,6 +32,10 @@ pub struct Spec {
     pub pull_secret: Option<String>,
     #[serde(default)]
     pub mode: Mode,
+    /// Ask this policy only about these causes; all by default. The budget still covers every cause.
+    #[serde(default, deserialize_with = "causes")]
+    #[schemars(with = "Option<Vec<Cause>>", length(min = 1))]
+    causes: Option<Vec<Cause>>,
     /// How many of a set's pods may be down at once; 1 by default. The smallest among a set's policies wins.
     #[schemars(with = "Option<u32>", range(min = 1))]
     max_unavailable: Option<Whole<u32>>,
@@ -85,6 +89,10 @@ pub struct Deadline {
     after: Span,
     #[serde(default)]
     then: Overdue,
+    /// The causes that it applies to; all by default.
+    #[serde(default, deserialize_with = "causes")]
+    #[schemars(with = "Option<Vec<Cause>>", length(min = 1))]
+    causes: Option<Vec<Cause>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -148,6 +156,11 @@ impl Spec {
         );
         ensure!(self.max_deletes_per_minute() > 0, "maxDeletesPerMinute is 0; use `mode: paused` to delete nothing");
         ensure!(self.deadline.as_ref().is_none_or(|d| d.after.0 > 0), "deadline.after is 0; give a time such as 1h");
+        if let Some(cause) =
+            self.deadline.iter().flat_map(|it| it.causes.iter().flatten()).find(|it| !self.causes().contains(**it))
+        {
+            bail!("deadline.causes: the policy is not asked about {cause}; add it to `causes`, or take it out here");
+        }
         ensure!(!self.allow.ports.contains(&0), "allow.ports: 0 is not a port");
         let Allow { secrets, reads, exec, .. } = &self.allow;
         for (key, names) in [("secrets", secrets), ("reads", reads), ("exec", exec)] {
@@ -185,6 +198,14 @@ impl Spec {
         self.max_deletes_per_minute.map_or(600, |count| count.0)
     }
 
+    pub(crate) fn causes(&self) -> Causes {
+        self.causes.as_deref().map(Causes::only).unwrap_or_default()
+    }
+
+    pub(crate) fn holds_evictions(&self) -> bool {
+        self.evictions_when_host_down == WhenHostDown::Hold
+    }
+
     /// The settings as the plugin gets them.
     pub fn settings_json(&self) -> String {
         if self.settings.is_null() { "{}".into() } else { self.settings.to_string() }
@@ -199,13 +220,12 @@ impl Spec {
         owner_selector: Option<&Selector>,
     ) -> Rule {
         let labels = &self.while_leaving.labels;
-        let refusal = match owner_selector {
-            _ if labels.is_empty() || !abilities.removal => None,
-            Some(selector) => selector.broken_by(labels).map(|key| {
-                format!("whileLeaving label `{key}` would move the pod out of its StatefulSet's selector; use a label that only the Service selects on")
-            }),
-            None => Some("whileLeaving works only on StatefulSets, since another owner might disown the pod".into()),
-        };
+        let breaks = owner_selector.and_then(|selector| selector.broken_by(labels)).filter(|_| abilities.removal);
+        let refusal = breaks.map(|key| {
+            format!("whileLeaving label `{key}` would move the pod out of its StatefulSet's selector; use a label that only the Service selects on")
+        });
+        // Another owner might disown a pod whose labels changed. The policy's status says that they are left out.
+        let sets_labels = owner_selector.is_some() && refusal.is_none();
         Rule {
             name: name.into(),
             digest: digest.into(),
@@ -216,13 +236,15 @@ impl Spec {
                 (Mode::Enforce, Some(why)) => RuleState::Unusable(why.clone()),
             },
             abilities,
+            causes: self.causes(),
             max_unavailable: self.max_unavailable(),
-            while_leaving: if refusal.is_none() { labels.clone() } else { Labels::new() },
+            while_leaving: if sets_labels { labels.clone() } else { Labels::new() },
             deadline: (self.deadline.as_ref()).map(|deadline| model::Deadline {
                 after: deadline.after.0,
                 releases: deadline.then == Overdue::Release,
+                causes: deadline.causes.as_deref().map(Causes::only).unwrap_or_default(),
             }),
-            holds_evictions: self.evictions_when_host_down == WhenHostDown::Hold,
+            holds_evictions: self.holds_evictions(),
         }
     }
 
@@ -270,4 +292,13 @@ fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserial
 fn ports<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u16>, D::Error> {
     let ports: Vec<Whole<u16>> = or_default(deserializer)?;
     Ok(ports.into_iter().map(|port| port.0).collect())
+}
+
+/// An empty list, as an unset template value gives, could mean all causes or none.
+fn causes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Cause>>, D::Error> {
+    let causes: Vec<Cause> = or_default(deserializer)?;
+    match causes.is_empty() {
+        true => Err(serde::de::Error::custom("`causes` is empty; list some, such as [scale-down], or remove the key")),
+        false => Ok(Some(causes)),
+    }
 }

@@ -103,7 +103,7 @@ impl Review<'_> {
     fn is_guarded(&self, pod: &Pod) -> bool {
         let Some(owner) = pod.controller().filter(|_| !pod.is_finished()) else { return false };
         let cache = lock(&self.tenant.cache);
-        let rules = cache.parts(owner).map(|parts| cache.view(parts, &[], false).rules).unwrap_or_default();
+        let rules = cache.view(cache.parts(owner), &[], false).rules;
         cache.is_unsettled(&[])
             || rules.iter().any(|rule| rule.abilities.holds())
             || self.tenant.context.guards.cover(&self.tenant.namespace, &pod.name)
@@ -124,7 +124,15 @@ impl Review<'_> {
         if let Admission::NotYet(_, Some(ledger)) = plan::admit(
             &view,
             &guard.ledger,
-            &LeaveRequest { pod, cause: Cause::Deletion, by: &by, lapses: true, waiting_until: None },
+            &LeaveRequest {
+                pod,
+                cause: Cause::Deletion,
+                by: &by,
+                lapses: true,
+                waiting_until: None,
+                options: Default::default(),
+                is_late: false,
+            },
         ) {
             writer.store(namespace, &guard.target, &ledger, Some(&guard)).await?;
         }

@@ -7,13 +7,14 @@ use futures::{StreamExt, stream};
 use tokio::sync::Notify;
 
 use super::announce::announce;
+use super::observe::Observing;
 use super::read::{self, Reading};
-use crate::controller::observer::Observer;
+use crate::controller::cache::Unguarded;
 use crate::controller::tenant::TenantState;
-use crate::domain::model::{Answer, Ledger, Owner, Question, Time, View};
+use crate::domain::model::{Answer, Ledger, Owner, Time, View};
 use crate::domain::plan::{self, Action, Notice};
 use crate::domain::text;
-use crate::domain::worker::{Command, Event, Failure, Found, Snapshot, Source, StoredLedger, Worker};
+use crate::domain::worker::{Command, Event, Failure, Found, Query, Snapshot, Source, StoredLedger, Worker};
 use crate::k8s::{Guard, explain, is_stale};
 use crate::support::sync::{lock, now, sleep_until};
 
@@ -21,17 +22,21 @@ use crate::support::sync::{lock, now, sleep_until};
 const QUESTIONS_AT_ONCE: usize = 8;
 
 /// Returns once the workload has no policy and no Guard.
-pub async fn run(tenant: &TenantState, name: &str, owner: &Owner, wake: &Notify) {
-    let (mut worker, mut observer, mut owner) = (Worker::default(), Observer::default(), owner.clone());
+pub async fn run(tenant: &Arc<TenantState>, name: &str, owner: &Owner, wake: &Notify) {
+    let (mut worker, mut observing, mut owner) = (Worker::default(), Observing::default(), owner.clone());
     loop {
         // Boxed, so that a worker at rest holds none of its work's state.
         let work = async {
             let mut driver = Driver { tenant, name, owner: &mut owner, guard: None, view: View::default() };
-            driver.work(&mut worker, &mut observer).await
+            driver.work(&mut worker, &mut observing).await
         };
         match Box::pin(work).await {
-            Rest::Done if tenant.dismiss(name) => return,
-            Rest::Done => {}
+            Rest::Done => {
+                tenant.set_unguarded(name, None);
+                if tenant.dismiss(name) {
+                    return;
+                }
+            }
             Rest::Until(time) => tokio::select! {
                 () = wake.notified() => {}
                 () = sleep_until(time) => {}
@@ -47,7 +52,7 @@ enum Rest {
 
 /// What lasts from one rest to the next.
 struct Driver<'a> {
-    tenant: &'a TenantState,
+    tenant: &'a Arc<TenantState>,
     name: &'a str,
     owner: &'a mut Owner,
     /// As last read or stored.
@@ -57,7 +62,7 @@ struct Driver<'a> {
 }
 
 impl Driver<'_> {
-    async fn work(&mut self, worker: &mut Worker, observer: &mut Observer) -> Rest {
+    async fn work(&mut self, worker: &mut Worker, observing: &mut Observing) -> Rest {
         let unguarded = self.tenant.context.guards.get(&self.tenant.namespace, self.name).is_none();
         if unguarded && !lock(&self.tenant.cache).is_of_interest(self.owner) {
             return Rest::Done;
@@ -71,7 +76,7 @@ impl Driver<'_> {
                 Command::Ask(questions) => Ok(self.ask(questions).await),
                 Command::Dissolve => self.dissolve().await,
                 Command::BackOff { until, complaint } => Ok(self.back_off(until, complaint).await),
-                Command::Rest(until) => return self.rest(until, observer).await,
+                Command::Rest(until) => return self.rest(until, observing),
                 Command::End => match self.finish_deletion().await {
                     Ok(()) => return Rest::Done,
                     Err(error) => Err(error),
@@ -94,14 +99,28 @@ impl Driver<'_> {
             (*self.owner, self.view) = (view.owner.clone(), View::clone(view));
         }
         self.guard = guard;
-        Ok(Event::Read(Snapshot { guard: self.guard.as_deref().map(stored), found }))
+        Ok(Event::Read(Snapshot { guard: self.stored(), found }))
     }
 
     async fn store(&mut self, ledger: &Ledger, notices: Vec<Notice>) -> Result<Event> {
-        let writer = &self.tenant.context.writer;
-        let guard = writer.store(&self.tenant.namespace, self.owner, ledger, self.guard.as_deref()).await?;
+        let (writer, over) = (&self.tenant.context.writer, self.guard.as_deref());
+        let written = match over.filter(|_| self.owner.is_stateful_set() && self.view.set.is_none()) {
+            Some(orphaned) => writer.store_unowned(ledger, orphaned).await,
+            None => writer.store(&self.tenant.namespace, self.owner, ledger, over).await,
+        };
+        // A Guard that is in place holds its pods even if it cannot be updated.
+        let is_in_place = over.is_some_and(|guard| guard.damage.is_none() && guard.ledger.gates.holds);
+        let refusal = written.as_ref().err().filter(|error| !is_in_place && !is_stale(error));
+        let failure = refusal.map(|error| Unguarded { policies: ledger.policies.clone(), why: explain(error) });
+        self.tenant.set_unguarded(self.name, failure);
+        self.guard = Some(Arc::new(written?));
         notices.into_iter().for_each(|notice| self.announce(notice));
-        Ok(Event::Stored(stored(self.guard.insert(Arc::new(guard)))))
+        Ok(self.stored().map_or(Event::Woken, Event::Stored))
+    }
+
+    fn stored(&self) -> Option<StoredLedger> {
+        let Guard { uid, ledger, target, .. } = self.guard.as_deref()?;
+        Some(StoredLedger { uid: uid.clone(), ledger: ledger.clone(), inherited: target.uid != self.owner.uid })
     }
 
     async fn dissolve(&self) -> Result<Event> {
@@ -127,9 +146,12 @@ impl Driver<'_> {
         Ok(())
     }
 
-    async fn ask(&self, questions: Vec<(String, Question)>) -> Event {
+    async fn ask(&self, queries: Vec<Query>) -> Event {
         let tenant = self.tenant;
-        let ask = |(name, question): (String, Question)| async move {
+        let ask = |Query { policy: name, question, delay }| async move {
+            if delay > 0 {
+                sleep_until(Some(now() + delay)).await;
+            }
             let policy = lock(&tenant.cache).policies.get(&name).and_then(|entry| entry.good.clone());
             let answer = match policy {
                 Some(policy) => tenant.context.ask(&policy, &question, false).await.0,
@@ -137,7 +159,7 @@ impl Driver<'_> {
             };
             (answer, now())
         };
-        Event::Answered(stream::iter(questions).map(ask).buffered(QUESTIONS_AT_ONCE).collect().await)
+        Event::Answered(stream::iter(queries).map(ask).buffered(QUESTIONS_AT_ONCE).collect().await)
     }
 
     async fn back_off(&self, until: Time, complaint: Option<String>) -> Event {
@@ -149,24 +171,21 @@ impl Driver<'_> {
         Event::Woken
     }
 
-    async fn rest(&mut self, until: Option<Time>, observer: &mut Observer) -> Rest {
+    fn rest(&mut self, until: Option<Time>, observing: &mut Observing) -> Rest {
         if self.view.owner != *self.owner {
             return Rest::Until(until);
         }
-        let observers = lock(&self.tenant.cache).observers(&self.view);
-        if observers.is_empty() {
-            return if self.guard.is_some() { Rest::Until(until) } else { Rest::Done };
-        }
-        let (notices, again) = observer.observe(&self.tenant.context, &self.view, &observers).await;
-        self.view.rules =
-            observers.iter().map(|p| p.spec.rule_for(&p.name, &p.digest, p.plugin.abilities, None)).collect();
-        notices.into_iter().for_each(|notice| self.announce(notice));
-        Rest::Until(until.into_iter().chain(again).min())
+        self.tenant.set_unguarded(self.name, None);
+        let observed = observing.show(self.tenant, std::mem::take(&mut self.view));
+        if observed || self.guard.is_some() { Rest::Until(until) } else { Rest::Done }
     }
 
     /// Lets a set that is being deleted in the foreground finish.
     async fn finish_deletion(&self) -> Result<()> {
-        let view = lock(&self.tenant.cache).view_of_deleted(self.owner);
+        let view = {
+            let cache = lock(&self.tenant.cache);
+            Some(cache.parts(self.owner)).filter(|parts| parts.is_deleting()).map(|parts| cache.view(parts, &[], false))
+        };
         for action in view.iter().flat_map(plan::unblock_claims) {
             self.tenant.context.writer.act(&self.tenant.namespace, self.owner, &action).await?;
         }
@@ -176,10 +195,6 @@ impl Driver<'_> {
     fn announce(&self, notice: Notice) {
         announce(self.tenant, self.owner, &self.view, notice);
     }
-}
-
-fn stored(guard: &Guard) -> StoredLedger {
-    StoredLedger { uid: guard.uid.clone(), ledger: guard.ledger.clone() }
 }
 
 fn failure(error: anyhow::Error) -> Failure {

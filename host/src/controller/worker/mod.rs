@@ -3,6 +3,7 @@
 
 mod announce;
 mod drive;
+mod observe;
 mod read;
 
 pub use drive::run;

@@ -33,30 +33,40 @@ fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup 
     let listed = guard.map_or(&[][..], |guard| &guard.ledger.policies);
     // A pod that has stopped matching is still there, and is owed its undo.
     let procedures = guard.iter().flat_map(|guard| &guard.ledger.procedures);
+    let cache = lock(&tenant.cache);
     Lookup {
-        selectors: lock(&tenant.cache).selectors_for(owner, listed),
+        set_selector: cache.sets.get(&owner.name).map(|set| set.selector.clone()),
+        selectors: cache.selectors_for(owner, listed),
         names: procedures.map(|procedure| procedure.pod.clone()).collect(),
     }
 }
 
-fn judge(tenant: &TenantState, guard: Option<&Guard>, parts: Option<Parts>) -> Found {
+fn judge(tenant: &TenantState, guard: Option<&Guard>, parts: Parts) -> Found {
     if !tenant.sees_workloads() {
         return Found::Behind;
     }
-    let Some(parts) = parts.filter(|parts| exists(parts, guard)) else { return Found::Gone };
+    // The garbage collector takes the Guard with the set, or orphans it with the pods.
+    if parts.is_deleting() {
+        return if guard.is_some() { Found::Undecided } else { Found::Gone };
+    }
+    if !exists(&parts, guard) {
+        return Found::Gone;
+    }
     let (context, cache) = (&tenant.context, lock(&tenant.cache));
     let listed = guard.map_or(&[][..], |guard| &guard.ledger.policies);
     if cache.is_unsettled(listed) {
-        return Found::PolicyLoading;
+        return Found::Undecided;
     }
     let view = cache.view(parts, listed, context.writer.paused);
     Found::Workload(Box::new(View { eviction_lapse: context.eviction_lapse, ..view }))
 }
 
 /// An owner that the host cannot read has gone once it has no pods and nothing is left to finish.
-fn exists(Parts { owner, set, pods }: &Parts, guard: Option<&Guard>) -> bool {
-    guard.is_none_or(|guard| guard.target.uid == owner.uid)
-        && (set.is_some()
-            || pods.iter().any(|pod| pod.is_staying())
-            || guard.is_some_and(|guard| !guard.ledger.procedures.is_empty()))
+fn exists(parts: &Parts, guard: Option<&Guard>) -> bool {
+    let has_pods = parts.pods.iter().any(|pod| pod.is_staying());
+    if parts.is_orphaned() {
+        return has_pods && guard.is_some();
+    }
+    let has_work = |guard: &Guard| !guard.ledger.procedures.is_empty() || !guard.ledger.expected.is_empty();
+    parts.set.is_some() || has_pods || guard.is_some_and(has_work)
 }

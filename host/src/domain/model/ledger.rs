@@ -1,13 +1,15 @@
-//! What a Guard stores. Every later release must read what this one writes.
+//! What a Guard stores. Every later release must read what this one writes, and a replica of an earlier release erases
+//! the fields that it does not know, so each new field must be safe to lose.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Cause, Progress, Time, Verdict};
+use super::{Bytes, Cause, ClaimFate, Progress, Time, Verdict};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Ledger {
     /// What the gates enforce. The Guard keeps this in its spec.
@@ -15,6 +17,7 @@ pub struct Ledger {
     pub gates: GateSpec,
     /// The policies that have a say, or something left to finish.
     pub policies: Vec<String>,
+    /// The budget: how many pods may be down at once.
     pub max_unavailable: u32,
     /// Oldest first. Of those on one pod name, only the last is at work.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -31,11 +34,22 @@ pub struct Ledger {
     /// The ordinals that have run and have not left with a scale-down "go".
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub members: BTreeSet<u32>,
+    /// For each ordinal that is out of range and not yet accounted for, what becomes of its claims.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub surplus: BTreeMap<u32, ClaimFate>,
+    /// The set's generation when it was last seen, if it then kept its claims on a scale-down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retaining_at: Option<i64>,
+    /// Policies whose ConfigMaps are being written, and until when the pods are held for each.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub expected: BTreeMap<String, Time>,
+    /// Recent repairs, for backing off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repairs: Option<Repairs>,
     /// Troubles that belong to no one procedure.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<String>,
+    /// The id of the latest procedure.
     pub last_id: u64,
 }
 
@@ -54,6 +68,21 @@ impl Ledger {
 
     pub fn request(&self, uid: &str, cause: Cause) -> Option<&Request> {
         self.requests.iter().find(|request| request.uid == uid && request.cause == cause)
+    }
+
+    /// The ledger as a new owner of the same name takes it over. The new one has lost no ordinals.
+    pub fn inherited(&self) -> Self {
+        // Its generations start afresh, so any number of changes may have been missed.
+        Self { members: BTreeSet::new(), retaining_at: self.retaining_at.map(|_| -1), ..self.clone() }
+    }
+
+    /// Whether `earlier` became this by no more than its "go"s being given again.
+    pub fn only_renews(&self, earlier: &Self) -> bool {
+        let mut renewed = earlier.clone();
+        for (old, new) in renewed.procedures.iter_mut().zip(&self.procedures) {
+            old.go_until = old.go_until.and(new.go_until);
+        }
+        renewed == *self
     }
 
     /// One line on what is going on.
@@ -79,20 +108,27 @@ pub struct GateSpec {
 
 /// One pod leaving for one cause, in the flat form that is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ProcedureRecord {
+    /// Unique within its Guard.
     pub id: u64,
+    /// The pod's name.
     pub pod: String,
     pub uid: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ordinal: Option<u32>,
+    /// Why it leaves.
     pub cause: Cause,
+    /// When the procedure began.
     pub since: Time,
+    /// How far it has come.
     pub phase: Phase,
     pub phase_since: Time,
     /// Why it waits, for people.
     #[serde(default)]
     pub status: String,
+    /// What each policy last said.
     #[serde(default)]
     pub votes: Vec<Vote>,
     /// The pod was already down, so it did not need the budget.
@@ -107,6 +143,12 @@ pub struct ProcedureRecord {
     /// When a delete or an eviction was last let through. It may land for a while after.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub admitted_at: Option<Time>,
+    /// Until when a webhook may repeat that "yes", which it reached too late to give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pass_until: Option<Time>,
+    /// Nothing had ever run as its ordinal.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub never_ran: bool,
     /// It went with every policy's "go".
     #[serde(default, skip_serializing_if = "Not::not")]
     pub agreed: bool,
@@ -122,6 +164,7 @@ pub struct ProcedureRecord {
     /// The deadline's warning has been given for this phase.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub overdue: bool,
+    /// The `whileLeaving` labels that it sets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<LabelSwap>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -135,6 +178,7 @@ impl ProcedureRecord {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Phase {
     /// The policies are being asked.
     Preparing,
@@ -152,6 +196,7 @@ pub enum Phase {
 
 /// One policy's part in a procedure.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Vote {
     pub policy: String,
@@ -160,12 +205,14 @@ pub struct Vote {
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
+    /// The plugin's own state, as base64.
     #[serde(skip_serializing_if = "Bytes::is_empty")]
     pub state: Bytes,
 }
 
 /// A `whileLeaving` label, and what it replaced.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LabelSwap {
     pub key: String,
     pub during: String,
@@ -175,6 +222,7 @@ pub struct LabelSwap {
 
 /// What a repair check found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Fault {
     pub policy: String,
@@ -185,6 +233,7 @@ pub struct Fault {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Queued {
     pub pod: String,
     pub cause: Cause,
@@ -192,6 +241,7 @@ pub struct Queued {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Request {
     pub pod: String,
@@ -199,16 +249,45 @@ pub struct Request {
     pub cause: Cause,
     /// Who asked.
     pub by: String,
+    /// When it was last recorded.
     pub seen_at: Time,
     /// It ends unless it is repeated. A person's delete does not.
     pub lapses: bool,
-    /// Until when the one who asked is waiting to delete the pod themselves.
+    /// Until when the delete is left to the one who asked. After that the host deletes the pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_until: Option<Time>,
+    /// How the host is to delete the pod in their stead.
+    #[serde(default, skip_serializing_if = "DeleteOptions::is_default")]
+    pub options: DeleteOptions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+pub struct DeleteOptions {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_period_seconds: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub propagation_policy: Option<Propagation>,
+}
+
+impl DeleteOptions {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub enum Propagation {
+    Orphan,
+    Background,
+    Foreground,
 }
 
 /// Recent repairs, for backing off.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Repairs {
     pub count: u32,

@@ -21,3 +21,5 @@ pub type Labels = std::collections::BTreeMap<String, String>;
 pub const RELEASED: &str = "offramp.dev/released";
 /// On a claim: someone accepted that its ordinal left undrained, so it is not brought back.
 pub const KEPT: &str = "offramp.dev/kept";
+/// On a pod that is being prepared: what is to be undone if it stays.
+pub const PREPARED: &str = "offramp.dev/prepared";

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Millis, Owner, Pod, Time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
     ScaleDown,
@@ -25,6 +25,22 @@ impl Cause {
     }
 }
 
+/// A set of causes, which by default holds them all.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Causes {
+    left_out: u8,
+}
+
+impl Causes {
+    pub fn only(causes: &[Cause]) -> Self {
+        Self { left_out: causes.iter().fold(u8::MAX, |left_out, cause| left_out & !(1 << *cause as u8)) }
+    }
+
+    pub fn contains(self, cause: Cause) -> bool {
+        self.left_out & (1 << cause as u8) == 0
+    }
+}
+
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(f)
@@ -32,6 +48,7 @@ impl fmt::Display for Cause {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub enum ClaimFate {
     None,
@@ -172,6 +189,7 @@ impl fmt::Display for Answer {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     /// The policy has not answered yet.
@@ -204,6 +222,7 @@ impl fmt::Display for Verdict {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Progress {
     pub done: u64,
     pub total: u64,
@@ -218,6 +237,7 @@ impl fmt::Display for Progress {
 
 /// Bytes, written as base64.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct Bytes(pub Vec<u8>);
 

@@ -14,7 +14,9 @@ pub const HOUR: Millis = 60 * MINUTE;
 
 /// Milliseconds since 1970, written as RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(from = "jiff::Timestamp", into = "jiff::Timestamp")]
+#[cfg_attr(test, schemars(with = "String"))]
 pub struct Time(pub Millis);
 
 impl Time {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Cause, ClaimFate, Labels, Millis, Owner, POD_INDEX_LABEL, POD_NAME_LABEL, Pod, Selector, Time};
+use super::{Cause, Causes, ClaimFate, Labels, Millis, Owner, POD_INDEX_LABEL, POD_NAME_LABEL, Pod, Selector, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct View {
@@ -21,6 +21,8 @@ pub struct View {
     pub rules: Vec<Rule>,
     /// How long an eviction request lasts without being repeated.
     pub eviction_lapse: Millis,
+    /// Whether the caller can annotate a pod and try its delete, which those of the 0.1 library cannot.
+    pub marks_and_tries: bool,
 }
 
 impl View {
@@ -51,6 +53,17 @@ impl View {
 
 pub(crate) fn sort_pods(pods: &mut [Arc<Pod>]) {
     pods.sort_by(|a, b| (a.ordinal, &a.name).cmp(&(b.ordinal, &b.name)));
+}
+
+/// Whether a policy's selector matches any pod that the workload has or would have.
+pub fn selects_workload(selector: &Selector, set: Option<&Set>, pods: &[Arc<Pod>]) -> bool {
+    /// A selector that names one pod is tried on this many of a set's ordinals.
+    const MAX_ORDINALS: usize = 1000;
+    let mut keys = selector.match_labels.keys().chain(selector.match_expressions.iter().map(|it| &it.key));
+    let tried = if keys.any(|key| key == POD_NAME_LABEL || key == POD_INDEX_LABEL) { MAX_ORDINALS } else { 1 };
+    let would_have =
+        |set: &Set| (set.first_ordinal..=set.range().end).take(tried).any(|n| selector.matches(&set.labels_of(n)));
+    pods.iter().any(|pod| selector.matches(&pod.labels)) || set.is_some_and(would_have)
 }
 
 /// A StatefulSet.
@@ -156,6 +169,8 @@ pub struct Rule {
     pub digest: String,
     pub state: RuleState,
     pub abilities: Interfaces,
+    /// The causes that it is asked about.
+    pub causes: Causes,
     pub max_unavailable: u32,
     pub while_leaving: Labels,
     pub deadline: Option<Deadline>,
@@ -211,4 +226,5 @@ impl Interfaces {
 pub struct Deadline {
     pub after: Millis,
     pub releases: bool,
+    pub causes: Causes,
 }

@@ -3,6 +3,7 @@
 
 use super::budget::Stage;
 use super::planner::Planner;
+use super::times::PASS_LASTS;
 use super::{Hold, Memory};
 use crate::domain::model::*;
 use crate::domain::text;
@@ -14,8 +15,11 @@ pub struct LeaveRequest<'a> {
     pub by: &'a str,
     /// Whether the request ends unless it is repeated.
     pub lapses: bool,
-    /// Until when they will wait for a "yes".
+    /// Until when the delete is theirs to make, and not the host's.
     pub waiting_until: Option<Time>,
+    pub options: DeleteOptions,
+    /// A "yes" may come too late for this request, so it is to be kept for the next.
+    pub is_late: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -35,6 +39,7 @@ pub fn admit(view: &View, ledger: &Ledger, request: &LeaveRequest) -> Admission 
         Ok(id) => {
             for procedure in planner.procedures.iter_mut().filter(|procedure| procedure.id == id) {
                 (procedure.admitted_at, procedure.was_down) = (Some(view.now), !request.pod.ready);
+                procedure.pass_until = procedure.pass_until.max(request.is_late.then(|| view.now + PASS_LASTS));
             }
             Admission::Yes(planner.to_ledger())
         }
@@ -42,23 +47,35 @@ pub fn admit(view: &View, ledger: &Ledger, request: &LeaveRequest) -> Admission 
     }
 }
 
+/// The UID of the pod of this name, if an earlier request for it was given a "yes" that still holds.
+pub fn has_pass<'a>(ledger: &'a Ledger, pod: &str, cause: Cause, now: Time) -> Option<&'a str> {
+    let holds = |procedure: &&ProcedureRecord| procedure.pass_until.min(procedure.go_until) > Some(now);
+    ledger.current(pod).filter(|procedure| procedure.cause == cause).filter(holds).map(|procedure| &*procedure.uid)
+}
+
+/// Whether the host has stored that it is about to delete the pod of this UID.
+pub fn is_hosts_delete(ledger: &Ledger, uid: &str, now: Time) -> bool {
+    ledger.at_work().filter(|procedure| procedure.uid == uid).any(|procedure| {
+        procedure.cause != Cause::Eviction && procedure.admitted_at.is_some() && procedure.go_until > Some(now)
+    })
+}
+
 impl Planner<'_> {
     /// Returns whether that changed the ledger.
     fn record_request(&mut self, request: &LeaveRequest) -> bool {
-        let LeaveRequest { pod, cause, lapses, waiting_until, .. } = *request;
+        let LeaveRequest { pod, cause, lapses, waiting_until, options, .. } = *request;
         let now = self.view.now;
         // An evictor asks every few seconds, and that need not be a write every time.
         let stale =
             |known: &Request| known.lapses && (!lapses || now.since(known.seen_at) >= self.view.eviction_lapse / 3);
-        if self
-            .ledger
-            .request(&pod.uid, cause)
-            .is_some_and(|known| !stale(known) && known.waiting_until >= waiting_until)
-        {
+        // A request that the host will finish cannot be taken back by one that it will not.
+        let is_news =
+            |known: &Request| stale(known) || known.waiting_until < waiting_until && (known.lapses || !lapses);
+        if self.ledger.request(&pod.uid, cause).is_some_and(|known| !is_news(known)) {
             return false;
         }
         let (name, uid, by) = (pod.name.clone(), pod.uid.clone(), text::line(request.by, 128));
-        let request = Request { pod: name, uid, cause, by, seen_at: now, lapses, waiting_until };
+        let request = Request { pod: name, uid, cause, by, seen_at: now, lapses, waiting_until, options };
         match self.ledger.requests.iter_mut().find(|known| known.uid == pod.uid && known.cause == cause) {
             Some(known) => *known = request,
             None => self.ledger.requests.push(request),
@@ -71,10 +88,11 @@ impl Planner<'_> {
         let cleared = self.under_way(pod).filter(|procedure| {
             procedure.cause == cause
                 && procedure.go().is_some_and(|go| self.view.now < go.until)
+                && self.ledger.expected.is_empty()
                 && !self.kind.is_surplus(pod.ordinal)
         });
         let id = cleared.ok_or_else(|| self.stored_hold(pod, cause))?.id;
-        self.obstacle(pod, Stage::Go(id)).map_or(Ok(id), Err)
+        self.obstacle(pod, cause, Stage::Go(id)).map_or(Ok(id), Err)
     }
 
     fn stored_hold(&self, pod: &Pod, cause: Cause) -> Hold {

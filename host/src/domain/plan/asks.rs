@@ -40,7 +40,7 @@ impl Planner<'_> {
         let asked: Vec<_> = questions.iter().map(|(policy, _)| policy).collect();
         let versions: Vec<_> = self.view.pods.iter().map(|pod| &pod.version).collect();
         let trigger = digest((self.shape(), versions, asked));
-        Round { topic, questions, basis, trigger }
+        Round { topic, questions, basis, trigger, go_expired: false }
     }
 
     fn order_round(&self) -> Option<Round> {
@@ -62,10 +62,11 @@ impl Planner<'_> {
 
     fn prepare_round(&self, procedure: &Procedure) -> Option<Round> {
         let pod =
-            self.staying_pod(procedure).filter(|pod| !pod.is_released() && self.label_action(procedure).is_none())?;
+            self.staying_pod(procedure).filter(|pod| !pod.is_released() && self.mark_action(procedure).is_none())?;
         let departure = self.departure(pod.clone(), procedure.cause, procedure.since);
         let ask = |state| Question::Prepare { departure: departure.clone(), state };
-        Some(self.procedure_round(procedure, self.go_basis(pod), ask))
+        let go_expired = self.host_deletes(procedure) && self.go_has_expired(procedure, pod);
+        Some(Round { go_expired, ..self.procedure_round(procedure, self.go_basis(pod), ask) })
     }
 
     fn finish_round(&self, procedure: &Procedure) -> Option<Round> {
@@ -77,7 +78,10 @@ impl Planner<'_> {
             let (name, uid) = (procedure.pod.clone(), procedure.uid.clone());
             Arc::new(Pod { name, uid, ordinal: procedure.ordinal, ..Pod::default() })
         });
-        let departure = self.departure(pod, procedure.cause, procedure.since);
+        let mut departure = self.departure(pod, procedure.cause, procedure.since);
+        if outcome != Outcome::CalledOff {
+            departure.never_ran = procedure.never_ran;
+        }
         let ask = |state| Question::Finish { departure: departure.clone(), outcome: outcome.clone(), state };
         Some(self.procedure_round(procedure, digest(outcome.to_string()), ask))
     }

@@ -1,13 +1,20 @@
 //! The one budget that every exit shares. It is checked when a procedure starts and again at its "go", whatever a
 //! plugin says.
+//!
+//! A pod that is already down cannot make things worse by leaving, but its replacement can. So such pods are all asked,
+//! and then take turns in `maxUnavailable` slots, each of which is held from the "go" until the replacement has started.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::Hold;
+use super::kind::Absence;
 use super::planner::Planner;
-use super::procedure::{EndStep, Procedure, State};
+use super::procedure::{EndStep, Exit, Procedure, State};
+use super::times::START_TAKES;
 use crate::domain::model::*;
+
+/// Bounds the size of the Guard, and the calls to an app that is down.
+const MAX_DOWN_ASKED: usize = 100;
 
 /// How far a departure has come.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,26 +26,47 @@ pub enum Stage {
 
 impl Planner<'_> {
     /// What keeps this pod from taking its next step out, if anything.
-    pub fn obstacle(&self, pod: &Pod, stage: Stage) -> Option<Hold> {
-        if let Some(lower) = self.must_wait_for(pod) {
+    pub fn obstacle(&self, pod: &Pod, cause: Cause, stage: Stage) -> Option<Hold> {
+        if let Some(lower) = self.must_wait_for(pod.ordinal) {
             return Some(Hold::LowerPodIsDown(lower));
         }
-        match pod.ready {
-            true => self.budget_hold(pod, self.unavailable(stage), self.kind.missing()),
-            false => self.budget_hold(pod, self.down_and_going(stage), 0),
+        if pod.ready {
+            return self.budget_hold(pod, self.unavailable(stage), self.kind.missing());
         }
+        let turn = match stage {
+            Stage::Start => self.crowd_hold(),
+            Stage::Go(_) => self.budget_hold(pod, self.slots_taken(pod, cause), 0),
+        };
+        self.template_hold(cause).or(turn)
+    }
+
+    fn max_unavailable(&self) -> usize {
+        self.ledger.max_unavailable.max(1) as usize
     }
 
     fn budget_hold(&self, pod: &Pod, mut others: BTreeSet<&str>, missing: usize) -> Option<Hold> {
         others.remove(pod.name.as_str());
         // An ordinal that is missing and has a procedure is already among the names.
         let named = others.iter().filter(|name| self.kind.is_missing(name)).count();
-        let (unnamed, max) = (missing.saturating_sub(named), self.ledger.max_unavailable.max(1) as usize);
+        let (unnamed, max) = (missing.saturating_sub(named), self.max_unavailable());
         (others.len() + unnamed >= max).then(|| Hold::budget(max, others.into_iter(), unnamed))
     }
 
-    fn must_wait_for(&self, pod: &Pod) -> Option<String> {
-        self.kind.must_wait_for(pod, &|lower| self.is_available(lower))
+    fn crowd_hold(&self) -> Option<Hold> {
+        let asked = self.procedures.iter().filter(|p| p.was_down && p.is_under_way()).count();
+        (asked >= MAX_DOWN_ASKED.max(self.max_unavailable())).then_some(Hold::TooManyDown(asked))
+    }
+
+    /// Kubernetes stops a rollout at the first pod that does not come up, so a bad template spoils no more than that.
+    fn template_hold(&self, cause: Cause) -> Option<Hold> {
+        let revision = self.kind.update_revision().filter(|_| cause == Cause::Rollout)?;
+        let updated = self.view.pods.iter().filter(|pod| pod.is_staying() && pod.revision() == Some(revision));
+        let mut unstarted = updated.filter(|pod| !self.kind.is_surplus(pod.ordinal) && !self.has_come_up(pod));
+        unstarted.nth(self.max_unavailable() - 1).map(|pod| Hold::TemplateNotStarted(pod.name.clone()))
+    }
+
+    fn must_wait_for(&self, ordinal: Option<u32>) -> Option<String> {
+        self.kind.must_wait_for(ordinal, &|lower| self.is_available(lower))
     }
 
     pub fn is_available(&self, pod: &Pod) -> bool {
@@ -46,6 +74,16 @@ impl Planner<'_> {
         pod.ready
             && pod.is_staying()
             && (min_ready == 0 || pod.ready_changed_at.is_some_and(|since| self.reached(since + min_ready)))
+    }
+
+    /// Whether the pod is ready, or else has kept running. It may need a peer that is down in order to be ready.
+    pub fn has_come_up(&self, pod: &Pod) -> bool {
+        let keeps_running = |container: &Container| match container.state {
+            ContainerState::Running(since) => self.reached(since.unwrap_or(pod.created_at) + START_TAKES),
+            _ => false,
+        };
+        let mut containers = pod.containers.iter().filter(|container| !container.init);
+        pod.is_staying() && (pod.ready || pod.has_started() && containers.all(keeps_running))
     }
 
     /// The names that count against a pod that is up.
@@ -57,17 +95,34 @@ impl Planner<'_> {
         down.map(|pod| pod.name.as_str()).chain(busy).collect()
     }
 
-    /// The names that count against a pod that is already down.
-    fn down_and_going(&self, stage: Stage) -> BTreeSet<&str> {
-        let going = |p: &&Procedure| match p.state {
-            // One that cannot go yet must not keep back another, which may be just what it waits for.
-            State::Preparing { .. } => {
-                let could_go = |pod: &&Arc<Pod>| !pod.ready && self.must_wait_for(pod).is_none();
-                stage == Stage::Start && !p.is_stuck() && self.staying_pod(p).filter(could_go).is_some()
-            }
+    /// The names that count against a pod that is already down and would leave for this cause.
+    fn slots_taken(&self, pod: &Pod, cause: Cause) -> BTreeSet<&str> {
+        // A removal has no replacement to spoil. A replacement that has not started goes in its predecessor's slot.
+        let needs_none =
+            cause.is_removal() || self.procedures.iter().any(|p| p.pod == pod.name && self.awaits_start(p));
+        let has_slot = |p: &&Procedure| match p.state {
+            State::Preparing { .. } => false,
             State::Cleared { .. } => true,
-            State::Ending { step, .. } => step == EndStep::Leaving && self.view.pod_by_uid(&p.uid).is_some(),
+            State::Ending { step: EndStep::Leaving, .. } if self.view.pod_by_uid(&p.uid).is_some() => true,
+            State::Ending { .. } if needs_none => false,
+            // An ordered set neither makes nor mends a pod while a lower one is down, so that one must get its turn.
+            State::Ending { .. } => self.awaits_start(p) && self.must_wait_for(p.ordinal).is_none(),
         };
-        self.at_work().filter(|p| p.was_down).filter(going).map(|p| p.pod.as_str()).collect()
+        self.procedures.iter().filter(|p| p.was_down).filter(has_slot).map(|p| p.pod.as_str()).collect()
+    }
+
+    /// Whether a pod that was down has been let go, and its replacement is yet to come up.
+    pub fn awaits_start(&self, procedure: &Procedure) -> bool {
+        // After an outage the host may not be sure that its "go" took the pod, and the slot is taken all the same.
+        let let_go = procedure.exit().is_some_and(|exit| exit != Exit::Unapproved || procedure.admitted_at.is_some());
+        let restarts = !procedure.cause.is_removal() && !self.kind.is_surplus(procedure.ordinal);
+        if !(procedure.was_down && let_go && restarts) || self.staying_pod(procedure).is_some() {
+            return false;
+        }
+        match (self.kind.successor(procedure), self.kind.absence(procedure.ordinal)) {
+            (Some(successor), _) => !self.has_come_up(successor),
+            (None, Absence::Temporary) => true,
+            (None, _) => procedure.end_step() == Some(EndStep::Leaving),
+        }
     }
 }

@@ -27,11 +27,28 @@ impl Planner<'_> {
 
     /// Ties a claim that is to go to its pod. The set's controller does this too, but not while a lower pod is unready.
     pub fn attach_doomed_claim(&self, procedure: &Procedure, pod: &Pod) -> Option<Action> {
-        if self.kind.claim_fate(pod, procedure.cause) != ClaimFate::Deleted {
+        if self.claim_fate(pod, procedure.cause) != ClaimFate::Deleted {
             return None;
         }
         let unattached = |claim: &&Claim| !claim.terminating && claim.pod_owner.as_ref() != Some(&pod.uid);
         self.view.claims_of(pod.ordinal).find(unattached).map(|claim| change(claim, attach(pod)))
+    }
+
+    /// Whether the set's controller would now delete claims that were to be kept when their ordinal left the range.
+    fn is_spared(&self, procedure: &Procedure) -> bool {
+        self.kind.surplus_claims() == ClaimFate::Deleted
+            && self.surplus_fate(procedure.ordinal) == ClaimFate::Kept
+            && self.kind.successor(procedure).is_none()
+    }
+
+    pub fn explain_kept_claims(&mut self, procedure: &Procedure) {
+        if self.is_spared(procedure) {
+            let pod = &procedure.pod;
+            let message = format!(
+                "the claims of {pod} are kept, since they may not have been due to go when it left the range; delete them by hand"
+            );
+            self.inform(procedure, "ClaimsKept", message);
+        }
     }
 
     /// What a scale-down that has taken its pod means for a claim.
@@ -41,9 +58,10 @@ impl Planner<'_> {
         if !ours || !undecided || self.staying_pod(procedure).is_some() {
             return None;
         }
-        let uid = Some(&procedure.uid);
+        let (uid, doomed) = (Some(&procedure.uid), self.surplus_fate(procedure.ordinal) == ClaimFate::Deleted);
         match procedure.exit()? {
-            Exit::Agreed if claim.pod_owner.as_ref() == uid && claim.released.as_ref() != uid => {
+            Exit::Agreed if self.is_spared(procedure) => Some(ClaimChange::Keep(Some(procedure.uid.clone()))),
+            Exit::Agreed if doomed && claim.pod_owner.as_ref() == uid && claim.released.as_ref() != uid => {
                 Some(ClaimChange::Release(procedure.uid.clone()))
             }
             Exit::Forced if self.kind.is_surplus(procedure.ordinal) && self.kind.successor(procedure).is_none() => {

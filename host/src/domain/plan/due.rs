@@ -29,7 +29,7 @@ impl<'a> Planner<'a> {
 
         let mut due = Vec::new();
         if self.ledger.gates.holds {
-            due.extend(surplus.into_iter().map(|pod| DuePod::new(pod, self.kind.removal_cause())));
+            due.extend(surplus.into_iter().map(|pod| DuePod::new(pod, self.removal_cause(pod.ordinal))));
         }
         due.extend(self.requested(&kept, Cause::Deletion));
         due.extend(self.requested(&kept, Cause::Eviction));
@@ -63,9 +63,13 @@ impl<'a> Planner<'a> {
         let surplus = self.kind.is_surplus(pod.ordinal);
         let retired = |vote: &Vote| self.view.rule(&vote.policy).is_some_and(|rule| rule.state == RuleState::Retired);
         let requested = |cause| self.ledger.request(&pod.uid, cause).is_some();
+        // A policy that no longer covers the cause undoes its part, and the pod then leaves without it.
+        let uncovered =
+            |vote: &Vote| self.view.rule(&vote.policy).is_some_and(|rule| !rule.causes.contains(procedure.cause));
         match procedure.cause {
+            _ if procedure.votes.iter().any(uncovered) => false,
             Cause::ScaleDown | Cause::Shutdown => {
-                self.ledger.gates.holds && surplus && self.kind.removal_cause() == procedure.cause
+                self.ledger.gates.holds && surplus && self.removal_cause(pod.ordinal) == procedure.cause
             }
             _ if surplus || procedure.votes.iter().any(retired) => false,
             Cause::Deletion => requested(Cause::Deletion),

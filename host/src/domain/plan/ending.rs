@@ -40,7 +40,11 @@ impl Planner<'_> {
         self.conclude_overruled_votes(procedure);
 
         let undo_must_wait = outcome == Outcome::CalledOff && self.delete_may_land(procedure);
-        if !procedure.is_concluded() || undo_must_wait || self.has_pending_action(procedure) {
+        if !procedure.is_concluded()
+            || undo_must_wait
+            || self.awaits_start(procedure)
+            || self.has_pending_action(procedure)
+        {
             return false;
         }
         if outcome == Outcome::Lost {
@@ -78,7 +82,7 @@ impl Planner<'_> {
         if self.ledger.gates.holds && !self.ledger.members.contains(&ordinal) {
             return Some(Outcome::Left);
         }
-        (self.kind.removal_cause() != Cause::Shutdown).then_some(Outcome::Lost)
+        (self.removal_cause(Some(ordinal)) != Cause::Shutdown).then_some(Outcome::Lost)
     }
 
     fn has_waited_for_replacement(&self, procedure: &Procedure) -> bool {

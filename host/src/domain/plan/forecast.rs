@@ -18,7 +18,7 @@ pub fn due(view: &View) -> Vec<Departure> {
 pub fn departure_of(view: &View, ledger: &Ledger, pod: &Arc<Pod>, cause: Cause) -> (Departure, Option<Hold>) {
     let memory = Memory::default();
     let planner = Planner::new(view, ledger.clone(), &memory);
-    (planner.departure(pod.clone(), cause, view.now), planner.obstacle(pod, super::budget::Stage::Start))
+    (planner.departure(pod.clone(), cause, view.now), planner.obstacle(pod, cause, super::budget::Stage::Start))
 }
 
 /// The first phase of repair, and the second, which is to be asked only if all of the first say healthy.

@@ -15,6 +15,14 @@ pub enum Hold {
         taken_by: Vec<String>,
         more: usize,
     },
+    /// So many pods that are down are being asked already.
+    TooManyDown(usize),
+    /// This pod has the new template, and has not come up.
+    TemplateNotStarted(String),
+    /// A dry run shows that the API server would not let the host delete the pod.
+    DeleteRefused(String),
+    /// The ConfigMap of this policy is being written.
+    PolicyExpected(String),
     /// The owner would not recreate the pod while this one is down.
     LowerPodIsDown(String),
     /// The pod would come back unchanged if it went before this one.
@@ -69,6 +77,10 @@ impl fmt::Display for Hold {
             Self::LowerPodIsDown(pod) => {
                 write!(f, "waiting for {pod} to be ready, or the set would not recreate this pod")
             }
+            Self::TooManyDown(count) => write!(f, "waiting for one of the {count} other pods that are down to leave"),
+            Self::TemplateNotStarted(pod) => write!(f, "waiting for {pod} to start on the new template"),
+            Self::DeleteRefused(why) => write!(f, "not prepared, since its delete would be refused: {why}"),
+            Self::PolicyExpected(policy) => write!(f, "policy {policy} is being created"),
             Self::HigherPodFirst(pod) => write!(f, "waiting for {pod}"),
             Self::ScaleDownFirst => f.write_str("waiting for the scale-down to finish"),
             Self::UndoFirst(cause) => write!(f, "waiting for its {cause} to be undone"),

@@ -14,23 +14,26 @@ impl Planner<'_> {
         let pods =
             self.view.pods.iter().filter(|pod| pod.has_run() && (pod.is_staying() || !self.was_drained(&pod.uid)));
         // A pod may have come and gone while no host was looking.
-        let undrained = |claim: &&Claim| !claim.pod_owner.as_deref().is_some_and(|uid| self.was_drained(uid));
+        let undrained = |claim: &&Claim| {
+            claim.kept != claim.pod_owner && !claim.pod_owner.as_deref().is_some_and(|uid| self.was_drained(uid))
+        };
         let orphans = self.view.claims.iter().filter(|claim| self.is_orphaned(claim)).filter(undrained);
         let seen: Vec<u32> = pods.filter_map(|pod| pod.ordinal).chain(orphans.map(|claim| claim.ordinal)).collect();
         self.ledger.members.extend(seen);
     }
 
     fn was_drained(&self, uid: &str) -> bool {
-        let agreed = |p: &Procedure| p.exit() == Some(Exit::Agreed) || p.go().is_some() && !p.is_waived();
+        let agreed = |p: &Procedure| p.exit() == Some(Exit::Agreed) || self.left_on_its_go(p) && !p.is_waived();
         self.procedures.iter().any(|p| p.uid == uid && p.cause == Cause::ScaleDown && agreed(p))
     }
 
     /// Opens a procedure for each ordinal that was lost with none in flight, so that its policies hear of it.
     pub fn record_lost(&mut self) {
-        if self.kind.removal_cause() == Cause::Shutdown || self.ledger.policies.is_empty() {
+        if self.ledger.policies.is_empty() {
             return;
         }
-        let surplus = self.ledger.members.iter().copied().filter(|ordinal| self.kind.is_surplus(Some(*ordinal)));
+        let is_removed = |ordinal| self.kind.is_surplus(ordinal) && self.removal_cause(ordinal) == Cause::ScaleDown;
+        let surplus = self.ledger.members.iter().copied().filter(|ordinal| is_removed(Some(*ordinal)));
         for ordinal in surplus.collect::<Vec<_>>() {
             let name = self.view.pod_name(ordinal);
             if self.view.pod(&name).is_some() || self.current(&name).is_some() {
@@ -72,7 +75,7 @@ impl Planner<'_> {
             && procedure.all_have_answered()
             && procedure.exit() != Some(Exit::Forced)
             && !self.undrained_claims(procedure).is_empty()
-            && self.rules_in_force().any(|rule| rule.abilities.removal);
+            && self.rules_in_force().any(|rule| rule.abilities.removal && rule.causes.contains(Cause::ScaleDown));
         // The new pod would be deleted along with a claim that its predecessor still owned.
         let free =
             || self.view.claims_of(procedure.ordinal).all(|claim| claim.pod_owner.is_none() && !claim.terminating);

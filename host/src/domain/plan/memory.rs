@@ -1,6 +1,6 @@
 //! What the planner has heard lately. Losing it costs only a repeated question.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::times::{LATEST_RETRY, SLOW_RETRY, SOONEST_RETRY, USUAL_RETRY, backoff};
@@ -12,6 +12,10 @@ pub struct Memory {
     pub(super) answers: BTreeMap<Topic, Answers>,
     /// By the action's description.
     failed_actions: BTreeMap<String, FailedAction>,
+    /// When a dry run last showed that each pod, by UID, may be deleted.
+    deletable: BTreeMap<String, Time>,
+    /// The UIDs of the pods that this host has deleted, for as long as they have a procedure.
+    deleted: BTreeSet<String>,
 }
 
 #[derive(Debug)]
@@ -21,6 +25,8 @@ pub(super) struct Answers {
     pub at: Time,
     pub again_at: Time,
     pub replies: Vec<Reply>,
+    /// How many rounds in a row were needed only because a "go" grew too old.
+    pub expired_gos: u32,
     failures: u32,
 }
 
@@ -31,6 +37,8 @@ pub(super) struct Reply {
     pub uid: Option<String>,
     /// The outcome that `finish` was told of.
     pub outcome: Option<String>,
+    /// When this answer came, which may be long before its round ended.
+    pub at: Time,
     pub answer: Answer,
 }
 
@@ -42,32 +50,55 @@ pub(super) struct FailedAction {
 }
 
 impl Memory {
-    /// Takes the answers to a round, in the order of its questions.
-    pub fn heard(&mut self, round: Round, answers: Vec<Answer>, now: Time) {
-        let failed = answers.iter().any(|answer| answer.verdict == Verdict::Failed);
+    /// Takes the answers to a round and when each came, in the order of its questions.
+    pub fn heard(&mut self, round: Round, answers: Vec<(Answer, Time)>, now: Time) {
+        let failed = answers.iter().any(|(answer, _)| answer.verdict == Verdict::Failed);
         let failures =
             if failed { self.answers.get(&round.topic).map_or(0, |answers| answers.failures) + 1 } else { 0 };
-        let pause = answers.iter().map(|answer| pause_after(answer, failures)).min().unwrap_or(USUAL_RETRY);
-        let replies = round.questions.into_iter().zip(answers).map(|((policy, question), answer)| {
+        let earlier = self.answers.get(&round.topic).map_or(0, |answers| answers.expired_gos);
+        let expired_gos = if round.go_expired { earlier.saturating_add(1) } else { 0 };
+        let pause = answers.iter().map(|(answer, _)| pause_after(answer, failures)).min().unwrap_or(USUAL_RETRY);
+        let replies = round.questions.into_iter().zip(answers).map(|((policy, question), (answer, at))| {
             let named = answer.pod.as_ref().and_then(|name| question.pods().iter().find(|pod| pod.name == *name));
             let uid = question.subject().or(named).map(|pod| pod.uid.clone());
             let outcome = match question {
                 Question::Finish { outcome, .. } => Some(outcome.to_string()),
                 _ => None,
             };
-            Reply { policy, uid, outcome, answer }
+            Reply { policy, uid, outcome, at, answer }
         });
         let (basis, trigger, replies) = (round.basis, round.trigger, replies.collect());
-        self.answers.insert(round.topic, Answers { basis, trigger, at: now, again_at: now + pause, replies, failures });
+        self.answers.insert(
+            round.topic,
+            Answers { basis, trigger, at: now, again_at: now + pause, replies, expired_gos, failures },
+        );
     }
 
     pub fn acted(&mut self, action: &Action, result: Result<(), String>, now: Time) {
         let earlier = self.failed_actions.remove(&action.to_string());
-        if let Err(error) = result {
-            let failures = earlier.map_or(0, |failed| failed.failures) + 1;
-            let again_at = now + backoff(failures).min(SLOW_RETRY);
-            self.failed_actions.insert(action.to_string(), FailedAction { error, again_at, failures });
+        match (result, action) {
+            (Err(error), _) => {
+                let failures = earlier.map_or(0, |failed| failed.failures).saturating_add(1);
+                let again_at = now + backoff(failures).min(SLOW_RETRY);
+                self.failed_actions.insert(action.to_string(), FailedAction { error, again_at, failures });
+            }
+            (Ok(()), Action::TryDelete { uid, .. }) => _ = self.deletable.insert(uid.clone(), now),
+            (Ok(()), Action::Delete { uid, .. }) => _ = self.deleted.insert(uid.clone()),
+            (Ok(()), _) => {}
         }
+    }
+
+    pub(super) fn may_delete(&self, uid: &str, now: Time) -> bool {
+        self.deletable.get(uid).is_some_and(|at| now.since(*at) < MINUTE)
+    }
+
+    pub(super) fn has_deleted(&self, uid: &str) -> bool {
+        self.deleted.contains(uid)
+    }
+
+    /// Whether this action failed the last time that it was tried.
+    pub fn has_failed(&self, action: &Action) -> bool {
+        self.failure_of(action).is_some()
     }
 
     pub(super) fn failure_of(&self, action: &Action) -> Option<&FailedAction> {
@@ -80,6 +111,8 @@ impl Memory {
             Topic::Procedure(id) => ledger.procedures.iter().any(|procedure| procedure.id == *id),
             _ => true,
         });
+        self.deletable.retain(|_, at| now.since(*at) < MINUTE);
+        self.deleted.retain(|uid| ledger.procedures.iter().any(|procedure| procedure.uid == *uid));
         self.failed_actions.retain(|_, failed| now.since(failed.again_at) < 10 * MINUTE);
     }
 }

@@ -19,13 +19,14 @@ impl<'a> Planner<'a> {
     }
 
     fn orderer(&self) -> Option<&'a Rule> {
-        self.view.rules.iter().find(|rule| rule.abilities.order && rule.state == RuleState::Active)
+        let mut active = self.view.rules.iter().filter(|rule| rule.state == RuleState::Active);
+        active.find(|rule| rule.abilities.order && rule.causes.contains(Cause::Rollout))
     }
 
     fn is_candidate(&self, &DuePod { pod, cause, .. }: &DuePod) -> bool {
         (cause == Cause::Rollout && pod.ready && !pod.is_released())
             && self.current(&pod.name).is_none_or(|p| p.uid != pod.uid)
-            && self.rollout_hold(pod).or_else(|| self.obstacle(pod, Stage::Start)).is_none()
+            && self.rollout_hold(pod).or_else(|| self.obstacle(pod, cause, Stage::Start)).is_none()
     }
 
     /// The policy that orders rollouts, and the pods among which it may choose now.

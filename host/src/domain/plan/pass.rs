@@ -12,7 +12,9 @@ pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
         return Step::Rest(None);
     }
     planner.note_members();
+    planner.note_retention();
     planner.expire_requests();
+    planner.recover_procedures();
     planner.advance_procedures();
     planner.record_lost();
     planner.start_procedures();
@@ -26,7 +28,8 @@ pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
     if let Some(action) = planner.next_action() {
         return Step::Act(action);
     }
-    if ledger.policies.is_empty() && ledger.procedures.is_empty() && planner.actions().is_empty() {
+    let has_no_policy = ledger.policies.is_empty() && ledger.expected.is_empty();
+    if has_no_policy && ledger.procedures.is_empty() && planner.actions().is_empty() {
         return Step::Dissolve;
     }
     match planner.next_round() {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::kind::{self, Kind};
 use super::memory::{Answers, digest};
 use super::procedure::Procedure;
-use super::{ADMISSION_LANDS, Memory, Notice, Topic};
+use super::{ADMISSION_LANDS, Action, Memory, Notice, Topic};
 use crate::domain::model::*;
 
 pub struct Planner<'a> {
@@ -20,6 +20,8 @@ pub struct Planner<'a> {
     /// Oldest first. Of those on one pod name, only the last is at work.
     pub procedures: Vec<Procedure>,
     pub notices: Vec<Notice>,
+    /// The dry runs that must succeed before more procedures start.
+    pub trials: Vec<Action>,
     /// The earliest time at which this pass would have gone differently.
     pub wake: Cell<Option<Time>>,
     shape: OnceCell<u64>,
@@ -35,6 +37,7 @@ impl<'a> Planner<'a> {
             procedures: ledger.procedures.drain(..).map(Procedure::from).collect(),
             ledger,
             notices: Vec::new(),
+            trials: Vec::new(),
             wake: Cell::new(None),
             shape: OnceCell::new(),
         }
@@ -106,7 +109,10 @@ impl<'a> Planner<'a> {
     /// Whether any of the pod's procedures has let a delete through that could still arrive.
     pub fn delete_may_land(&self, procedure: &Procedure) -> bool {
         let others = self.procedures.iter().filter(|other| other.uid == procedure.uid);
-        others.chain([procedure]).filter_map(|p| p.admitted_at).any(|at| !self.reached(at + ADMISSION_LANDS))
+        others
+            .chain([procedure])
+            .filter_map(|p| p.admitted_at.max(p.pass_until))
+            .any(|at| !self.reached(at + ADMISSION_LANDS))
     }
 
     pub fn never_ran(&self, pod: &Pod) -> bool {
@@ -120,7 +126,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn departure(&self, pod: Arc<Pod>, cause: Cause, since: Time) -> Departure {
-        let claims = self.kind.claim_fate(&pod, cause);
+        let claims = self.claim_fate(&pod, cause);
         Departure { cause, never_ran: self.never_ran(&pod), pod, workload: self.workload(), since, claims }
     }
 

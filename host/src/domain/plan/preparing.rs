@@ -1,16 +1,18 @@
 //! Moves on a procedure whose pod is still there. A pod is cleared only while every policy's "go" is recent, nothing
 //! that it rested on has changed, and the budget allows it.
 
+use super::Hold;
 use super::budget::Stage;
 use super::memory::digest;
 use super::planner::Planner;
 use super::procedure::{EndStep, Exit, Go, Procedure, State};
-use super::times::{GO_IS_FRESH, GO_IS_STORED};
+use super::times::{ADMISSION_LANDS, GO_IS_FRESH, GO_IS_STORED};
 use crate::domain::model::*;
 
 /// What the policies have just agreed to.
 pub struct Agreement {
-    pub at: Time,
+    /// When the oldest "go" was given. None if no policy had to give one.
+    pub at: Option<Time>,
     /// A deadline stood in for a policy.
     pub forced: bool,
 }
@@ -24,8 +26,15 @@ impl Planner<'_> {
         self.enrol_voters(procedure);
         self.add_label_swaps(procedure, pod);
         self.warn_if_overdue(procedure);
+        procedure.never_ran = self.never_ran(pod);
 
-        let unhindered = self.obstacle(pod, Stage::Go(procedure.id)).is_none();
+        let obstacle = self.obstacle(pod, procedure.cause, Stage::Go(procedure.id));
+        // It was asked outside the budget because it was down. Now it could be serving, and must wait its turn.
+        let has_recovered = procedure.was_down && pod.ready && procedure.is_preparing();
+        if has_recovered && matches!(obstacle, Some(Hold::Budget { .. })) {
+            return self.call_off(procedure);
+        }
+        let unhindered = obstacle.is_none();
         match self.agreement(procedure, pod).filter(|_| unhindered) {
             Some(agreement) => self.clear(procedure, pod, agreement),
             None if unhindered && procedure.go().is_some() && self.go_still_stands(procedure, pod) => {}
@@ -41,15 +50,16 @@ impl Planner<'_> {
 
     fn clear(&self, procedure: &mut Procedure, pod: &Pod, agreement: Agreement) {
         let now = self.view.now;
-        // Rewriting the Guard at every pass would never end when nobody needs asking.
-        let stored =
-            procedure.go().map(|go| go.until).filter(|until| *until >= agreement.at + (GO_IS_STORED - 2 * SECOND));
-        let go = Go { until: stored.unwrap_or(agreement.at + GO_IS_STORED), generation: self.kind.generation() };
+        let until = agreement.at.unwrap_or(now) + GO_IS_STORED;
+        // A write that every pass asked for again would never let a slow API server get to the next step.
+        let slack = if agreement.at.is_some() { 2 * SECOND } else { GO_IS_FRESH };
+        let stored = procedure.go().map(|go| go.until).filter(|stored| *stored + slack >= until);
+        let go = Go { until: stored.unwrap_or(until), generation: self.kind.generation() };
         let waived = agreement.forced || procedure.is_waived() && procedure.votes.is_empty();
         procedure.state = State::Cleared { go: Some(go), waived };
         procedure.was_down = !pod.ready;
-        self.reached(agreement.at + 5 * SECOND);
-        if self.host_deletes(procedure) && procedure.admitted_at.is_none_or(|at| at + 2 * SECOND < now) {
+        self.reached(agreement.at.unwrap_or(now) + 5 * SECOND);
+        if self.host_deletes(procedure) && procedure.admitted_at.is_none_or(|at| at + GO_IS_FRESH < now) {
             procedure.admitted_at = Some(now);
         }
     }
@@ -58,6 +68,7 @@ impl Planner<'_> {
     fn go_still_stands(&self, procedure: &Procedure, pod: &Pod) -> bool {
         procedure.votes.iter().all(|vote| vote.verdict == Verdict::Go)
             && self.paused_by().is_none()
+            && self.ledger.expected.is_empty()
             && self.answers(procedure).is_none_or(|answers| answers.basis == self.go_basis(pod))
     }
 
@@ -81,17 +92,19 @@ impl Planner<'_> {
     /// Every policy's agreement, if it is recent and nothing that it rested on has changed.
     pub fn agreement(&self, procedure: &Procedure, pod: &Pod) -> Option<Agreement> {
         let doubtful = match procedure.cause {
-            Cause::Repair => !self.fault_is_confirmed(procedure),
+            Cause::Repair => {
+                !self.fault_is_confirmed(procedure) || procedure.votes.is_empty() && !self.checks_are_fresh()
+            }
             Cause::Rollout => self.kind.revision_is_unknown(),
             _ => false,
         };
-        if doubtful || pod.is_released() || self.paused_by().is_some() {
+        if doubtful || pod.is_released() || self.paused_by().is_some() || !self.ledger.expected.is_empty() {
             return None;
         }
-        let mut agreement = Agreement { at: self.view.now, forced: false };
+        let mut agreement = Agreement { at: None, forced: false };
         for vote in &procedure.votes {
             match self.fresh_go(procedure, pod, vote) {
-                Some(at) => agreement.at = agreement.at.min(at),
+                Some(at) => agreement.at = Some(agreement.at.map_or(at, |oldest| oldest.min(at))),
                 None if vote.verdict != Verdict::Go && self.is_overruled(procedure, vote) => agreement.forced = true,
                 None => return None,
             }
@@ -103,24 +116,23 @@ impl Planner<'_> {
     fn fresh_go(&self, procedure: &Procedure, pod: &Pod, vote: &Vote) -> Option<Time> {
         let answers = self.answers(procedure).filter(|answers| answers.basis == self.go_basis(pod))?;
         let reply = answers.replies.iter().find(|reply| reply.policy == vote.policy)?;
-        let fresh = !self.reached(answers.at + GO_IS_FRESH);
-        (fresh && reply.answer.verdict == Verdict::Go && self.can_be_asked(vote)).then_some(answers.at)
+        let fresh = !self.reached(reply.at + GO_IS_FRESH);
+        (fresh && reply.answer.verdict == Verdict::Go && self.can_be_asked(vote)).then_some(reply.at)
     }
 
     /// The facts without which a "go" means nothing.
     pub fn go_basis(&self, pod: &Pod) -> u64 {
         let restarts: Vec<u32> = pod.containers.iter().map(|container| container.restarts).collect();
         let rules: Vec<_> = self.view.rules.iter().map(|rule| &rule.digest).collect();
-        digest((&pod.uid, pod.has_started(), self.never_ran(pod), restarts, rules, self.kind.go_basis()))
+        let (facts, fate) = ((pod.has_started(), self.never_ran(pod)), self.surplus_fate(pod.ordinal) as u8);
+        digest((&pod.uid, facts, fate, restarts, rules, self.kind.go_basis()))
     }
 
     /// The pod has gone or is going, so this settles on whose word.
     fn note_departure(&mut self, procedure: &mut Procedure) {
         let released = self.view.released.contains(&procedure.pod)
             || self.view.pod_by_uid(&procedure.uid).is_some_and(|pod| pod.is_released());
-        // A "go" from before an outage says nothing of a pod whose set has changed since.
-        let cleared =
-            procedure.go().is_some_and(|go| go.generation == self.kind.generation() || self.view.now < go.until);
+        let cleared = self.left_on_its_go(procedure);
         let exit = match cleared {
             true if procedure.is_waived() => Exit::Forced,
             true => Exit::Agreed,
@@ -135,6 +147,29 @@ impl Planner<'_> {
         if procedure.cause == Cause::Repair && cleared {
             self.count_repair(procedure);
         }
+        // It may have started since the host last looked, unless its policies were asked just now.
+        let has_run = self.view.pod_by_uid(&procedure.uid).is_some_and(|pod| pod.has_run());
+        procedure.never_ran &= exit == Exit::Agreed && !has_run;
+        if left_for_good {
+            self.explain_kept_claims(procedure);
+        }
         procedure.begin_ending(EndStep::Leaving, exit, self.view.now);
+    }
+
+    /// A "go" from before an outage says nothing of a pod that went during it.
+    pub fn left_on_its_go(&self, procedure: &Procedure) -> bool {
+        let Some(go) = procedure.go() else { return false };
+        let could_have_landed = go.generation == self.kind.generation() && self.view.now < go.until + ADMISSION_LANDS;
+        self.memory.has_deleted(&procedure.uid) || self.view.now < go.until || could_have_landed
+    }
+
+    /// Whether the policies have agreed and nothing else is in the way, but their "go" is too old to act on.
+    pub fn go_has_expired(&self, procedure: &Procedure, pod: &Pod) -> bool {
+        let Some(answers) = self.answers(procedure).filter(|answers| answers.basis == self.go_basis(pod)) else {
+            return false;
+        };
+        answers.replies.iter().all(|reply| reply.answer.verdict == Verdict::Go)
+            && answers.replies.iter().any(|reply| self.view.now >= reply.at + GO_IS_FRESH)
+            && self.obstacle(pod, procedure.cause, Stage::Go(procedure.id)).is_none()
     }
 }

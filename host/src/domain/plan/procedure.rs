@@ -20,6 +20,10 @@ pub struct Procedure {
     pub was_down: bool,
     /// When a delete or an eviction was last let through. It may land for a while after.
     pub admitted_at: Option<Time>,
+    /// Until when a webhook may repeat a "yes" that it reached too late to give.
+    pub pass_until: Option<Time>,
+    /// What the policies were last told, which they hear again once the pod has gone.
+    pub never_ran: bool,
     pub labels: Vec<LabelSwap>,
     pub fault: Option<Fault>,
 }
@@ -101,6 +105,8 @@ impl Procedure {
             votes: Vec::new(),
             was_down: false,
             admitted_at: None,
+            pass_until: None,
+            never_ran: false,
             labels: Vec::new(),
             fault: None,
         }
@@ -117,10 +123,6 @@ impl Procedure {
 
     pub fn takes_budget(&self) -> bool {
         !matches!(self.end_step(), Some(EndStep::Lost | EndStep::Paused))
-    }
-
-    pub fn is_stuck(&self) -> bool {
-        self.votes.iter().any(|vote| vote.verdict.is_stuck())
     }
 
     pub fn is_concluded(&self) -> bool {
@@ -229,6 +231,8 @@ impl From<ProcedureRecord> for Procedure {
             votes: record.votes,
             was_down: record.was_down,
             admitted_at: record.admitted_at,
+            pass_until: record.pass_until,
+            never_ran: record.never_ran,
             labels: record.labels,
             fault: record.fault,
         }
@@ -264,6 +268,8 @@ impl From<Procedure> for ProcedureRecord {
             votes: procedure.votes,
             was_down: procedure.was_down,
             admitted_at: procedure.admitted_at,
+            pass_until: procedure.pass_until,
+            never_ran: procedure.never_ran,
             labels: procedure.labels,
             fault: procedure.fault,
         }

@@ -16,8 +16,12 @@ const WARN_FROM: u32 = 3;
 
 impl<'a> Planner<'a> {
     pub fn repairers(&self) -> impl Iterator<Item = &'a Rule> + use<'a> {
-        let replaces = self.view.owner.replaces_pods();
-        self.view.rules.iter().filter(move |rule| replaces && rule.abilities.repair && rule.state == RuleState::Active)
+        let replaces = self.kind.replaces_pods();
+        self.view
+            .rules
+            .iter()
+            .filter(move |rule| replaces && rule.state == RuleState::Active)
+            .filter(|rule| rule.abilities.repair && rule.causes.contains(Cause::Repair))
     }
 
     pub fn pod_checks(&self) -> Vec<(String, Question)> {
@@ -45,6 +49,10 @@ impl<'a> Planner<'a> {
     /// The answers to a kind of check, unless the set has changed since.
     pub fn checks(&self, topic: Topic) -> Option<&'a Answers> {
         self.memory.answers.get(&topic).filter(|answers| answers.basis == self.shape())
+    }
+
+    pub fn checks_are_fresh(&self) -> bool {
+        self.checks(Topic::PodChecks).is_some_and(|answers| !self.reached(answers.at + GO_IS_FRESH))
     }
 
     fn all_pods_are_healthy(&self) -> bool {
@@ -76,7 +84,9 @@ impl<'a> Planner<'a> {
 
     pub fn fault_has_passed(&self, procedure: &Procedure) -> bool {
         let accuser = procedure.fault.as_ref().and_then(|fault| self.view.rule(&fault.policy));
-        accuser.is_none_or(|rule| rule.state == RuleState::Retired || !rule.abilities.repair)
+        accuser.is_none_or(|rule| {
+            rule.state == RuleState::Retired || !rule.abilities.repair || !rule.causes.contains(Cause::Repair)
+        }) || !self.kind.replaces_pods()
             || self.checks(Topic::PodChecks).is_some() && !self.fault_is_confirmed(procedure)
     }
 

@@ -1,10 +1,10 @@
 //! Starts the procedures whose turn has come, and queues the rest with the reason why they wait.
 
-use super::Hold;
 use super::budget::Stage;
 use super::due::DuePod;
 use super::planner::Planner;
 use super::procedure::Procedure;
+use super::{Action, Hold};
 use crate::domain::model::*;
 
 /// The Guard lists this many queued pods, besides those that someone has asked for.
@@ -24,7 +24,14 @@ impl Planner<'_> {
             if hopeless || due.pod.is_released() || self.under_way(due.pod).is_some() {
                 continue;
             }
-            match self.start_hold(&due) {
+            match self.start_hold(&due).or_else(|| self.refusal_hold(&due)) {
+                None if self.needs_trial(&due) => {
+                    // Those behind it keep their places until the dry run has decided.
+                    self.trials.insert(0, self.trial(&due));
+                    let waiting = std::mem::take(&mut self.ledger.queue).into_iter();
+                    self.ledger.queue = waiting.filter(|queued| self.is_still_waiting(queued)).collect();
+                    return;
+                }
                 None => self.start(due),
                 Some(hold) if listed => {
                     queue.push(Queued { pod: due.pod.name.clone(), cause: due.cause, status: hold.to_string() });
@@ -36,8 +43,32 @@ impl Planner<'_> {
         self.ledger.queue = queue;
     }
 
+    fn is_still_waiting(&self, queued: &Queued) -> bool {
+        self.view.pod(&queued.pod).is_some_and(|pod| self.under_way(pod).is_none())
+    }
+
+    /// No pod is drained for a delete that the API server would refuse, so the host tries each of its own first.
+    fn needs_trial(&self, due: &DuePod) -> bool {
+        self.view.marks_and_tries
+            && self.is_left_to_host(due.pod, due.cause)
+            && !self.memory.may_delete(&due.pod.uid, self.view.now)
+    }
+
+    fn trial(&self, due: &DuePod) -> Action {
+        let options = self.delete_options(&due.pod.uid, due.cause);
+        Action::TryDelete { pod: due.pod.name.clone(), uid: due.pod.uid.clone(), options }
+    }
+
+    /// A dry run that failed holds its pod, and is tried again in its turn.
+    fn refusal_hold(&mut self, due: &DuePod) -> Option<Hold> {
+        let trial = self.needs_trial(due).then(|| self.trial(due))?;
+        let why = self.memory.failure_of(&trial)?.error.clone();
+        self.trials.push(trial);
+        Some(Hold::DeleteRefused(why))
+    }
+
     fn start_hold(&self, due: &DuePod) -> Option<Hold> {
-        if let Some(hold) = self.policy_hold() {
+        if let Some(hold) = self.policy_hold(due.cause) {
             return Some(hold);
         }
         if let Some(earlier) = self.current(&due.pod.name).filter(|p| p.takes_budget()) {
@@ -54,14 +85,16 @@ impl Planner<'_> {
             Cause::Rollout => self.rollout_hold(due.pod),
             _ => None,
         };
-        turn.or_else(|| self.obstacle(due.pod, Stage::Start)).or_else(|| self.order_hold(due))
+        turn.or_else(|| self.obstacle(due.pod, due.cause, Stage::Start)).or_else(|| self.order_hold(due))
     }
 
-    fn policy_hold(&self) -> Option<Hold> {
+    fn policy_hold(&self, cause: Cause) -> Option<Hold> {
         let unusable =
             |rule: &Rule| Some(Hold::PolicyUnusable { policy: rule.name.clone(), why: rule.why_unusable()?.into() });
         let paused = self.paused_by().map(|rule| Hold::PolicyPaused(rule.name.clone()));
-        paused.or_else(|| self.rules_in_force().filter(|rule| rule.abilities.holds()).find_map(unusable))
+        let expected = || self.ledger.expected.keys().next().cloned().map(Hold::PolicyExpected);
+        let mut holding = self.rules_in_force().filter(|rule| rule.abilities.holds() && rule.causes.contains(cause));
+        paused.or_else(expected).or_else(|| holding.find_map(unusable))
     }
 
     fn start(&mut self, DuePod { pod, cause, fault }: DuePod) {
@@ -71,7 +104,7 @@ impl Planner<'_> {
             (None, None) => String::new(),
         };
         let mut procedure = self.new_procedure(&pod.name, &pod.uid, pod.ordinal, cause);
-        (procedure.was_down, procedure.fault) = (!pod.ready, fault);
+        (procedure.was_down, procedure.never_ran, procedure.fault) = (!pod.ready, self.never_ran(pod), fault);
         self.add_label_swaps(&mut procedure, pod);
         self.inform(&procedure, "Preparing", format!("preparing {} for {cause}{why}", pod.name));
         self.trim_unfinished(&pod.name, cause);
@@ -91,22 +124,6 @@ impl Planner<'_> {
         let mut procedure = Procedure::new(self.ledger.last_id, pod, uid, ordinal, cause, self.view.now);
         self.enrol_voters(&mut procedure);
         procedure
-    }
-
-    /// Notes each `whileLeaving` label that the procedure lacks, with the value that it replaces.
-    pub fn add_label_swaps(&self, procedure: &mut Procedure, pod: &Pod) {
-        let usable = self.voters(procedure.cause).filter(|rule| rule.why_unusable().is_none());
-        let wanted: Labels = usable.flat_map(|rule| rule.while_leaving.clone()).collect();
-        for (key, during) in wanted {
-            if procedure.labels.iter().any(|known| known.key == key) {
-                continue;
-            }
-            // An overtaken procedure may have changed the label already.
-            let mut earlier = self.procedures.iter().filter(|p| p.uid == pod.uid).flat_map(|p| &p.labels);
-            let before =
-                earlier.find(|swap| swap.key == key).map_or(pod.labels.get(&key).cloned(), |swap| swap.before.clone());
-            procedure.labels.push(LabelSwap { key, during, before });
-        }
     }
 }
 

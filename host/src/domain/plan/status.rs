@@ -10,6 +10,8 @@ use crate::domain::text;
 /// Room for a few policies' reasons, within the 1,024 bytes of an event.
 const MAX_STATUS: usize = 900;
 const MAX_PROBLEMS: usize = 5;
+const SLOW_GO: &str = "its policies agree, but each time that is more than 10 s old before the host can act on it; \
+                       the API server or one of its policies is too slow";
 
 impl Planner<'_> {
     pub fn describe(&mut self) {
@@ -63,6 +65,9 @@ impl Planner<'_> {
             EndStep::Finishing if self.staying_pod(procedure).is_some() && self.delete_may_land(procedure) => {
                 (None, "called off; making sure that no admitted delete lands before the undo".into())
             }
+            EndStep::Finishing if procedure.is_concluded() && self.awaits_start(procedure) => {
+                (None, "waiting for its replacement to start".into())
+            }
             EndStep::Finishing => self.objections(procedure).unwrap_or((None, "finishing".into())),
         }
     }
@@ -71,11 +76,16 @@ impl Planner<'_> {
         if let Some(objections) = self.objections(procedure) {
             return objections;
         }
-        match self.staying_pod(procedure).and_then(|pod| self.obstacle(pod, Stage::Go(procedure.id))) {
+        match self.staying_pod(procedure).and_then(|pod| self.obstacle(pod, procedure.cause, Stage::Go(procedure.id))) {
             Some(hold) => (Some("Waiting"), hold.to_string()),
+            None if self.has_slow_go(procedure) => (Some("Stalled"), SLOW_GO.into()),
             None if procedure.all_have_answered() => (None, "its policies agree; it may go".into()),
             None => (None, Hold::Asking.to_string()),
         }
+    }
+
+    fn has_slow_go(&self, procedure: &Procedure) -> bool {
+        self.answers(procedure).is_some_and(|answers| answers.expired_gos >= 2)
     }
 
     fn objections(&self, procedure: &Procedure) -> Option<(Option<&'static str>, String)> {
@@ -118,7 +128,10 @@ impl Planner<'_> {
     }
 
     fn problems(&self) -> Vec<String> {
-        let actions = self.actions().into_iter().filter(|action| !matches!(action, Action::Revive { .. }));
+        let actions = self
+            .actions()
+            .into_iter()
+            .filter(|action| !matches!(action, Action::Revive { .. } | Action::TryDelete { .. }));
         let refused = actions.filter_map(|action| {
             self.memory.failure_of(&action).map(|failed| format!("cannot {action}: {}", failed.error))
         });
@@ -128,7 +141,10 @@ impl Planner<'_> {
         let replies = topics.filter_map(|topic| self.memory.answers.get(&topic)).flat_map(|answers| &answers.replies);
         let failed = (replies.filter(|reply| reply.answer.verdict == Verdict::Failed))
             .map(|reply| format!("{}'s repair check failed: {}", reply.policy, reply.answer.reason));
-        let mut problems: Vec<String> = refused.chain(failed).map(|problem| text::line(&problem, MAX_STATUS)).collect();
+        let slow = self.at_work().filter(|procedure| procedure.is_under_way() && self.has_slow_go(procedure));
+        let slow = slow.map(|procedure| format!("{} cannot leave: {SLOW_GO}", procedure.pod));
+        let mut problems: Vec<String> =
+            refused.chain(slow).chain(failed).map(|problem| text::line(&problem, MAX_STATUS)).collect();
         problems.dedup();
         problems.truncate(MAX_PROBLEMS);
         problems

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::domain::model::{Cause, Ledger, Question, Time};
+use crate::domain::model::{Cause, DeleteOptions, Ledger, Question, Time};
 
 #[derive(Debug)]
 pub enum Step {
@@ -26,12 +26,20 @@ pub enum Action {
         uid: String,
         cause: Cause,
         reason: String,
+        options: DeleteOptions,
     },
-    /// Set labels, or remove those that map to None.
+    /// Make a dry run of its delete.
+    TryDelete {
+        pod: String,
+        uid: String,
+        options: DeleteOptions,
+    },
+    /// Set labels and annotations, or remove those that map to None.
     Label {
         pod: String,
         uid: String,
         labels: BTreeMap<String, Option<String>>,
+        annotations: BTreeMap<String, Option<String>>,
     },
     /// Take back a release that was never used.
     Unrelease {
@@ -66,7 +74,7 @@ impl Action {
     /// What people should hear once it is done.
     pub fn notice(&self) -> Option<Notice> {
         let (pod, uid, kind, message) = match self {
-            Self::Delete { pod, uid, cause, reason } => {
+            Self::Delete { pod, uid, cause, reason, .. } => {
                 (pod, uid.clone(), "Deleted", format!("deleted {pod} for {cause}: {reason}"))
             }
             Self::Revive { pod, .. } => {
@@ -75,7 +83,7 @@ impl Action {
             Self::Unrelease { pod, uid } => {
                 (pod, uid.clone(), "ReleaseLapsed", format!("nothing took {pod}, so its release has lapsed"))
             }
-            Self::Label { .. } | Self::Claim { .. } => return None,
+            Self::TryDelete { .. } | Self::Label { .. } | Self::Claim { .. } => return None,
         };
         Some(Notice { pod: Some((pod.clone(), uid)), warning: false, kind, message })
     }
@@ -85,6 +93,7 @@ impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Delete { pod, .. } => write!(f, "delete {pod}"),
+            Self::TryDelete { pod, .. } => write!(f, "try the delete of {pod}"),
             Self::Unrelease { pod, .. } => write!(f, "take back the release of {pod}"),
             Self::Label { pod, .. } => write!(f, "label {pod}"),
             Self::Revive { pod, .. } => write!(f, "bring back {pod}"),
@@ -106,6 +115,8 @@ pub struct Round {
     pub(super) basis: u64,
     /// A digest of everything that makes it worth asking again early.
     pub(super) trigger: u64,
+    /// It is asked only because the last "go" grew too old before the host could act on it.
+    pub(super) go_expired: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,6 +8,12 @@ pub const GO_IS_FRESH: Millis = 10 * SECOND;
 pub const GO_IS_STORED: Millis = 15 * SECOND;
 /// How long an admitted delete may take to land. The API server gives up on it after 34 s.
 pub const ADMISSION_LANDS: Millis = 35 * SECOND;
+/// How long a "yes" that came too late for one request waits for the next. Evictors ask every 5 to 10 s.
+pub const PASS_LASTS: Millis = 15 * SECOND;
+/// How long a pod that is not ready must keep running to count as started.
+pub const START_TAKES: Millis = 30 * SECOND;
+/// How long pods are held for a policy whose ConfigMap has been admitted and has not arrived.
+pub const POLICY_ARRIVES: Millis = 30 * SECOND;
 /// A release that finds no cause to serve lasts this many times as long as an eviction.
 pub const RELEASE_LASTS: u64 = 10;
 /// How long an owner that is not a StatefulSet has to replace a pod before it counts as left.

@@ -8,7 +8,7 @@ impl<'a> Planner<'a> {
     /// The policies that must agree to a departure for this cause.
     pub fn voters(&self, cause: Cause) -> impl Iterator<Item = &'a Rule> + use<'a> {
         let votes = move |rule: &&Rule| rule.state != RuleState::Retired || cause.is_removal();
-        self.view.rules.iter().filter(|rule| rule.abilities.removal).filter(votes)
+        self.view.rules.iter().filter(move |rule| rule.abilities.removal && rule.causes.contains(cause)).filter(votes)
     }
 
     pub fn can_be_asked(&self, vote: &Vote) -> bool {
@@ -59,13 +59,13 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn deadline(&self, vote: &Vote) -> Option<Deadline> {
-        self.view.rule(&vote.policy)?.deadline
+    fn deadline(&self, procedure: &Procedure, vote: &Vote) -> Option<Deadline> {
+        self.view.rule(&vote.policy)?.deadline.filter(|deadline| deadline.causes.contains(procedure.cause))
     }
 
     /// Whether the policy's own deadline has passed and says to let go.
     pub fn is_overruled(&self, procedure: &Procedure, vote: &Vote) -> bool {
-        let Some(deadline) = self.deadline(vote).filter(|deadline| deadline.releases) else { return false };
+        let Some(deadline) = self.deadline(procedure, vote).filter(|deadline| deadline.releases) else { return false };
         // The policy gets a last word, in case nobody has asked it for a long time.
         let asked_since = |time| self.answers(procedure).is_some_and(|answers| answers.at >= time);
         vote.verdict != Verdict::Asking && asked_since(procedure.timer.since + deadline.after)
@@ -73,7 +73,7 @@ impl<'a> Planner<'a> {
 
     pub fn warn_if_overdue(&mut self, procedure: &mut Procedure) {
         let pending = procedure.votes.iter().filter(|vote| !matches!(vote.verdict, Verdict::Go | Verdict::Done));
-        let mut deadlines = pending.filter_map(|vote| Some((vote, self.deadline(vote)?)));
+        let mut deadlines = pending.filter_map(|vote| Some((vote, self.deadline(procedure, vote)?)));
         let passed = deadlines.find(|(_, deadline)| self.reached(procedure.timer.since + deadline.after));
         if let Some((vote, deadline)) = passed.filter(|_| !procedure.timer.overdue && !procedure.timer.paused) {
             let then = if deadline.releases { ", so it is overruled" } else { "" };

@@ -1,5 +1,6 @@
 //! Any owner that the host cannot read. Its pods are found through its policies' selectors, or by name.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -24,6 +25,22 @@ pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Look
     sort_pods(&mut pods);
     pods.dedup_by(|a, b| a.name == b.name);
     Ok(Parts { owner: owner.clone(), set: None, pods })
+}
+
+/// Sorts pods by their owners, leaving out those of StatefulSets and of nodes.
+pub fn group(pods: &[Arc<Pod>]) -> impl Iterator<Item = Parts> {
+    let mut by_owner: BTreeMap<&str, Parts> = BTreeMap::new();
+    for pod in pods.iter().filter(|pod| pod.is_staying()) {
+        if let Some(owner) = pod.controller().filter(|owner| !owner.is_stateful_set() && owner.kind != "Node") {
+            let parts = by_owner.entry(&owner.uid).or_insert_with(|| Parts {
+                owner: owner.clone(),
+                set: None,
+                pods: Vec::new(),
+            });
+            parts.pods.push(pod.clone());
+        }
+    }
+    by_owner.into_values()
 }
 
 pub fn covers(guard: &Guard, pod: &str) -> bool {

@@ -1,21 +1,51 @@
-//! A StatefulSet, which says itself which pods are its own.
+//! A StatefulSet, which says itself which pods are its own. One that is deleted with `--cascade=orphan` leaves its pods
+//! running with no controller, until a new set of the same name adopts them.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use kube::Client;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use kube::{Api, Client};
 
-use super::Parts;
-use crate::domain::model::{Owner, split_ordinal};
-use crate::k8s::{Guard, live};
+use super::{Lookup, Parts};
+use crate::domain::model::{Owner, Pod, Set, sort_pods, split_ordinal};
+use crate::k8s::{Guard, convert, live, timed};
 
-pub async fn read(client: &Client, namespace: &str, owner: &Owner) -> Result<Option<Parts>> {
-    let Some(set) = live::set(client, namespace, &owner.name).await?.filter(|set| !set.deleting) else {
-        return Ok(None);
+pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Lookup) -> Result<Parts> {
+    // A set's selector never changes, so the one that is known lets both be read at once.
+    let known = lookup.set_selector.as_slice();
+    let (set, mut pods) =
+        tokio::try_join!(live::set(client, namespace, &owner.name), live::matching_pods(client, namespace, known))?;
+    let selectors = set.as_ref().map_or(&lookup.selectors[..], |set| std::slice::from_ref(&set.selector));
+    if selectors != known {
+        pods = live::matching_pods(client, namespace, selectors).await?;
+    }
+    Ok(parts(owner, set.map(Arc::new), pods))
+}
+
+/// Picks the workload's own out of `pods`. With no set, those are the pods that it has left behind.
+pub fn parts(owner: &Owner, set: Option<Arc<Set>>, pods: impl IntoIterator<Item = Arc<Pod>>) -> Parts {
+    let owner = set.as_ref().map_or_else(|| owner.clone(), |set| set.owner());
+    let own = |pod: Arc<Pod>| match pod.controller() {
+        Some(controller) => (set.is_some() && controller.uid == owner.uid).then_some(pod),
+        None => {
+            let ordinal = orphans_ordinal(&owner, &pod)?;
+            let will_adopt = set.as_ref().is_none_or(|set| set.selector.matches(&pod.labels));
+            will_adopt.then(|| Arc::new(Pod { ordinal: Some(ordinal), ..Pod::clone(&pod) }))
+        }
     };
-    let owner = set.owner();
-    let pods = live::pods(client, namespace, &owner, std::slice::from_ref(&set.selector)).await?;
-    Ok(Some(Parts { owner, set: Some(Arc::new(set)), pods }))
+    let mut pods: Vec<_> = pods.into_iter().filter_map(own).collect();
+    sort_pods(&mut pods);
+    Parts { owner, set, pods }
+}
+
+fn orphans_ordinal(owner: &Owner, pod: &Pod) -> Option<u32> {
+    split_ordinal(&pod.name).filter(|(set, _)| *set == owner.name).map(|(_, ordinal)| ordinal)
+}
+
+pub async fn all(client: &Client, namespace: &str) -> Result<Vec<Arc<Set>>> {
+    let sets = timed(Api::<StatefulSet>::namespaced(client.clone(), namespace).list(&Default::default())).await?;
+    Ok(sets.into_iter().map(|set| Arc::new(convert::set(set))).collect())
 }
 
 pub fn covers(guard: &Guard, pod: &str) -> bool {

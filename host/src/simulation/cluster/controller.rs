@@ -64,7 +64,7 @@ impl Cluster {
             self.terminate(&pod.name, &pod.uid).ok()?;
             return Some(format!("{} is deleted by its StatefulSet", pod.name));
         }
-        if self.pods.iter().all(|pod| pod.ready && pod.revision() == Some(&self.counters.latest_revision)) {
+        if self.pods.iter().all(|pod| pod.ready && pod.revision() == Some(self.latest_revision())) {
             self.set.current_revision = Some(self.counters.latest_revision.clone());
         }
         None

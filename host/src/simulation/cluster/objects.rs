@@ -58,10 +58,23 @@ impl Cluster {
     pub fn view(&self, rules: Vec<Rule>) -> View {
         let (owner, set) = (self.set.owner(), Some(Arc::new(self.set.clone())));
         let (pods, claims) = (self.pods.clone(), self.claims.clone());
-        let mut view =
-            View { now: self.now, owner, set, pods, claims, released: Vec::new(), rules, eviction_lapse: MINUTE };
+        let mut view = View {
+            now: self.now,
+            owner,
+            set,
+            pods,
+            claims,
+            released: Vec::new(),
+            rules,
+            eviction_lapse: MINUTE,
+            marks_and_tries: true,
+        };
         view.sort_pods();
         view
+    }
+
+    pub fn latest_revision(&self) -> &str {
+        &self.counters.latest_revision
     }
 
     /// What a worker reads.
@@ -70,7 +83,11 @@ impl Cluster {
     }
 
     pub fn stored(&self) -> Option<StoredLedger> {
-        self.guard.clone().map(|ledger| StoredLedger { uid: self.counters.guards.to_string(), ledger })
+        self.guard.clone().map(|ledger| StoredLedger {
+            uid: self.counters.guards.to_string(),
+            ledger,
+            inherited: false,
+        })
     }
 
     pub fn pod(&self, name: &str) -> Option<&Arc<Pod>> {
@@ -159,7 +176,15 @@ impl Cluster {
         let (ledger, result) = match plan::admit(
             &self.view(Vec::new()),
             ledger,
-            &LeaveRequest { pod: &pod, cause, by: "a user", lapses: cause == Cause::Eviction, waiting_until: None },
+            &LeaveRequest {
+                pod: &pod,
+                cause,
+                by: "a user",
+                lapses: cause == Cause::Eviction,
+                waiting_until: None,
+                options: DeleteOptions::default(),
+                is_late: false,
+            },
         ) {
             Admission::Yes(ledger) => (Some(ledger), Ok(pod.uid.clone())),
             Admission::NotYet(why, ledger) => (ledger, Err(why.to_string())),
@@ -174,11 +199,14 @@ impl Cluster {
         let conflict = |why: &str| Failure::Conflict(why.into());
         match action {
             Action::Delete { pod, uid, .. } => return self.terminate(pod, uid).map_err(Failure::Conflict),
-            Action::Label { pod, uid, labels } => {
+            Action::TryDelete { pod, uid, .. } => {
+                _ = self.pod(pod).filter(|pod| pod.uid == *uid).ok_or(conflict("the pod has gone"))?
+            }
+            Action::Label { pod, uid, labels, annotations } => {
                 self.pod(pod).filter(|pod| pod.uid == *uid).ok_or(conflict("the pod has gone"))?;
                 self.edit_pod(pod, |pod| {
-                    pod.labels.retain(|key, _| !labels.contains_key(key));
-                    pod.labels.extend(labels.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
+                    merge(&mut pod.labels, labels);
+                    merge(&mut pod.annotations, annotations);
                 });
             }
             Action::Unrelease { pod, .. } => _ = self.edit_pod(pod, |pod| drop(pod.annotations.remove(RELEASED))),
@@ -202,4 +230,9 @@ impl Cluster {
         }
         Ok(())
     }
+}
+
+fn merge(into: &mut Labels, changes: &std::collections::BTreeMap<String, Option<String>>) {
+    into.retain(|key, _| !changes.contains_key(key));
+    into.extend(changes.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
 }

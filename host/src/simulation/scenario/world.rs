@@ -91,8 +91,8 @@ impl World<'_> {
             }
             Command::Ask(questions) => {
                 let mut answers = Vec::new();
-                for (_, question) in &questions {
-                    answers.push((self.ask(question).await, self.cluster.now));
+                for query in &questions {
+                    answers.push((self.ask(&query.question).await, self.cluster.now));
                 }
                 Event::Answered(answers)
             }
@@ -120,7 +120,12 @@ impl World<'_> {
         if let (Action::Delete { pod, .. }, Ok(())) = (action, &result) {
             self.state.deleted.push(pod.clone());
         }
-        self.note(format!("the host acts: {action}"));
+        // The host's own bookkeeping would only clutter the timeline.
+        if !matches!(action, Action::TryDelete { .. })
+            && !matches!(action, Action::Label { labels, .. } if labels.is_empty())
+        {
+            self.note(format!("the host acts: {action}"));
+        }
         Event::Acted(result)
     }
 

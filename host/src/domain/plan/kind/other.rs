@@ -1,4 +1,6 @@
 //! Any owner that the host cannot read. Only its pods are known, so it has no surplus and no rollouts.
+//!
+//! A StatefulSet that has been deleted and has left its pods running is such an owner too.
 
 use std::sync::Arc;
 
@@ -24,7 +26,10 @@ impl<'a> Kind<'a> for Other<'a> {
     }
 
     fn fill_gates(&self, gates: &mut GateSpec) {
-        gates.claim_templates.clear();
+        // The gates know a StatefulSet's pods and claims by their names, which a successor will take over.
+        if self.view.owner.is_stateful_set() {
+            return;
+        }
         gates.pods = self.view.pods.iter().filter(|_| gates.holds).map(|pod| pod.name.clone()).collect();
     }
 
@@ -56,8 +61,12 @@ impl<'a> Kind<'a> for Other<'a> {
         false
     }
 
-    fn removal_cause(&self) -> Cause {
-        Cause::ScaleDown
+    fn wants_no_pods(&self) -> bool {
+        false
+    }
+
+    fn replaces_pods(&self) -> bool {
+        self.view.owner.replaces_pods() && !self.view.owner.is_stateful_set()
     }
 
     fn missing(&self) -> usize {
@@ -77,7 +86,7 @@ impl<'a> Kind<'a> for Other<'a> {
         pod.is_finished()
     }
 
-    fn must_wait_for(&self, _: &Pod, _: &dyn Fn(&Pod) -> bool) -> Option<String> {
+    fn must_wait_for(&self, _: Option<u32>, _: &dyn Fn(&Pod) -> bool) -> Option<String> {
         None
     }
 
@@ -100,7 +109,11 @@ impl<'a> Kind<'a> for Other<'a> {
         false
     }
 
-    fn claim_fate(&self, pod: &Pod, _: Cause) -> ClaimFate {
-        if pod.claims.is_empty() { ClaimFate::None } else { ClaimFate::Kept }
+    fn has_claims(&self, pod: &Pod) -> bool {
+        !pod.claims.is_empty()
+    }
+
+    fn surplus_claims(&self) -> ClaimFate {
+        ClaimFate::None
     }
 }

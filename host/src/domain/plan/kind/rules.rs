@@ -33,8 +33,11 @@ pub trait Kind<'a> {
     /// Whether it no longer wants a pod of this ordinal.
     fn is_surplus(&self, ordinal: Option<u32>) -> bool;
 
-    /// Why a surplus pod leaves.
-    fn removal_cause(&self) -> Cause;
+    /// Whether it is scaled to 0.
+    fn wants_no_pods(&self) -> bool;
+
+    /// Whether it makes another pod when one goes.
+    fn replaces_pods(&self) -> bool;
 
     /// How many pods it wants and does not have.
     fn missing(&self) -> usize;
@@ -48,8 +51,8 @@ pub trait Kind<'a> {
     /// Whether this pod has finished and is merely left lying about, so that it counts for nothing.
     fn is_leftover(&self, pod: &Pod) -> bool;
 
-    /// The pod whose state would keep this one from being recreated.
-    fn must_wait_for(&self, pod: &Pod, is_available: &dyn Fn(&Pod) -> bool) -> Option<String>;
+    /// The pod whose state would keep one of this ordinal from being created.
+    fn must_wait_for(&self, ordinal: Option<u32>, is_available: &dyn Fn(&Pod) -> bool) -> Option<String>;
 
     /// The pod that must be updated first, or this one would come back unchanged.
     fn updates_first(&self, pod: &Pod) -> Option<String>;
@@ -63,7 +66,10 @@ pub trait Kind<'a> {
     /// Whether the pod's claims show that nothing ran in its place before it.
     fn is_first_in_its_place(&self, pod: &Pod) -> bool;
 
-    fn claim_fate(&self, pod: &Pod, cause: Cause) -> ClaimFate;
+    fn has_claims(&self, pod: &Pod) -> bool;
+
+    /// What its spec now says of the claims of a pod that is scaled down.
+    fn surplus_claims(&self) -> ClaimFate;
 }
 
 pub enum Absence {

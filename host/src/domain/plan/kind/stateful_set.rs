@@ -58,8 +58,12 @@ impl<'a> Kind<'a> for StatefulSet<'a> {
         ordinal.is_some_and(|ordinal| !self.set.range().contains(&ordinal))
     }
 
-    fn removal_cause(&self) -> Cause {
-        if self.set.is_shut_down() { Cause::Shutdown } else { Cause::ScaleDown }
+    fn wants_no_pods(&self) -> bool {
+        self.set.replicas == 0
+    }
+
+    fn replaces_pods(&self) -> bool {
+        true
     }
 
     fn missing(&self) -> usize {
@@ -79,14 +83,14 @@ impl<'a> Kind<'a> for StatefulSet<'a> {
         false
     }
 
-    fn must_wait_for(&self, pod: &Pod, is_available: &dyn Fn(&Pod) -> bool) -> Option<String> {
-        if !self.set.ordered || self.is_surplus(pod.ordinal) {
+    fn must_wait_for(&self, ordinal: Option<u32>, is_available: &dyn Fn(&Pod) -> bool) -> Option<String> {
+        if !self.set.ordered || self.is_surplus(ordinal) {
             return None;
         }
         let first = self.set.first_ordinal;
         let mut pods = self.view.pods.iter().skip_while(|pod| pod.ordinal < Some(first));
         let mut next_is_up = |n: &u32| pods.next().is_some_and(|pod| pod.ordinal == Some(*n) && is_available(pod));
-        (first..pod.ordinal?).find(|n| !next_is_up(n)).map(|n| self.view.pod_name(n))
+        (first..ordinal?).find(|n| !next_is_up(n)).map(|n| self.view.pod_name(n))
     }
 
     fn updates_first(&self, pod: &Pod) -> Option<String> {
@@ -113,10 +117,15 @@ impl<'a> Kind<'a> for StatefulSet<'a> {
     fn is_first_in_its_place(&self, pod: &Pod) -> bool {
         // The controller makes the claims just before the pod, and timestamps are whole seconds.
         let fresh = |claim: &&Claim| !claim.seeded && claim.created_at + SECOND >= pod.created_at;
-        self.view.claims_of(pod.ordinal).filter(fresh).count() == self.set.claim_templates.len()
+        // With no claim there is no evidence: another pod may have run, and joined, while no host was looking.
+        self.has_claims(pod) && self.view.claims_of(pod.ordinal).filter(fresh).count() == self.set.claim_templates.len()
     }
 
-    fn claim_fate(&self, _: &Pod, cause: Cause) -> ClaimFate {
-        self.set.claim_fate(cause)
+    fn has_claims(&self, _: &Pod) -> bool {
+        !self.set.claim_templates.is_empty()
+    }
+
+    fn surplus_claims(&self) -> ClaimFate {
+        self.set.claim_fate(Cause::ScaleDown)
     }
 }

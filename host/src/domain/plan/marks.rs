@@ -1,0 +1,113 @@
+//! What the host writes on a pod while it is prepared: its `whileLeaving` labels, and an annotation that says what is
+//! to be undone. The annotation outlives the Guard, so a pod gets its undo whatever happens to that.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Action;
+use super::planner::Planner;
+use super::procedure::Procedure;
+use crate::domain::model::*;
+
+/// Whoever may patch a pod can write the annotation, so this bounds what it can add to a Guard.
+const MAX_ANNOTATION: usize = 16 << 10;
+/// A pod has at most one unfinished procedure of each cause that matters.
+const MAX_RECOVERED: usize = 6;
+
+/// One procedure, as the annotation lists it.
+#[derive(Serialize, Deserialize)]
+struct Mark {
+    cause: Cause,
+    policies: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    labels: Vec<LabelSwap>,
+}
+
+type Changes = BTreeMap<String, Option<String>>;
+
+impl Planner<'_> {
+    /// Sets the marks before the pod is prepared, and takes them off once it is undone.
+    pub fn mark_action(&self, procedure: &Procedure) -> Option<Action> {
+        let pod = self.staying_pod(procedure)?;
+        let undone = !procedure.is_under_way();
+        if undone && (!procedure.is_concluded() || self.delete_may_land(procedure)) {
+            return None;
+        }
+        // The pod stays marked, and out of its Service, until the last of its procedures is undone.
+        let open: Vec<&Procedure> =
+            self.procedures.iter().filter(|p| p.uid == pod.uid && !(undone && p.id == procedure.id)).collect();
+        let labels = if undone { labels_to_put_back(procedure, pod, &open) } else { labels_to_set(procedure, pod) };
+        let wanted = annotation(&open);
+        let differs = self.view.marks_and_tries && pod.annotations.get(PREPARED) != wanted.as_ref();
+        let annotations: Changes = differs.then(|| (PREPARED.into(), wanted)).into_iter().collect();
+        (!labels.is_empty() || !annotations.is_empty()).then(|| Action::Label {
+            pod: pod.name.clone(),
+            uid: pod.uid.clone(),
+            labels,
+            annotations,
+        })
+    }
+
+    /// Takes up the procedures of a Guard that has gone. Their plugins' state has gone with it.
+    pub fn recover_procedures(&mut self) {
+        for pod in self.view.pods.iter().filter(|pod| pod.is_staying()) {
+            let Some(text) = pod.annotations.get(PREPARED).filter(|text| text.len() <= MAX_ANNOTATION) else {
+                continue;
+            };
+            if self.procedures.iter().any(|procedure| procedure.uid == pod.uid) {
+                continue;
+            }
+            let marks: Vec<Mark> = serde_json::from_str(text).unwrap_or_default();
+            for Mark { cause, policies, labels } in marks.into_iter().take(MAX_RECOVERED) {
+                let mut procedure = self.new_procedure(&pod.name, &pod.uid, pod.ordinal, cause);
+                procedure.votes = policies.into_iter().map(|policy| Vote { policy, ..Vote::default() }).collect();
+                // The other Guard may have let a delete through.
+                (procedure.labels, procedure.admitted_at) = (labels, Some(self.view.now));
+                procedure.was_down = !pod.ready;
+                self.inform(&procedure, "Recovered", format!("{} was being prepared for {cause}", pod.name));
+                self.procedures.push(procedure);
+            }
+        }
+    }
+
+    /// Notes each `whileLeaving` label that the procedure lacks, with the value that it replaces.
+    pub fn add_label_swaps(&self, procedure: &mut Procedure, pod: &Pod) {
+        let usable = self.voters(procedure.cause).filter(|rule| rule.why_unusable().is_none());
+        let wanted: Labels = usable.flat_map(|rule| rule.while_leaving.clone()).collect();
+        for (key, during) in wanted {
+            if procedure.labels.iter().any(|known| known.key == key) {
+                continue;
+            }
+            // An overtaken procedure may have changed the label already.
+            let mut earlier = self.procedures.iter().filter(|p| p.uid == pod.uid).flat_map(|p| &p.labels);
+            let before =
+                earlier.find(|swap| swap.key == key).map_or(pod.labels.get(&key).cloned(), |swap| swap.before.clone());
+            procedure.labels.push(LabelSwap { key, during, before });
+        }
+    }
+}
+
+/// None if there would be nothing to undo.
+fn annotation(procedures: &[&Procedure]) -> Option<String> {
+    let mark = |procedure: &&Procedure| Mark {
+        cause: procedure.cause,
+        policies: procedure.votes.iter().map(|vote| vote.policy.clone()).collect(),
+        labels: procedure.labels.clone(),
+    };
+    let marks: Vec<Mark> =
+        procedures.iter().map(mark).filter(|mark| !mark.policies.is_empty() || !mark.labels.is_empty()).collect();
+    serde_json::to_string(&marks).ok().filter(|_| !marks.is_empty())
+}
+
+fn labels_to_set(procedure: &Procedure, pod: &Pod) -> Changes {
+    let due = procedure.labels.iter().filter(|swap| pod.labels.get(&swap.key) != Some(&swap.during));
+    due.map(|swap| (swap.key.clone(), Some(swap.during.clone()))).collect()
+}
+
+fn labels_to_put_back(procedure: &Procedure, pod: &Pod, others: &[&Procedure]) -> Changes {
+    let due = (procedure.labels.iter())
+        .filter(|swap| pod.labels.get(&swap.key) == Some(&swap.during) && swap.before.as_ref() != Some(&swap.during))
+        .filter(|swap| !others.iter().any(|p| p.labels.iter().any(|other| other.key == swap.key)));
+    due.map(|swap| (swap.key.clone(), swap.before.clone())).collect()
+}

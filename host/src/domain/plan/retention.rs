@@ -1,0 +1,77 @@
+//! Which surplus ordinals lose their claims. Kubernetes alone would have settled that at the moment when the ordinal
+//! left the range, so a claim that it would have kept then is kept for good, however long the pod is held.
+
+use std::collections::BTreeSet;
+
+use super::planner::Planner;
+use super::procedure::Procedure;
+use crate::domain::model::*;
+
+impl Planner<'_> {
+    pub fn note_retention(&mut self) {
+        let (fate, generation) = (self.kind.surplus_claims(), self.kind.generation());
+        // A set that has left its pods behind hands their fates on to its successor.
+        if !self.kind.has_members() {
+            return;
+        }
+        if fate == ClaimFate::None || !self.ledger.gates.holds {
+            (self.ledger.surplus, self.ledger.retaining_at) = Default::default();
+            return;
+        }
+        // Changes that the host did not see may have scaled the set down before they made it delete claims.
+        let missed_changes =
+            self.ledger.retaining_at.zip(generation).is_some_and(|(seen, now)| now.saturating_sub(seen) > 1);
+        let deletes = fate == ClaimFate::Deleted && !missed_changes;
+        let fate_of = |ordinal| match deletes && self.would_lose_claims(ordinal) {
+            true => (ordinal, ClaimFate::Deleted),
+            false => (ordinal, ClaimFate::Kept),
+        };
+        self.ledger.surplus = self.surplus_ordinals().into_iter().map(fate_of).collect();
+        self.ledger.retaining_at = generation.filter(|_| fate == ClaimFate::Kept);
+    }
+
+    /// Those that have a pod, or that are yet to be accounted for.
+    fn surplus_ordinals(&self) -> BTreeSet<u32> {
+        let of_pods = self.view.pods.iter().filter_map(|pod| pod.ordinal);
+        let of_procedures = self.procedures.iter().filter_map(|procedure| procedure.ordinal);
+        let all = of_pods.chain(of_procedures).chain(self.ledger.members.iter().copied());
+        // A fate also stands for an ordinal that is back in range before its claims have been settled.
+        let has_left = |p: &&Procedure| p.cause == Cause::ScaleDown && self.staying_pod(p).is_none();
+        let unsettled = self.procedures.iter().filter(has_left).filter_map(|procedure| procedure.ordinal);
+        let unsettled = unsettled.filter(|ordinal| self.ledger.surplus.contains_key(ordinal));
+        all.filter(|ordinal| self.kind.is_surplus(Some(*ordinal))).chain(unsettled).collect()
+    }
+
+    /// Under a policy that deletes claims. The set's controller deletes one only by tying it to a pod.
+    fn would_lose_claims(&self, ordinal: u32) -> bool {
+        if let Some(fate) = self.ledger.surplus.get(&ordinal) {
+            return *fate == ClaimFate::Deleted;
+        }
+        // A 0.1 replica erases the fates, and leaves the procedures.
+        let was_shut_down = self.current(&self.view.pod_name(ordinal)).is_some_and(|p| p.cause == Cause::Shutdown);
+        let has_pod = self.view.pods.iter().any(|pod| pod.ordinal == Some(ordinal));
+        !was_shut_down && (has_pod || self.view.claims_of(Some(ordinal)).any(|claim| claim.pod_owner.is_some()))
+    }
+
+    /// What becomes of the claims of this ordinal when it is scaled down.
+    pub fn surplus_fate(&self, ordinal: Option<u32>) -> ClaimFate {
+        let noted = ordinal.and_then(|ordinal| self.ledger.surplus.get(&ordinal));
+        noted.copied().unwrap_or_else(|| self.kind.surplus_claims())
+    }
+
+    /// Why a surplus pod of this ordinal leaves.
+    pub fn removal_cause(&self, ordinal: Option<u32>) -> Cause {
+        match self.kind.wants_no_pods() && self.surplus_fate(ordinal) == ClaimFate::Kept {
+            true => Cause::Shutdown,
+            false => Cause::ScaleDown,
+        }
+    }
+
+    pub fn claim_fate(&self, pod: &Pod, cause: Cause) -> ClaimFate {
+        match cause {
+            _ if !self.kind.has_claims(pod) => ClaimFate::None,
+            Cause::ScaleDown => self.surplus_fate(pod.ordinal),
+            _ => ClaimFate::Kept,
+        }
+    }
+}

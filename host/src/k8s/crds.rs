@@ -1,0 +1,82 @@
+//! Keeps the status schemas in `manifests/crds.yaml` in step with the types. `OFFRAMP_BLESS=1` rewrites them.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+
+use super::PolicyReport;
+use crate::domain::model::Ledger;
+
+const STATUS: &str = "            status:\n";
+
+fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
+    structural(settings.into_generator().into_root_schema_for::<T>().as_value())
+}
+
+/// Keeps types and descriptions. Nothing is required, pruned or held to a list of values, so that a replica of any
+/// release can store what it knows under the CRD of any other.
+fn structural(schema: &Value) -> Value {
+    let choices = ["oneOf", "anyOf", "allOf"].iter().find_map(|key| schema[key].as_array());
+    let shape = choices.filter(|_| schema["type"].is_null()).map_or(schema, |choices| &choices[0]);
+    let words = |choice: &Value| choice["enum"].as_array().cloned().unwrap_or_default();
+    let values: Vec<Value> = choices.into_iter().flatten().chain([schema]).flat_map(words).collect();
+    let values: Vec<&str> = values.iter().filter_map(Value::as_str).collect();
+    let listed = (!values.is_empty()).then(|| format!("One of {}.", values.join(", ")));
+    let description: Vec<&str> = schema["description"].as_str().into_iter().chain(listed.as_deref()).collect();
+
+    let mut kept = json!({"type": shape["type"]});
+    if !description.is_empty() {
+        kept["description"] = description.join(" ").replace('\n', " ").into();
+    }
+    if let Some(properties) = shape["properties"].as_object() {
+        kept["properties"] =
+            properties.iter().map(|(key, it)| (key.clone(), structural(it))).collect::<Map<_, _>>().into();
+    }
+    if shape["type"] == "object" {
+        kept["x-kubernetes-preserve-unknown-fields"] = true.into();
+    }
+    if shape["items"].is_object() {
+        kept["items"] = structural(&shape["items"]);
+    }
+    kept
+}
+
+fn guard_status() -> Value {
+    let mut status = schema_of::<Ledger>();
+    status["description"] = "The pods that are leaving, and why each waits.".into();
+    for (column, kind, description) in [
+        ("summary", "string", "One line on what is going on."),
+        ("policyNames", "string", "The policies, joined by commas."),
+        ("inFlight", "integer", "How many procedures take budget."),
+        ("queued", "integer", "How many pods the queue lists."),
+    ] {
+        status["properties"][column] = json!({"type": kind, "description": description});
+    }
+    status
+}
+
+/// Block style, with JSON's quoting.
+fn yaml(value: &Value, indent: usize) -> String {
+    let entry = |(key, value): (&String, &Value)| match value.as_object() {
+        Some(fields) if fields.values().any(Value::is_object) => {
+            format!("{:indent$}{key}:\n{}", "", yaml(value, indent + 2))
+        }
+        _ => format!("{:indent$}{key}: {value}\n", ""),
+    };
+    value.as_object().into_iter().flatten().map(entry).collect()
+}
+
+#[test]
+fn the_status_schemas_are_those_of_the_types() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/crds.yaml");
+    let written = std::fs::read_to_string(path).unwrap();
+    let with_status =
+        |(crd, status): (&str, Value)| format!("{}{STATUS}{}", crd.split(STATUS).next().unwrap(), yaml(&status, 14));
+    let crds: Vec<String> =
+        written.split("---\n").zip([guard_status(), schema_of::<PolicyReport>()]).map(with_status).collect();
+    if std::env::var_os("OFFRAMP_BLESS").is_some() {
+        return std::fs::write(path, crds.join("---\n")).unwrap();
+    }
+    assert!(written == crds.join("---\n"), "run this test with OFFRAMP_BLESS=1");
+}

@@ -1,0 +1,139 @@
+//! Admits a policy's ConfigMap. It refuses one that can never load, and has the Guards in place before it answers, so
+//! that a scale-down in the same `kubectl apply` is already held. In any other trouble it warns and lets the write pass.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use anyhow::anyhow;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::Client;
+use kube::core::Status;
+use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
+
+use super::early_guards::EarlyGuards;
+use crate::config::policy::{LABEL, Mode, ModuleRef, Source, Spec};
+use crate::domain::text;
+use crate::k8s::{Guards, explain};
+use crate::plugin::LoadError;
+use crate::plugin::fetch::Modules;
+use crate::plugin::sandbox::Sandbox;
+use crate::support::sync::lock;
+
+/// The API server waits 10 s for both steps.
+const LOAD_WITHIN: Duration = Duration::from_secs(4);
+const ANSWER_WITHIN: Duration = Duration::from_secs(9);
+const LOADS_PER_NAMESPACE: usize = 2;
+
+pub struct PolicyReview(AdmissionRequest<ConfigMap>);
+
+impl PolicyReview {
+    /// None unless it is a request to write a ConfigMap.
+    pub fn parse(body: &[u8]) -> Option<Self> {
+        let request: AdmissionRequest<_> =
+            serde_json::from_slice::<AdmissionReview<ConfigMap>>(body).ok()?.try_into().ok()?;
+        (request.resource.resource == "configmaps").then_some(Self(request))
+    }
+}
+
+pub struct PolicyCheck {
+    pub client: Client,
+    pub guards: Arc<Guards>,
+    pub sandbox: Arc<Sandbox>,
+    pub modules: Arc<Modules>,
+    /// By namespace.
+    pub loads: Mutex<HashMap<String, Weak<Semaphore>>>,
+}
+
+impl PolicyCheck {
+    pub async fn answer(self: Arc<Self>, PolicyReview(mut request): PolicyReview) -> Value {
+        let mut response = AdmissionResponse::from(&request);
+        let is_policy =
+            |map: &ConfigMap| map.metadata.labels.as_ref().and_then(|it| it.get(LABEL)).is_some_and(|it| it == "true");
+        if let Some(map) = request.object.take().filter(is_policy) {
+            let mut source = Source::of(map);
+            source.namespace = request.namespace.unwrap_or_default();
+            match self.check(source, request.dry_run).await {
+                Ok(warnings) => response.warnings = Some(warnings.iter().map(text::reason).collect()),
+                Err(error) => {
+                    let message = text::line(&format!("this Offramp policy cannot work: {}", explain(&error)), 1500);
+                    (response.allowed, response.result) =
+                        (false, Status::failure(&message, "BadRequest").with_code(400));
+                }
+            }
+        }
+        json!(response.into_review())
+    }
+
+    /// Returns warnings, or why the policy is refused.
+    async fn check(self: Arc<Self>, source: Source, dry_run: bool) -> anyhow::Result<Vec<String>> {
+        let (began, source, mut warnings) = (Instant::now(), Arc::new(source), Vec::new());
+        let parsed = source.clone();
+        let (text, spec) = tokio::task::spawn_blocking(move || parsed.spec()).await??;
+        match self.clone().load_by(began + LOAD_WITHIN, source.clone(), text, spec.clone()).await {
+            Ok(()) => {}
+            Err(LoadError::Refused(error)) => return Err(error),
+            Err(LoadError::Transient(error)) => {
+                warnings.push(format!(
+                    "Offramp has not checked this policy: {}; see `kubectl get policystatus`",
+                    explain(&error)
+                ));
+            }
+        }
+        if !dry_run && spec.mode != Mode::Observe {
+            let guarded = timeout_at(began + ANSWER_WITHIN, self.guard(&source, &spec)).await;
+            let error = guarded.unwrap_or_else(|_| Err(anyhow!("the API server is slow"))).err();
+            warnings.extend(
+                error.map(|error| format!("Offramp does not hold this policy's pods yet: {}", explain(&error))),
+            );
+        }
+        Ok(warnings)
+    }
+
+    /// A compile that has begun goes on after the deadline, since the leader will need it.
+    async fn load_by(
+        self: Arc<Self>,
+        deadline: Instant,
+        source: Arc<Source>,
+        text: String,
+        spec: Spec,
+    ) -> Result<(), LoadError> {
+        let late = || LoadError::Transient(anyhow!("it is still being compiled"));
+        let turn = timeout_at(deadline, self.turns(&source.namespace).acquire_owned()).await.map_err(|_| late())?;
+        let load = tokio::spawn(async move {
+            let _turn = turn;
+            let plugin = self.modules.plugin(&self.sandbox, &source.namespace, &spec, source.module.clone()).await?;
+            let policy = self.sandbox.accept(&source.namespace, &source.name, &text, plugin).await?;
+            match policy.flaws() {
+                [] => Ok(()),
+                flaws => Err(LoadError::Refused(anyhow!("{}", flaws.join("; ")))),
+            }
+        });
+        timeout_at(deadline, load).await.ok().and_then(Result::ok).unwrap_or_else(|| Err(late()))
+    }
+
+    fn turns(&self, namespace: &str) -> Arc<Semaphore> {
+        let mut loads = lock(&self.loads);
+        loads.retain(|_, turns| turns.strong_count() > 0);
+        let turns =
+            loads.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| Semaphore::new(LOADS_PER_NAMESPACE).into());
+        loads.insert(namespace.into(), Arc::downgrade(&turns));
+        turns
+    }
+
+    async fn guard(&self, source: &Source, spec: &Spec) -> anyhow::Result<()> {
+        let abilities = match &spec.module {
+            Some(ModuleRef::Oci(_)) => None,
+            at_hand => self.modules.abilities(at_hand.as_ref(), source.module.clone()).await,
+        };
+        // A module that is not at hand may be a removal policy, and unknown never means yes.
+        if abilities.is_some_and(|abilities| !abilities.holds()) {
+            return Ok(());
+        }
+        let (client, guards) = (&self.client, &self.guards);
+        EarlyGuards { client, guards, namespace: &source.namespace, policy: &source.name, spec }.place().await
+    }
+}

@@ -1,0 +1,251 @@
+//! Histories too particular for chance to find.
+
+use crate::cluster::Cluster;
+use crate::domain::model::*;
+use crate::domain::plan::Action;
+use crate::domain::worker::{Command, Event, Failure, Worker};
+
+struct Stage {
+    cluster: Cluster,
+    rules: Vec<Rule>,
+    worker: Worker,
+    /// How the API server answers an action that it does not carry out.
+    refuses: fn(&Action) -> Option<Failure>,
+    /// Each question, as `<policy> <function> <outcome>`.
+    asked: Vec<String>,
+}
+
+type Plugin<'a> = &'a dyn Fn(&str, &Question) -> Answer;
+
+fn say(verdict: Verdict) -> Answer {
+    Answer::new(verdict, "")
+}
+
+fn agreeable(_: &str, question: &Question) -> Answer {
+    say(if matches!(question, Question::Prepare { .. }) { Verdict::Go } else { Verdict::Done })
+}
+
+impl Stage {
+    fn new(policies: &[&str], abilities: Interfaces) -> Self {
+        let set = Set {
+            name: "db".into(),
+            replicas: 2,
+            claim_templates: vec!["data".into()],
+            deletes_claims: true,
+            ..Set::default()
+        };
+        let mut cluster = Cluster::new(set, Pod::default(), Time(0));
+        for ordinal in 0..2 {
+            cluster.create(ordinal);
+            cluster.run(&format!("db-{ordinal}"), true);
+        }
+        cluster.lends_revival = false;
+        let rule = |name: &&str| Rule {
+            name: name.to_string(),
+            digest: String::new(),
+            state: RuleState::Active,
+            abilities,
+            causes: Causes::default(),
+            max_unavailable: 1,
+            while_leaving: Labels::new(),
+            deadline: None,
+            holds_evictions: true,
+        };
+        Self {
+            cluster,
+            rules: policies.iter().map(rule).collect(),
+            worker: Worker::default(),
+            refuses: |_| None,
+            asked: Vec::new(),
+        }
+    }
+
+    fn scaling_down(policies: &[&str]) -> Self {
+        let mut stage = Self::new(policies, Interfaces { removal: true, ..Interfaces::default() });
+        stage.cluster.edit_set(|set| set.replicas = 1);
+        stage
+    }
+
+    /// Runs the host and the controllers until all rest, or until the host would delete a pod, and says which.
+    fn deletes(&mut self, plugin: Plugin) -> bool {
+        let mut event = Event::Woken;
+        loop {
+            let now = self.cluster.now;
+            event = match self.worker.step(event, now) {
+                Command::Read(_) => Event::Read(self.cluster.snapshot(self.rules.clone())),
+                Command::Act(action) => match (self.refuses)(&action) {
+                    Some(failure) => Event::Acted(Err(failure)),
+                    None if matches!(action, Action::Delete { .. }) => return true,
+                    None => Event::Acted(self.cluster.act(&action)),
+                },
+                Command::Store { ledger, .. } => {
+                    self.cluster.store(Some(ledger));
+                    Event::Stored(self.cluster.stored().unwrap())
+                }
+                Command::Ask(queries) => Event::Answered(
+                    queries.iter().map(|query| (self.ask(plugin, &query.policy, &query.question), now)).collect(),
+                ),
+                Command::BackOff { until, .. } => {
+                    self.cluster.now = until;
+                    Event::Woken
+                }
+                _ if self.cluster.reconcile().is_some() || self.cluster.collect().is_some() => Event::Woken,
+                _ => return false,
+            };
+        }
+    }
+
+    fn ask(&mut self, plugin: Plugin, policy: &str, question: &Question) -> Answer {
+        let outcome = if let Question::Finish { outcome, .. } = question { outcome.to_string() } else { String::new() };
+        self.asked.push(format!("{policy} {} {outcome}", question.name()));
+        plugin(policy, question)
+    }
+
+    fn pass(&mut self, time: Millis) {
+        self.cluster.now = self.cluster.now + time;
+    }
+}
+
+#[test]
+fn a_go_from_before_an_outage_frees_a_claim_only_if_its_delete_could_have_taken_the_pod() {
+    for (outage, changed, claims) in [(20 * SECOND, false, 1), (20 * SECOND, true, 2), (MINUTE, false, 2)] {
+        let mut stage = Stage::scaling_down(&["a"]);
+        assert!(stage.deletes(&agreeable));
+        stage.worker = Worker::default();
+        stage.pass(outage);
+        if changed {
+            stage.cluster.edit_set(|_| {});
+        }
+        stage.cluster.remove("db-1");
+        stage.deletes(&agreeable);
+        assert_eq!(stage.cluster.claims.len(), claims);
+    }
+}
+
+#[test]
+fn a_deadline_gives_the_policy_a_last_word_and_ignores_paused_time() {
+    let waiting = |_: &str, _: &Question| say(Verdict::Wait);
+    let held = || {
+        let mut stage = Stage::scaling_down(&["a"]);
+        stage.rules[0].deadline = Some(Deadline { after: HOUR, releases: true, causes: Causes::default() });
+        assert!(!stage.deletes(&waiting));
+        stage
+    };
+    let mut stage = held();
+    stage.pass(2 * HOUR);
+    assert!(stage.deletes(&agreeable) && !stage.cluster.guard.unwrap().procedures[0].forced);
+
+    let mut stage = held();
+    for (state, time) in [(RuleState::Paused, 2 * HOUR), (RuleState::Active, HOUR)] {
+        stage.rules[0].state = state;
+        assert!(!stage.deletes(&waiting));
+        stage.pass(time);
+    }
+    assert!(stage.deletes(&waiting));
+}
+
+#[test]
+fn every_policy_hears_that_a_lost_ordinal_came_back() {
+    let mut stage = Stage::scaling_down(&["quick", "slow"]);
+    let plugin = |policy: &str, question: &Question| match question {
+        Question::Finish { .. } if policy == "quick" => say(Verdict::Done),
+        _ => say(Verdict::Wait),
+    };
+    stage.deletes(&plugin);
+    stage.cluster.remove("db-1");
+    stage.deletes(&plugin);
+    stage.cluster.edit_set(|set| set.replicas = 2);
+    stage.deletes(&plugin);
+    stage.cluster.run("db-1", true);
+    stage.deletes(&plugin);
+    stage.asked.retain(|question| question.starts_with("quick finish"));
+    assert_eq!(stage.asked, ["quick finish lost", "quick finish replaced"]);
+}
+
+#[test]
+fn an_old_verdict_of_the_set_check_replaces_nobody() {
+    let mut stage = Stage::new(&["a"], Interfaces { repair: true, ..Interfaces::default() });
+    let checks = |own: Verdict, of_set: Verdict| {
+        move |_: &str, question: &Question| match question {
+            Question::CheckSet { .. } => Answer { pod: Some("db-1".into()), ..say(of_set) },
+            _ => say(own),
+        }
+    };
+    // The back-off keeps it from acting on the verdict while that is new.
+    stage.cluster.store(Some(Ledger { repairs: Some(Repairs { count: 4, last_at: Time(0) }), ..Ledger::default() }));
+    assert!(!stage.deletes(&checks(Verdict::Healthy, Verdict::Replace)));
+    stage.pass(40 * SECOND);
+    assert!(!stage.deletes(&checks(Verdict::Wait, Verdict::Replace)));
+    stage.pass(HOUR);
+    assert!(!stage.deletes(&checks(Verdict::Healthy, Verdict::Healthy)));
+    stage.pass(MINUTE);
+    assert!(stage.deletes(&checks(Verdict::Healthy, Verdict::Replace)));
+}
+
+#[test]
+fn finish_hears_that_a_pod_never_ran_and_a_set_with_no_claims_never_says_so() {
+    for has_claims in [true, false] {
+        let mut stage = Stage::new(&["a"], Interfaces { removal: true, ..Interfaces::default() });
+        stage.cluster.edit_set(|set| {
+            set.replicas = 3;
+            set.claim_templates.retain(|_| has_claims);
+        });
+        stage.deletes(&agreeable);
+        stage.cluster.edit_set(|set| set.replicas = 2);
+        let checking = |policy: &str, question: &Question| {
+            let (Question::Prepare { departure, .. } | Question::Finish { departure, .. }) = question else {
+                unreachable!()
+            };
+            assert_eq!(departure.never_ran, has_claims, "in {}", question.name());
+            agreeable(policy, question)
+        };
+        assert!(stage.deletes(&checking));
+        stage.cluster.remove("db-2");
+        stage.deletes(&checking);
+        assert_eq!(stage.asked.last().unwrap(), "a finish left");
+    }
+}
+
+#[test]
+fn an_action_that_always_conflicts_is_reported_and_keeps_no_other_pod_waiting() {
+    let mut stage = Stage::new(&["a"], Interfaces { removal: true, ..Interfaces::default() });
+    stage.rules[0].max_unavailable = 2;
+    stage.refuses =
+        |action| matches!(action, Action::Label { pod, .. } if pod == "db-1").then(|| Failure::Conflict("409".into()));
+    stage.cluster.edit_set(|set| set.replicas = 0);
+    assert!(stage.deletes(&agreeable));
+    assert_eq!(stage.cluster.guard.unwrap().problems, ["cannot label db-1: 409"]);
+}
+
+#[test]
+fn a_pod_whose_delete_would_be_refused_is_not_prepared() {
+    let mut stage = Stage::scaling_down(&["a"]);
+    stage.refuses = |action| matches!(action, Action::TryDelete { .. }).then(|| Failure::Other("forbidden".into()));
+    assert!(!stage.deletes(&agreeable) && stage.asked.is_empty());
+    assert!(stage.cluster.guard.as_ref().unwrap().summary().ends_with("its delete would be refused: forbidden"));
+    stage.refuses = |_| None;
+    stage.pass(MINUTE);
+    assert!(stage.deletes(&agreeable));
+}
+
+#[test]
+fn a_go_that_is_always_too_old_to_act_on_is_reported() {
+    let mut stage = Stage::scaling_down(&["a"]);
+    let mut event = Event::Woken;
+    while stage.cluster.guard.as_ref().is_none_or(|ledger| ledger.problems.is_empty()) {
+        stage.pass(8 * SECOND);
+        assert!(stage.cluster.now < Time(HOUR), "the stall is silent");
+        event = match stage.worker.step(event, stage.cluster.now) {
+            Command::Read(_) => Event::Read(stage.cluster.snapshot(stage.rules.clone())),
+            Command::Store { ledger, .. } => {
+                stage.cluster.store(Some(ledger));
+                Event::Stored(stage.cluster.stored().unwrap())
+            }
+            Command::Act(Action::Delete { .. }) => panic!("it acted on an old go"),
+            Command::Act(action) => Event::Acted(stage.cluster.act(&action)),
+            Command::Ask(_) => Event::Answered(vec![(say(Verdict::Go), stage.cluster.now)]),
+            _ => Event::Woken,
+        };
+    }
+    assert!(stage.cluster.guard.unwrap().problems[0].contains("is too slow"));
+}
