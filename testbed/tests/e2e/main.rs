@@ -1,6 +1,7 @@
 //! The real host and real components, against a real API server and controller manager.
 
 mod availability;
+mod broken_pods;
 mod budget;
 mod cleanup;
 mod confinement;
@@ -10,14 +11,18 @@ mod eviction;
 mod install;
 mod languages;
 mod lost;
+mod new_policies;
 mod outage;
 mod policies;
 mod recording;
 mod redpanda;
 mod registry;
 mod repair;
+mod replaced;
+mod retention;
 mod rollout;
 mod scale_down;
+mod slow;
 mod tenants;
 mod tls;
 mod unruly;
