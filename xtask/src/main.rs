@@ -15,6 +15,7 @@ cargo xtask demo [--keep]    show three decisions on a private control plane
 cargo xtask test [FILTER]    run the tests
 cargo xtask test-node        run the image on a real kubelet, as root; --debug skips the release build
 cargo xtask test-package     package both crates, and install the command from the package and from git
+cargo xtask test-upgrade     upgrade from the last release, built from its commit, in mid-procedure
 cargo xtask sweep [FILTER]   try a fault at every point of every procedure
 cargo xtask fuzz [SECONDS]   fuzz each parser, for a minute by default; needs cargo-fuzz
 cargo xtask lint             run rustfmt, clippy and cargo-deny
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
         "test" => suites::test(rest),
         "test-node" => suites::node(rest),
         "test-package" => suites::package(),
+        "test-upgrade" => suites::upgrade(),
         "sweep" => suites::sweep(rest),
         "fuzz" => suites::fuzz(rest),
         "lint" => suites::lint(),

@@ -38,6 +38,25 @@ pub fn sweep(args: &[String]) -> Result<()> {
     run(cargo_test(&[])?.args(["--test", "e2e", "--", "--show-output", &filter]).env("OFFRAMP_FULL_SWEEP", "1"))
 }
 
+/// The last release, whose binary the upgrade test starts from.
+const RELEASE: &str = "bb3cc89";
+
+pub fn upgrade() -> Result<()> {
+    let (mut test, source) = (cargo_test(&[])?, target_dir().join(format!("release-{RELEASE}")));
+    let released = source.join("target/debug/offramp");
+    if !released.exists() {
+        step("Building the last release from its commit");
+        std::fs::create_dir_all(&source)?;
+        let archive = source.with_extension("tar");
+        run(Command::new("git").args(["archive", RELEASE, "--output"]).arg(&archive))?;
+        run(Command::new("tar").arg("-xf").arg(&archive).arg("-C").arg(&source))?;
+        run(cargo()
+            .args(["build", "--locked", "--package", "offramp", "--target-dir", "target"])
+            .current_dir(&source))?;
+    }
+    run(test.args(["--test", "upgrade"]).env("OFFRAMP_RELEASED", released))
+}
+
 pub fn node(args: &[String]) -> Result<()> {
     ensure!(
         tools::is_root(),
@@ -99,6 +118,8 @@ pub fn lint() -> Result<()> {
         "--all-targets",
         "--test",
         "node",
+        "--test",
+        "upgrade",
         "--locked",
         "--",
         "-D",
