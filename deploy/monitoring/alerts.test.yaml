@@ -18,6 +18,8 @@ tests:
       - {series: 'offramp_failing_procedures{tenant="shop"}', values: 1x90}
       - {series: 'offramp_policies{tenant="bank",state="LastGood"}', values: 1x90}
       - {series: 'offramp_procedures{tenant="shop",phase="Lost"}', values: 1x90}
+      - {series: 'offramp_troubled_guards{tenant="shop"}', values: 1x90}
+      - {series: offramp_slow_api_requests_total, values: 0+5x90}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 80m
@@ -27,3 +29,5 @@ tests:
           - {labels: '{alertname="OfframpLostOrdinal"}', value: 1}
           - {labels: '{alertname="OfframpNoLeader"}', value: 1}
           - {labels: '{alertname="OfframpDegraded"}', value: 1}
+          - {labels: '{alertname="OfframpGuardInTrouble"}', value: 1}
+          - {labels: '{alertname="OfframpSlowApiServer"}', value: 1}

@@ -30,3 +30,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "An Offramp host cannot watch the cluster, so it deletes nothing."
+      - alert: OfframpGuardInTrouble
+        expr: max by (tenant) (offramp_troubled_guards) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A workload in {{ $labels.tenant }} makes no progress; `offramp status -n {{ $labels.tenant }}` says why."
+      - alert: OfframpSlowApiServer
+        expr: max(rate(offramp_slow_api_requests_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The API server takes over 3 s to answer Offramp, so guarded pods may stay held."
