@@ -19,6 +19,7 @@ const CONFLICTS_UNTIL_FAILURE: u32 = 3;
 const BEHIND_RETRY: Millis = 100;
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "Only one exists at a time.")]
 pub enum Command {
     Read(Source),
     /// Write the ledger over the Guard that was last read or stored, and then publish the notices.

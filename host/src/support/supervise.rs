@@ -108,7 +108,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_task_that_should_last_starts_again_when_it_ends() {
         let (started, mut starts) = tokio::sync::mpsc::unbounded_channel();
-        let task = for_ever("ending", || std::future::ready(started.send(()).unwrap()));
+        let task = for_ever("ending", async || started.send(()).unwrap());
         tokio::select! {
             () = task => panic!("it gave up"),
             () = async { for _ in 0..3 { starts.recv().await; } } => {}

@@ -6,6 +6,7 @@ use std::fmt;
 use crate::domain::model::{Cause, DeleteOptions, Ledger, Question, Time};
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "Only one exists at a time.")]
 pub enum Step {
     /// Write the ledger if nobody else has meanwhile, then publish the notices.
     Store { ledger: Ledger, notices: Vec<Notice> },

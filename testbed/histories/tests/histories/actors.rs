@@ -63,7 +63,8 @@ impl World {
     fn kubelet_step(&mut self) -> bool {
         let crashes = |pod: &Pod| self.runs_on(pod, CRASHING) || self.apps.sick.contains(&pod.uid);
         let is_ready = |pod: &Pod| {
-            !self.apps.unready.contains(&pod.uid) && !(self.shape.drain_makes_unready && self.apps.is_drained(&pod.uid))
+            let drained_out = self.shape.drain_makes_unready && self.apps.is_drained(&pod.uid);
+            !drained_out && !self.apps.unready.contains(&pod.uid)
         };
         let is_due = |pod: &Pod| match pod.containers[0].state {
             _ if pod.terminating => true,
