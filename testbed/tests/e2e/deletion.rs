@@ -97,15 +97,19 @@ fn a_pod_that_the_host_may_not_delete_is_not_drained() {
 }
 
 #[test]
-fn a_held_delete_keeps_its_grace_period() {
-    let bed = Bed::start();
-    let app = drained(&bed, Set::new("db", 1), "");
-    app.lock().pod("db-0").pending = 1;
-    bed.node.state().lingering.insert("db-0".into());
-    bed.kubectl("delete pod db-0 --grace-period=120").err();
-    app.lock().pod("db-0").pending = 0;
-    let grace = || bed.get("pods", "db-0").unwrap()["metadata"]["deletionGracePeriodSeconds"].as_u64();
-    assert_eq!(eventually("the host deletes it", grace), 120);
+fn a_held_delete_keeps_its_grace_period_whatever_cause_takes_the_pod() {
+    for (replicas, cause) in [(2, "deletion"), (1, "scale-down")] {
+        let bed = Bed::start();
+        let app = drained(&bed, Set::new("db", 2), "");
+        app.lock().pod("db-1").pending = 1;
+        bed.node.state().lingering.insert("db-1".into());
+        bed.scale("db", replicas);
+        bed.kubectl("delete pod db-1 --grace-period=120").err();
+        bed.wait_for_status("db-1", &format!("{cause} Preparing"));
+        app.lock().pod("db-1").pending = 0;
+        let grace = || bed.get("pods", "db-1").unwrap()["metadata"]["deletionGracePeriodSeconds"].as_u64();
+        assert_eq!(eventually("the host deletes it", grace), 120, "{cause}");
+    }
 }
 
 /// Shows that the host leaves a cleared pod alone, and that a repeat of the delete then passes.

@@ -45,8 +45,10 @@ impl Planner<'_> {
         cause != Cause::Eviction && !self.ledger.request(&pod.uid, cause).is_some_and(is_makers)
     }
 
+    /// Someone's held delete keeps its options, even if the pod then leaves for another cause.
     pub fn delete_options(&self, uid: &str, cause: Cause) -> DeleteOptions {
-        self.ledger.request(uid, cause).map(|request| request.options).unwrap_or_default()
+        let stands = |request: &&Request| cause == Cause::Deletion || !request.lapses;
+        self.ledger.request(uid, Cause::Deletion).filter(stands).map(|request| request.options).unwrap_or_default()
     }
 
     fn delete(&self, pod: &Pod, cause: Cause, reason: String) -> Action {
