@@ -31,7 +31,7 @@ pub fn gaps(cache: &Cache, name: &str, entry: &Entry) -> Vec<String> {
     let mut gaps = unguarded(cache, name);
     gaps.extend(unusable(cache, policy));
     gaps.extend(others.iter().map(|owners| {
-        let labels = if sets_labels { "; whileLeaving works only on StatefulSets, and is left out there" } else { "" };
+        let labels = if sets_labels { "; whileLeaving labels are set only on a StatefulSet's pods" } else { "" };
         format!("scale-downs and rollouts of {owners} are not held, only evictions and deletes{labels}")
     }));
     gaps.extend(listed(unowned).map(|pods| format!("nothing holds {pods}, which no controller owns")));

@@ -149,8 +149,8 @@ fn each_mistake_is_named_with_its_fix() {
         (format!("{POLICY}---\n{POLICY}"), &["2 YAML documents"]),
         (format!("{POLICY}allow: {{}}"), &["line 8", "keep one"]),
         (format!("{POLICY}causes: [scaledown]"), &["line 8", "did you mean `scale-down`?"]),
-        (format!("{POLICY}causes: []"), &["`causes` is empty"]),
-        (format!("{POLICY}causes:"), &["`causes` is empty"]),
+        (format!("{POLICY}causes: []"), &["the list of causes is empty"]),
+        (format!("{POLICY}causes:"), &["the list of causes is empty"]),
         (POLICY.replace("90m", "1h, causes: [rollout]") + "causes: [eviction]", &["not asked about rollout"]),
         (String::new(), &["it is empty"]),
     ] {

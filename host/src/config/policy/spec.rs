@@ -298,7 +298,9 @@ fn ports<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u16>, D::Erro
 fn causes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Cause>>, D::Error> {
     let causes: Vec<Cause> = or_default(deserializer)?;
     match causes.is_empty() {
-        true => Err(serde::de::Error::custom("`causes` is empty; list some, such as [scale-down], or remove the key")),
+        true => Err(serde::de::Error::custom(
+            "the list of causes is empty; name some, such as [scale-down], or remove the key",
+        )),
         false => Ok(Some(causes)),
     }
 }

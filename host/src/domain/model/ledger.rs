@@ -19,7 +19,7 @@ pub struct Ledger {
     pub policies: Vec<String>,
     /// The budget: how many pods may be down at once.
     pub max_unavailable: u32,
-    /// Oldest first. Of those on one pod name, only the last is at work.
+    /// Oldest first. If a pod name has several, the earlier ones wait until the last is over.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub procedures: Vec<ProcedureRecord>,
     /// Pods that are due to leave and whose turn has not come.
@@ -34,10 +34,10 @@ pub struct Ledger {
     /// The ordinals that have run and have not left with a scale-down "go".
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub members: BTreeSet<u32>,
-    /// For each ordinal that is out of range and not yet accounted for, what becomes of its claims.
+    /// For each ordinal that is being scaled down, whether its claims are to be kept or deleted.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub surplus: BTreeMap<u32, ClaimFate>,
-    /// The set's generation when it was last seen, if it then kept its claims on a scale-down.
+    /// The set's generation when it was last seen with `whenScaled: Retain`. A gap shows changes that the host missed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retaining_at: Option<i64>,
     /// Policies whose ConfigMaps are being written, and until when the pods are held for each.
