@@ -63,7 +63,7 @@ spec:
                   items: {"type":"string"}
                   type: "array"
                 procedures:
-                  description: "Oldest first. Of those on one pod name, only the last is at work."
+                  description: "Oldest first. If a pod name has several, the earlier ones wait until the last is over."
                   items:
                     description: "One pod leaving for one cause, in the flat form that is stored."
                     properties:
@@ -167,9 +167,9 @@ spec:
                     type: "object"
                     x-kubernetes-preserve-unknown-fields: true
                   type: "array"
-                retainingAt: {"description":"The set's generation when it was last seen, if it then kept its claims on a scale-down.","type":"integer"}
+                retainingAt: {"description":"The set's generation when it was last seen with `whenScaled: Retain`. A gap shows changes that the host missed.","type":"integer"}
                 summary: {"description":"One line on what is going on.","type":"string"}
-                surplus: {"description":"For each ordinal that is out of range and not yet accounted for, what becomes of its claims.","type":"object","x-kubernetes-preserve-unknown-fields":true}
+                surplus: {"description":"For each ordinal that is being scaled down, whether its claims are to be kept or deleted.","type":"object","x-kubernetes-preserve-unknown-fields":true}
                 unusedReleases: {"description":"Since when each released pod, by UID, has had no cause to leave.","type":"object","x-kubernetes-preserve-unknown-fields":true}
               type: "object"
               x-kubernetes-preserve-unknown-fields: true
