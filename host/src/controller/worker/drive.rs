@@ -104,7 +104,7 @@ impl Driver<'_> {
 
     async fn store(&mut self, ledger: &Ledger, notices: Vec<Notice>) -> Result<Event> {
         let (writer, over) = (&self.tenant.context.writer, self.guard.as_deref());
-        let written = match over.filter(|_| self.owner.is_stateful_set() && self.view.set.is_none()) {
+        let written = match over.filter(|_| self.set_has_gone()) {
             Some(orphaned) => writer.store_unowned(ledger, orphaned).await,
             None => writer.store(&self.tenant.namespace, self.owner, ledger, over).await,
         };
@@ -120,7 +120,12 @@ impl Driver<'_> {
 
     fn stored(&self) -> Option<StoredLedger> {
         let Guard { uid, ledger, target, .. } = self.guard.as_deref()?;
-        Some(StoredLedger { uid: uid.clone(), ledger: ledger.clone(), inherited: target.uid != self.owner.uid })
+        let inherited = target.uid != self.owner.uid && !self.set_has_gone();
+        Some(StoredLedger { uid: uid.clone(), ledger: ledger.clone(), inherited })
+    }
+
+    fn set_has_gone(&self) -> bool {
+        self.owner.is_stateful_set() && self.view.set.is_none()
     }
 
     async fn dissolve(&self) -> Result<Event> {

@@ -80,7 +80,7 @@ impl Ledger {
     pub fn only_renews(&self, earlier: &Self) -> bool {
         let mut renewed = earlier.clone();
         for (old, new) in renewed.procedures.iter_mut().zip(&self.procedures) {
-            old.go_until = old.go_until.and(new.go_until);
+            old.go_until = old.go_until.and(new.go_until.max(old.go_until));
         }
         renewed == *self
     }

@@ -8,8 +8,8 @@ use super::times::RELEASE_LASTS;
 use crate::domain::model::*;
 
 impl Planner<'_> {
-    /// A delete comes first, while its "go" is fresh. One that has failed comes last and waits out its pause, so that
-    /// it cannot keep the others from their turn.
+    /// A delete comes first, while its "go" is fresh. An action that has failed waits out its pause, so that it cannot
+    /// keep the others from their turn.
     pub fn next_action(&self) -> Option<Action> {
         let is_due =
             |action: &Action| self.memory.failure_of(action).is_none_or(|failed| self.reached(failed.again_at));

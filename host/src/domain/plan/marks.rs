@@ -1,7 +1,7 @@
 //! What the host writes on a pod while it is prepared: its `whileLeaving` labels, and an annotation that says what is
 //! to be undone. The annotation outlives the Guard, so a pod gets its undo whatever happens to that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,11 +17,20 @@ const MAX_RECOVERED: usize = 6;
 
 /// One procedure, as the annotation lists it.
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Mark {
     cause: Cause,
     policies: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     labels: Vec<LabelSwap>,
+    /// Its ordinal left the range while the set kept its claims.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    keeps_claims: bool,
+}
+
+fn marks_of(pod: &Pod) -> Vec<Mark> {
+    let text = pod.annotations.get(PREPARED).filter(|text| text.len() <= MAX_ANNOTATION);
+    text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
 type Changes = BTreeMap<String, Option<String>>;
@@ -38,7 +47,7 @@ impl Planner<'_> {
         let open: Vec<&Procedure> =
             self.procedures.iter().filter(|p| p.uid == pod.uid && !(undone && p.id == procedure.id)).collect();
         let labels = if undone { labels_to_put_back(procedure, pod, &open) } else { labels_to_set(procedure, pod) };
-        let wanted = annotation(&open);
+        let wanted = annotation(&open, &self.ledger);
         let differs = self.view.marks_and_tries && pod.annotations.get(PREPARED) != wanted.as_ref();
         let annotations: Changes = differs.then(|| (PREPARED.into(), wanted)).into_iter().collect();
         (!labels.is_empty() || !annotations.is_empty()).then(|| Action::Label {
@@ -52,14 +61,13 @@ impl Planner<'_> {
     /// Takes up the procedures of a Guard that has gone. Their plugins' state has gone with it.
     pub fn recover_procedures(&mut self) {
         for pod in self.view.pods.iter().filter(|pod| pod.is_staying()) {
-            let Some(text) = pod.annotations.get(PREPARED).filter(|text| text.len() <= MAX_ANNOTATION) else {
-                continue;
-            };
             if self.procedures.iter().any(|procedure| procedure.uid == pod.uid) {
                 continue;
             }
-            let marks: Vec<Mark> = serde_json::from_str(text).unwrap_or_default();
-            for Mark { cause, policies, labels } in marks.into_iter().take(MAX_RECOVERED) {
+            for Mark { cause, policies, mut labels, .. } in marks_of(pod).into_iter().take(MAX_RECOVERED) {
+                // Two swaps of one label could undo each other for ever.
+                let mut keys = BTreeSet::new();
+                labels.retain(|swap| keys.insert(swap.key.clone()));
                 let mut procedure = self.new_procedure(&pod.name, &pod.uid, pod.ordinal, cause);
                 procedure.votes = policies.into_iter().map(|policy| Vote { policy, ..Vote::default() }).collect();
                 // The other Guard may have let a delete through.
@@ -69,6 +77,12 @@ impl Planner<'_> {
                 self.procedures.push(procedure);
             }
         }
+    }
+
+    /// Whether some pod was being removed with its claims kept, and the ledger no longer says so.
+    pub fn has_forgotten_kept_claims(&self) -> bool {
+        self.ledger.surplus.is_empty()
+            && self.view.pods.iter().flat_map(|pod| marks_of(pod)).any(|mark| mark.keeps_claims)
     }
 
     /// Notes each `whileLeaving` label that the procedure lacks, with the value that it replaces.
@@ -89,11 +103,12 @@ impl Planner<'_> {
 }
 
 /// None if there would be nothing to undo.
-fn annotation(procedures: &[&Procedure]) -> Option<String> {
+fn annotation(procedures: &[&Procedure], ledger: &Ledger) -> Option<String> {
     let mark = |procedure: &&Procedure| Mark {
         cause: procedure.cause,
         policies: procedure.votes.iter().map(|vote| vote.policy.clone()).collect(),
         labels: procedure.labels.clone(),
+        keeps_claims: procedure.ordinal.and_then(|ordinal| ledger.surplus.get(&ordinal)) == Some(&ClaimFate::Kept),
     };
     let marks: Vec<Mark> =
         procedures.iter().map(mark).filter(|mark| !mark.policies.is_empty() || !mark.labels.is_empty()).collect();

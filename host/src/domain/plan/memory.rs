@@ -16,6 +16,8 @@ pub struct Memory {
     deletable: BTreeMap<String, Time>,
     /// The UIDs of the pods that this host has deleted, for as long as they have a procedure.
     deleted: BTreeSet<String>,
+    /// The last change to each pod's labels, by UID, and how many times in a row it has been made.
+    labelled: BTreeMap<String, (Action, u32)>,
 }
 
 #[derive(Debug)]
@@ -75,6 +77,7 @@ impl Memory {
     }
 
     pub fn acted(&mut self, action: &Action, result: Result<(), String>, now: Time) {
+        let result = result.and_then(|()| self.count_repeats(action));
         let earlier = self.failed_actions.remove(&action.to_string());
         match (result, action) {
             (Err(error), _) => {
@@ -86,6 +89,14 @@ impl Memory {
             (Ok(()), Action::Delete { uid, .. }) => _ = self.deleted.insert(uid.clone()),
             (Ok(()), _) => {}
         }
+    }
+
+    /// A patch can succeed and change nothing, such as when a mutating webhook puts the old value back.
+    fn count_repeats(&mut self, action: &Action) -> Result<(), String> {
+        let Action::Label { uid, .. } = action else { return Ok(()) };
+        let earlier = self.labelled.get(uid).filter(|(last, _)| last == action).map_or(0, |(_, count)| *count);
+        self.labelled.insert(uid.clone(), (action.clone(), earlier.saturating_add(1)));
+        if earlier < 2 { Ok(()) } else { Err("something else keeps undoing the change".into()) }
     }
 
     pub(super) fn may_delete(&self, uid: &str, now: Time) -> bool {
@@ -113,6 +124,7 @@ impl Memory {
         });
         self.deletable.retain(|_, at| now.since(*at) < MINUTE);
         self.deleted.retain(|uid| ledger.procedures.iter().any(|procedure| procedure.uid == *uid));
+        self.labelled.retain(|uid, _| ledger.procedures.iter().any(|procedure| procedure.uid == *uid));
         self.failed_actions.retain(|_, failed| now.since(failed.again_at) < 10 * MINUTE);
     }
 }

@@ -21,7 +21,8 @@ impl Planner<'_> {
         // Changes that the host did not see may have scaled the set down before they made it delete claims.
         let missed_changes =
             self.ledger.retaining_at.zip(generation).is_some_and(|(seen, now)| now.saturating_sub(seen) > 1);
-        let deletes = fate == ClaimFate::Deleted && !missed_changes;
+        // A 0.1 replica that rewrites the Guard erases the fates, and so does whoever deletes it.
+        let deletes = fate == ClaimFate::Deleted && !missed_changes && !self.has_forgotten_kept_claims();
         let fate_of = |ordinal| match deletes && self.would_lose_claims(ordinal) {
             true => (ordinal, ClaimFate::Deleted),
             false => (ordinal, ClaimFate::Kept),
@@ -47,7 +48,7 @@ impl Planner<'_> {
         if let Some(fate) = self.ledger.surplus.get(&ordinal) {
             return *fate == ClaimFate::Deleted;
         }
-        // A 0.1 replica erases the fates, and leaves the procedures.
+        // A pod that is shut down has gone with its annotation, so only its procedure can tell.
         let was_shut_down = self.current(&self.view.pod_name(ordinal)).is_some_and(|p| p.cause == Cause::Shutdown);
         let has_pod = self.view.pods.iter().any(|pod| pod.ordinal == Some(ordinal));
         !was_shut_down && (has_pod || self.view.claims_of(Some(ordinal)).any(|claim| claim.pod_owner.is_some()))

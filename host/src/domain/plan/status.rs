@@ -76,6 +76,9 @@ impl Planner<'_> {
         if let Some(objections) = self.objections(procedure) {
             return objections;
         }
+        if let Some(policy) = self.ledger.expected.keys().next() {
+            return (Some("Waiting"), Hold::PolicyExpected(policy.clone()).to_string());
+        }
         match self.staying_pod(procedure).and_then(|pod| self.obstacle(pod, procedure.cause, Stage::Go(procedure.id))) {
             Some(hold) => (Some("Waiting"), hold.to_string()),
             None if self.has_slow_go(procedure) => (Some("Stalled"), SLOW_GO.into()),

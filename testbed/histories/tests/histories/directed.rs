@@ -11,6 +11,8 @@ struct Stage {
     worker: Worker,
     /// How the API server answers an action that it does not carry out.
     refuses: fn(&Action) -> Option<Failure>,
+    /// Which actions succeed and change nothing.
+    ignores: fn(&Action) -> bool,
     /// Each question, as `<policy> <function> <outcome>`.
     asked: Vec<String>,
 }
@@ -56,6 +58,7 @@ impl Stage {
             rules: policies.iter().map(rule).collect(),
             worker: Worker::default(),
             refuses: |_| None,
+            ignores: |_| false,
             asked: Vec::new(),
         }
     }
@@ -75,6 +78,7 @@ impl Stage {
                 Command::Read(_) => Event::Read(self.cluster.snapshot(self.rules.clone())),
                 Command::Act(action) => match (self.refuses)(&action) {
                     Some(failure) => Event::Acted(Err(failure)),
+                    None if (self.ignores)(&action) => Event::Acted(Ok(())),
                     None if matches!(action, Action::Delete { .. }) => return true,
                     None => Event::Acted(self.cluster.act(&action)),
                 },
@@ -248,4 +252,65 @@ fn a_go_that_is_always_too_old_to_act_on_is_reported() {
         };
     }
     assert!(stage.cluster.guard.unwrap().problems[0].contains("is too slow"));
+}
+
+#[test]
+fn claims_that_were_to_be_kept_stay_kept_when_the_ledger_loses_that() {
+    let as_release_0_1 = |ledger| Some(Ledger { surplus: Default::default(), retaining_at: None, ..ledger });
+    for rewrite in [as_release_0_1, |_| None] {
+        let mut stage = Stage::scaling_down(&["a"]);
+        stage.cluster.edit_set(|set| set.deletes_claims = false);
+        assert!(!stage.deletes(&|_, _| say(Verdict::Wait)));
+        stage.cluster.edit_set(|set| set.deletes_claims = true);
+        stage.cluster.store(stage.cluster.guard.clone().and_then(rewrite));
+        stage.worker = Worker::default();
+        assert!(stage.deletes(&agreeable));
+        assert_eq!(stage.cluster.guard.unwrap().surplus[&1], ClaimFate::Kept);
+    }
+}
+
+#[test]
+fn a_label_that_never_sticks_is_reported() {
+    let mut stage = Stage::scaling_down(&["a"]);
+    stage.ignores = |action| matches!(action, Action::Label { .. });
+    assert!(!stage.deletes(&agreeable));
+    assert_eq!(stage.cluster.guard.unwrap().problems, ["cannot label db-1: something else keeps undoing the change"]);
+}
+
+#[test]
+fn an_annotation_whose_labels_undo_each_other_is_undone_once() {
+    let mut stage = Stage::new(&["a"], Interfaces { removal: true, ..Interfaces::default() });
+    let swaps = r#"[{"key":"k","during":"a","before":"b"},{"key":"k","during":"b","before":"a"}]"#;
+    stage.cluster.edit_pod("db-0", |pod| {
+        pod.labels.insert("k".into(), "a".into());
+        pod.annotations.insert(PREPARED.into(), format!(r#"[{{"cause":"eviction","policies":[],"labels":{swaps}}}]"#));
+    });
+    for _ in 0..2 {
+        assert!(!stage.deletes(&agreeable));
+        stage.pass(MINUTE);
+    }
+    assert_eq!(stage.cluster.pod("db-0").unwrap().labels["k"], "b");
+    assert!(stage.cluster.guard.unwrap().procedures.is_empty());
+}
+
+#[test]
+fn a_pod_that_waits_for_an_expected_policy_says_so() {
+    let mut stage = Stage::scaling_down(&["a"]);
+    assert!(!stage.deletes(&|_, _| say(Verdict::Wait)));
+    stage.pass(10 * SECOND);
+    stage.cluster.guard.as_mut().unwrap().expected.insert("b".into(), Time(HOUR));
+    assert!(!stage.deletes(&agreeable));
+    assert_eq!(stage.cluster.guard.unwrap().summary(), "db-1 (scale-down): policy b is being created");
+}
+
+#[test]
+fn only_a_later_go_renews_a_ledger() {
+    let until = |at| {
+        let mut stage = Stage::scaling_down(&["a"]);
+        assert!(stage.deletes(&agreeable));
+        let mut ledger = stage.cluster.guard.unwrap();
+        ledger.procedures[0].go_until = Some(Time(at));
+        ledger
+    };
+    assert!(until(2).only_renews(&until(1)) && !until(1).only_renews(&until(2)));
 }
