@@ -104,6 +104,7 @@ impl Planner<'_> {
             State::Preparing { .. } => false,
             State::Cleared { .. } => true,
             State::Ending { step: EndStep::Leaving, .. } if self.view.pod_by_uid(&p.uid).is_some() => true,
+            State::Ending { .. } if self.staying_pod(p).is_some() && self.delete_may_land(p) => true,
             State::Ending { .. } if needs_none => false,
             // An ordered set neither makes nor mends a pod while a lower one is down, so that one must get its turn.
             State::Ending { .. } => self.awaits_start(p) && self.must_wait_for(p.ordinal).is_none(),

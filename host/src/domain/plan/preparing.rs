@@ -31,7 +31,9 @@ impl Planner<'_> {
         let obstacle = self.obstacle(pod, procedure.cause, Stage::Go(procedure.id));
         // It was asked outside the budget because it was down. Now it could be serving, and must wait its turn.
         let has_recovered = procedure.was_down && pod.ready && procedure.is_preparing();
-        if has_recovered && matches!(obstacle, Some(Hold::Budget { .. })) {
+        // A rollout that has stopped must not keep its pod from a repair.
+        let blocks_repair = matches!(obstacle, Some(Hold::TemplateNotStarted(_))) && self.fresh_fault(pod).is_some();
+        if blocks_repair || has_recovered && matches!(obstacle, Some(Hold::Budget { .. })) {
             return self.call_off(procedure);
         }
         let unhindered = obstacle.is_none();
@@ -64,9 +66,10 @@ impl Planner<'_> {
         }
     }
 
-    /// A "go" that has merely grown old stands until a policy says otherwise.
+    /// A "go" that has merely grown old stands until a policy says otherwise, or a person releases the pod.
     fn go_still_stands(&self, procedure: &Procedure, pod: &Pod) -> bool {
         procedure.votes.iter().all(|vote| vote.verdict == Verdict::Go)
+            && !pod.is_released()
             && self.paused_by().is_none()
             && self.ledger.expected.is_empty()
             && self.answers(procedure).is_none_or(|answers| answers.basis == self.go_basis(pod))

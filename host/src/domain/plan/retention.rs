@@ -51,7 +51,10 @@ impl Planner<'_> {
         // A pod that is shut down has gone with its annotation, so only its procedure can tell.
         let was_shut_down = self.current(&self.view.pod_name(ordinal)).is_some_and(|p| p.cause == Cause::Shutdown);
         let has_pod = self.view.pods.iter().any(|pod| pod.ordinal == Some(ordinal));
-        !was_shut_down && (has_pod || self.view.claims_of(Some(ordinal)).any(|claim| claim.pod_owner.is_some()))
+        // Its pod may have come and gone unseen, and left the range along with others that keep their claims.
+        let others_are_kept = self.ledger.surplus.values().any(|fate| *fate == ClaimFate::Kept);
+        let is_tied = self.view.claims_of(Some(ordinal)).any(|claim| claim.pod_owner.is_some());
+        !was_shut_down && (has_pod || is_tied && !others_are_kept)
     }
 
     /// What becomes of the claims of this ordinal when it is scaled down.

@@ -54,9 +54,9 @@ impl World {
         self.next_reconcile = starts.filter(|at| *at > self.cluster.now).min();
     }
 
-    /// Only a rollout can replace a pod of a bad template, so where none would, the template itself gets better.
+    /// Only a rollout can replace a pod of a bad template, so where none may reach it, the template itself gets better.
     fn runs_on(&self, pod: &Pod, bad: &str) -> bool {
-        let is_replaced = matches!(self.shape.set.strategy, Strategy::Rolling { partition: 0 } | Strategy::TopDown);
+        let is_replaced = matches!(self.shape.set.strategy, Strategy::Rolling { partition: 0 });
         pod.revision() == Some(bad) && (is_replaced || self.mischief_left > 0)
     }
 

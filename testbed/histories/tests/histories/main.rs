@@ -23,6 +23,8 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 const HISTORIES: u64 = 10_000;
+/// Rare histories that once broke a promise. They keep their meaning only while the random draws stay as they are.
+const RARE_SEEDS: [u64; 9] = [116_388, 166_808, 261_511, 261_644, 348_060, 364_386, 550_232, 571_994, 715_192];
 
 fn number(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().expect("a number"))
@@ -60,6 +62,7 @@ fn the_promises_hold_and_the_set_settles_in_every_history() {
             scope.spawn(move || (first as u64..count).step_by(threads).for_each(|seed| run(seed, tally)));
         }
     });
+    RARE_SEEDS.into_iter().for_each(|seed| run(seed, tally));
     let Tally { events, failures } = &*tally.lock().unwrap();
     for (histories, seed, words) in failures.values() {
         println!("FAILED {histories} times, as with OFFRAMP_SEED={seed}: {words}");

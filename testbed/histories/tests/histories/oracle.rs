@@ -12,6 +12,7 @@ use crate::shape::Shape;
 const HOST_ACTS_WITHIN: Millis = 10 * SECOND;
 const WEBHOOK_ACTS_WITHIN: Millis = 15 * SECOND;
 const GO_FREES_CLAIMS_WITHIN: Millis = 50 * SECOND;
+const OWNER_GONE: Time = Time(u64::MAX);
 
 pub const EVENTS: [&str; 17] = [
     "a scale-down",
@@ -98,7 +99,8 @@ impl Oracle {
         }
         for ordinal in 0..=5 {
             let pod = cluster.pods.iter().find(|pod| pod.ordinal == Some(ordinal));
-            match pod.map_or(cluster.set.range().contains(&ordinal), |pod| !pod.ready || pod.terminating) {
+            let is_wanted = self.edited_at != OWNER_GONE && cluster.set.range().contains(&ordinal);
+            match pod.map_or(is_wanted, |pod| !pod.ready || pod.terminating) {
                 true => _ = self.down_since.entry(ordinal).or_insert(now),
                 false => _ = self.down_since.remove(&ordinal),
             }
@@ -128,7 +130,7 @@ impl Oracle {
 
     /// Until it is made again, the set wants nothing.
     pub fn owner_deleted(&mut self) {
-        self.edited_at = Time(u64::MAX);
+        self.edited_at = OWNER_GONE;
     }
 
     pub fn owner_recreated(&mut self, now: Time) {
