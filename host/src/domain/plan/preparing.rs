@@ -31,9 +31,10 @@ impl Planner<'_> {
         let obstacle = self.obstacle(pod, procedure.cause, Stage::Go(procedure.id));
         // It was asked outside the budget because it was down. Now it could be serving, and must wait its turn.
         let has_recovered = procedure.was_down && pod.ready && procedure.is_preparing();
-        // A rollout that has stopped must not keep its pod from a repair.
-        let blocks_repair = matches!(obstacle, Some(Hold::TemplateNotStarted(_))) && self.fresh_fault(pod).is_some();
-        if blocks_repair || has_recovered && matches!(obstacle, Some(Hold::Budget { .. })) {
+        // A rollout that has stopped must not keep a pod down by draining it, or keep it from a repair.
+        let could_be_up = !procedure.was_down || self.fresh_fault(pod).is_some();
+        let keeps_down = could_be_up && matches!(obstacle, Some(Hold::TemplateNotStarted(_)));
+        if keeps_down || has_recovered && matches!(obstacle, Some(Hold::Budget { .. })) {
             return self.call_off(procedure);
         }
         let unhindered = obstacle.is_none();
