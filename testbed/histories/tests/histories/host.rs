@@ -14,8 +14,14 @@ const MAX_STEPS: usize = 100_000;
 
 /// Returns the kinds of event that happened in it.
 pub fn run_history(seed: u64) -> BTreeSet<&'static str> {
-    let mut host =
-        Host { world: World::new(seed), worker: Worker::default(), version: 0, claims: Vec::new(), read_at: 0 };
+    let mut host = Host {
+        world: World::new(seed),
+        worker: Worker::default(),
+        version: 0,
+        claims: Vec::new(),
+        read_at: 0,
+        owner: String::new(),
+    };
     host.settle();
     (host.world.mischief_left, host.world.next_mischief) = (MISCHIEF, host.world.cluster.now);
     host.settle();
@@ -32,6 +38,8 @@ struct Host {
     claims: Vec<Claim>,
     /// The world's count of changes when it last looked.
     read_at: u64,
+    /// The UID of the set that its next write names, which is the one that it last read.
+    owner: String,
 }
 
 impl Host {
@@ -136,6 +144,7 @@ impl Host {
             Source::Live => (self.request(Self::read_guard), self.request(Self::read_view)),
         };
         let guard = guard.map(|guard| StoredLedger { inherited: self.world.guard_target != view.owner.uid, ..guard });
+        self.owner = if view.set.is_some() { view.owner.uid.clone() } else { self.world.guard_target.clone() };
         let has_gone = view.set.is_none() && (guard.is_none() || !view.pods.iter().any(|pod| pod.is_staying()));
         Event::Read(Snapshot { guard, found: if has_gone { Found::Gone } else { Found::Workload(Box::new(view)) } })
     }
@@ -167,7 +176,7 @@ impl Host {
     }
 
     fn store(&mut self, ledger: Option<Ledger>) -> Event {
-        let (dissolves, target) = (ledger.is_none(), self.world.cluster.set.uid.clone());
+        let (dissolves, target) = (ledger.is_none(), self.owner.clone());
         let stored = self.write(|Host { world, version, .. }| {
             if *version != world.cluster.guard_version {
                 return Err(Failure::Conflict("the Guard has changed".into()));
@@ -271,7 +280,9 @@ fn policy(query: &Query) -> usize {
 }
 
 fn describe(ledger: Option<&Ledger>) -> String {
-    let Some(Ledger { procedures, queue, members, surplus, .. }) = ledger else { return "dissolve".into() };
+    let Some(Ledger { procedures, queue, members, surplus, retaining_at, .. }) = ledger else {
+        return "dissolve".into();
+    };
     let procedures: Vec<_> = procedures.iter().map(|p| (&p.uid, p.cause, p.phase, &p.status)).collect();
-    format!("store {procedures:?} {queue:?} members {members:?} {surplus:?}")
+    format!("store {procedures:?} {queue:?} members {members:?} {surplus:?} retaining at {retaining_at:?}")
 }

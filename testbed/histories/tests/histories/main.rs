@@ -24,7 +24,8 @@ use std::sync::Mutex;
 
 const HISTORIES: u64 = 10_000;
 /// Rare histories that once broke a promise. They keep their meaning only while the random draws stay as they are.
-const RARE_SEEDS: [u64; 9] = [116_388, 166_808, 261_511, 261_644, 348_060, 364_386, 550_232, 571_994, 715_192];
+const RARE_SEEDS: [u64; 12] =
+    [116_388, 166_808, 261_511, 261_644, 348_060, 364_386, 397_381, 550_232, 571_994, 715_192, 812_773, 904_912];
 
 fn number(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().expect("a number"))

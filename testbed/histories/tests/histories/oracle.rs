@@ -12,6 +12,7 @@ use crate::shape::Shape;
 const HOST_ACTS_WITHIN: Millis = 10 * SECOND;
 const WEBHOOK_ACTS_WITHIN: Millis = 15 * SECOND;
 const GO_FREES_CLAIMS_WITHIN: Millis = 50 * SECOND;
+const STARTED_AFTER: Millis = 30 * SECOND;
 const OWNER_GONE: Time = Time(u64::MAX);
 
 pub const EVENTS: [&str; 17] = [
@@ -89,7 +90,8 @@ impl Oracle {
             facts.up_since = pod.ready.then(|| facts.up_since.unwrap_or(now));
             facts.has_run = pod.has_run();
             self.ran.extend(pod.has_run().then_some(ordinal));
-            let has_started = pod.ready || pod.has_run() && pod.revision() != Some(CRASHING);
+            let keeps_running = matches!(pod.containers[0].state, ContainerState::Running(Some(since)) if now.since(since) >= STARTED_AFTER);
+            let has_started = pod.ready || keeps_running || pod.has_run() && pod.revision() != Some(CRASHING);
             for slots in [&mut self.slots, &mut self.own_slots] {
                 slots.retain(|held, uid| *held != ordinal || *uid == pod.uid || !has_started);
             }
