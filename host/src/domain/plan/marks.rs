@@ -60,7 +60,7 @@ impl Planner<'_> {
 
     /// Takes up the procedures of a Guard that has gone. Their plugins' state has gone with it.
     pub fn recover_procedures(&mut self) {
-        for pod in self.view.pods.iter().filter(|pod| pod.is_staying()) {
+        for pod in self.view.pods.iter().filter(|pod| pod.is_staying() && pod.annotations.contains_key(PREPARED)) {
             if self.procedures.iter().any(|procedure| procedure.uid == pod.uid) {
                 continue;
             }

@@ -67,13 +67,16 @@ impl Planner<'_> {
         }
     }
 
-    /// A "go" that has merely grown old stands until a policy says otherwise, or a person releases the pod.
+    /// A "go" that has merely grown old stands until a policy says otherwise.
     fn go_still_stands(&self, procedure: &Procedure, pod: &Pod) -> bool {
         procedure.votes.iter().all(|vote| vote.verdict == Verdict::Go)
-            && !pod.is_released()
-            && self.paused_by().is_none()
-            && self.ledger.expected.is_empty()
+            && self.can_have_go(pod)
             && self.answers(procedure).is_none_or(|answers| answers.basis == self.go_basis(pod))
+    }
+
+    /// No "go" counts for a pod that a person has released, or while a policy is paused or is being created.
+    fn can_have_go(&self, pod: &Pod) -> bool {
+        !pod.is_released() && self.paused_by().is_none() && self.ledger.expected.is_empty()
     }
 
     fn withdraw_clearance(&self, procedure: &mut Procedure) {
@@ -102,7 +105,7 @@ impl Planner<'_> {
             Cause::Rollout => self.kind.revision_is_unknown(),
             _ => false,
         };
-        if doubtful || pod.is_released() || self.paused_by().is_some() || !self.ledger.expected.is_empty() {
+        if doubtful || !self.can_have_go(pod) {
             return None;
         }
         let mut agreement = Agreement { at: None, forced: false };
