@@ -11,17 +11,16 @@ mod resp;
 #[path = "../../plugins/aerospike/src/wire.rs"]
 mod wire;
 
-use offramp::policy::{Module, Salvage, Spec, is_dns_name};
-use offramp::serve::Review;
+use offramp::testing::{Module, Outline, Review, Spec, decode, is_dns_name};
 use offramp_sdk::{tcp, testing};
 
 pub fn policy(bytes: &[u8]) {
     Module::read(bytes, 1 << 20).ok();
-    let Ok(text) = offramp::yaml::decode(bytes) else { return };
-    let salvage = Salvage::of(&text);
+    let Ok(text) = decode(bytes) else { return };
+    let outline = Outline::of(&text);
     if let Ok(spec) = Spec::parse(&text) {
         assert!(spec.allow.secrets.iter().chain(&spec.allow.reads).all(|name| is_dns_name(name)));
-        assert!(salvage.selector.is_none_or(|selector| selector == spec.selector));
+        assert!(outline.selector.is_none_or(|selector| selector == spec.selector));
     }
 }
 

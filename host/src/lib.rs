@@ -1,10 +1,7 @@
-//! Offramp decides how Kubernetes pods leave. This library is the host behind the `offramp` binary;
-//! plugins are written against `offramp-sdk`.
-//!
-//! Only [`cli`] is meant for new code. The other public modules keep the API of release 0.1 working.
+//! Offramp decides how Kubernetes pods leave. This library is the host behind the `offramp` binary, and promises no API
+//! of its own. Plugins are written against `offramp-sdk`.
 
 pub mod cli;
-mod compat;
 mod config;
 mod controller;
 mod domain;
@@ -14,4 +11,14 @@ mod server;
 mod simulation;
 mod support;
 
-pub use compat::*;
+/// For this repository's own tests and fuzz targets.
+#[doc(hidden)]
+pub mod testing {
+    pub use crate::config::policy::{Module, Outline, Spec, digest, is_dns_name};
+    pub use crate::domain::model::{Cause, Phase, Verdict};
+    pub use crate::k8s::Guard;
+    pub use crate::k8s::workload::covers;
+    pub use crate::plugin::sandbox::Limits;
+    pub use crate::server::Review;
+    pub use crate::support::yaml::decode;
+}

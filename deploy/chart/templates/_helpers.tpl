@@ -1,35 +1,12 @@
-{{- /*
-`image`, `webhook` and `certManager` may each be a plain value, as in the first release. Any newer key may be missing,
-as it is after `helm upgrade --reuse-values`.
-*/}}
-
 {{- define "offramp.image" }}
-  {{- $image := .Values.image | default dict }}
-  {{- if kindIs "string" $image }}
-    {{- $image }}
-  {{- else if $image.digest }}
-    {{- print ($image.repository | default "offramp") "@" $image.digest }}
-  {{- else }}
-    {{- $tag := kindIs "float64" $image.tag | ternary (int64 $image.tag) $image.tag }}
-    {{- print ($image.repository | default "offramp") ":" ($tag | default .Chart.AppVersion) }}
+  {{- with .Values.image }}
+    {{- if .digest }}
+      {{- print .repository "@" .digest }}
+    {{- else }}
+      {{- $tag := kindIs "float64" .tag | ternary (int64 .tag) .tag }}
+      {{- print .repository ":" ($tag | default $.Chart.AppVersion) }}
+    {{- end }}
   {{- end }}
-{{- end }}
-
-{{- /* Each of the next two is "true" or empty. */}}
-{{- define "offramp.hasWebhook" }}
-  {{- if kindIs "map" .Values.webhook }}
-    {{- if dig "enabled" true .Values.webhook }}true{{ end }}
-  {{- else if .Values.webhook }}true{{ end }}
-{{- end }}
-
-{{- define "offramp.hasCertManager" }}
-  {{- if kindIs "map" .Values.certManager }}
-    {{- if .Values.certManager.enabled }}true{{ end }}
-  {{- else if .Values.certManager }}true{{ end }}
-{{- end }}
-
-{{- define "offramp.webhookPort" }}
-  {{- if kindIs "map" .Values.webhook }}{{ .Values.webhook.port | default 9443 | int }}{{ else }}9443{{ end }}
 {{- end }}
 
 {{- /* The flags of `offramp run`, as JSON. */}}
@@ -44,10 +21,10 @@ as it is after `helm upgrade --reuse-values`.
   {{- with .Values.excludeNamespaceLabels }}
     {{- $args = append $args (print "--exclude-namespace-labels=" (join "," .)) }}
   {{- end }}
-  {{- if ne (include "offramp.webhookPort" .) "9443" }}
-    {{- $args = append $args (print "--webhook-address=[::]:" (include "offramp.webhookPort" .)) }}
+  {{- if ne (int .Values.webhook.port) 9443 }}
+    {{- $args = append $args (print "--webhook-address=[::]:" (int .Values.webhook.port)) }}
   {{- end }}
-  {{- if include "offramp.hasCertManager" . }}
+  {{- if .Values.certManager.enabled }}
     {{- $args = append $args "--tls-dir=/tls" }}
   {{- end }}
   {{- concat $args (.Values.runFlags | default list) | toJson }}

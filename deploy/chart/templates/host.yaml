@@ -55,7 +55,7 @@ spec:
       containers:
         - name: offramp
           image: {{ include "offramp.image" . | quote }}
-          {{- with and (kindIs "map" .Values.image) .Values.image.pullPolicy }}
+          {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
           args: {{ include "offramp.args" . }}
@@ -65,7 +65,7 @@ spec:
             - {{ toJson . }}
             {{- end }}
           ports:
-            - {name: webhook, containerPort: {{ include "offramp.webhookPort" . }} }
+            - {name: webhook, containerPort: {{ int .Values.webhook.port }} }
             - {name: metrics, containerPort: 9090}
           readinessProbe: {httpGet: {path: /readyz, port: 9090}, periodSeconds: 2}
           livenessProbe: {httpGet: {path: /healthz, port: 9090}, timeoutSeconds: 5, failureThreshold: 6}

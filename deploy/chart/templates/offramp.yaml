@@ -1,6 +1,6 @@
 {{- /* The roles, gates and webhooks. This fills in the same files, in the same way, as `offramp install`. */}}
 {{- $namespace := .Release.Namespace }}
-{{- if and (kindIs "map" .Values.webhook) (eq (toString .Values.webhook.port) "9090") }}
+{{- if eq (int .Values.webhook.port) 9090 }}
   {{- fail "webhook.port is 9090, on which the host serves its health and metrics; choose another" }}
 {{- end }}
 {{- if has $namespace (toStrings .Values.namespaces) }}
@@ -19,12 +19,12 @@
 {{- $parts = append $parts ($holds | replace "$STRICT" "" | replace "$FAILURE" "Ignore" | replace "$OBJECTS" "{}") }}
 {{- $parts = append $parts ($holds | replace "$STRICT" "-strict" | replace "$FAILURE" "Fail" | replace "$OBJECTS" $guarded) }}
 {{- $parts = append $parts (.Files.Get "files/gates.yaml") }}
-{{- if include "offramp.hasWebhook" . }}
+{{- if .Values.webhook.enabled }}
   {{- $parts = append $parts (.Files.Get "files/webhook.yaml") }}
 {{- end }}
 
 {{- $annotations := dict "offramp.dev/certificate" "self-managed" }}
-{{- if include "offramp.hasCertManager" . }}
+{{- if .Values.certManager.enabled }}
   {{- $parts = append $parts (.Files.Get "files/cert-manager.yaml") }}
   {{- $annotations = dict "cert-manager.io/inject-ca-from" (print $namespace "/offramp-tls") }}
 {{- end }}

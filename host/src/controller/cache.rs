@@ -235,7 +235,6 @@ impl Cache {
             set,
             deployment,
             pods,
-            marks_and_tries: true,
             ..View::default()
         };
         view.sort_pods();

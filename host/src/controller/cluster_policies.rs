@@ -142,7 +142,6 @@ fn update(copy: &mut Entry, original: &Entry, namespace: &str, name: &str) {
     (copy.config_map, copy.outline) = (original.config_map.clone(), original.outline.clone());
     (copy.judged, copy.error, copy.copy) = (original.judged.clone(), original.error.clone(), original.copy.clone());
     (copy.loading, copy.attempted) = (original.loading, original.attempted);
-    copy.names_deployments = original.names_deployments;
 }
 
 impl Search {

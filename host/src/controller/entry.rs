@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Notify;
 
 use super::pending::Pending;
-use crate::config::policy::{Mode, PartialSpec, Target};
+use crate::config::policy::{Mode, Outline, Target};
 use crate::domain::model::{DeploymentMode, Interfaces, Labels, Rule, RuleState, Selector, Sharing};
 use crate::domain::text;
 use crate::k8s::Observation;
@@ -25,9 +25,7 @@ pub struct Entry {
     pub counted: bool,
     pub good: Option<Arc<Policy>>,
     /// What can be told of the latest version without compiling it. None until it has been looked at.
-    pub outline: Option<(PartialSpec, Interfaces)>,
-    /// Whether that version has the key `deployments`.
-    pub names_deployments: bool,
+    pub outline: Option<(Outline, Interfaces)>,
     pub loading: bool,
     /// Whether one attempt to load it has run its course.
     pub attempted: bool,
@@ -43,8 +41,6 @@ pub struct Entry {
     pub excluded: bool,
     /// The latest things that it would have done in observe mode, oldest first.
     pub observed: Vec<Observation>,
-    /// The `namespaceSelector` of the outline.
-    pub outlined_namespaces: Option<Selector>,
     /// For a cluster policy, how many pods its own watch finds here, or at home in all the namespaces that it covers.
     pub found: usize,
     /// For a cluster policy, whether this namespace has a status of it.
@@ -66,7 +62,10 @@ impl Entry {
     }
 
     pub fn namespace_selector(&self) -> Option<&Selector> {
-        self.good.as_ref().map_or(self.outlined_namespaces.as_ref(), |policy| policy.spec.namespace_selector.as_ref())
+        match &self.good {
+            Some(policy) => policy.spec.namespace_selector.as_ref(),
+            None => self.outline.as_ref()?.0.namespace_selector.as_ref(),
+        }
     }
 
     /// How the workloads that it selects share its budget, if they do.
@@ -111,8 +110,8 @@ impl Entry {
             return bears.then_some(rule);
         }
         let outline = self.outline.as_ref().filter(|_| self.config_map.is_some());
-        let asks_to_hold = outline.is_some_and(|(partial, abilities)| {
-            partial.mode != Mode::Observe && (lists || applies && abilities.holds())
+        let asks_to_hold = outline.is_some_and(|(outline, abilities)| {
+            outline.mode != Mode::Observe && (lists || applies && abilities.holds())
         });
         // A copy that will not load today may still owe a pod its drain.
         let owes = lists && self.copy.is_some();
@@ -120,7 +119,7 @@ impl Entry {
         (asks_to_hold || owes).then(|| Rule {
             name: name.into(),
             state: RuleState::Unusable(why),
-            deployments: self.names_deployments.then_some(DeploymentMode::Hold),
+            deployments: outline.is_some_and(|(outline, _)| outline.names_deployments).then_some(DeploymentMode::Hold),
             ..Rule::default()
         })
     }

@@ -14,7 +14,7 @@ use super::tenants::Tenants;
 use super::{Context, copies};
 use crate::config::policy::{CLUSTER_LABEL, LABEL, Source};
 use crate::domain::model::Labels;
-use crate::k8s::{self, Change, Guard, StaleToken, WatchHealth};
+use crate::k8s::{self, Change, Guard, StaleToken};
 use crate::support::sync::{Task, lock, spawn};
 
 /// A new cluster policy may find pods in every namespace at once.
@@ -34,8 +34,6 @@ struct Leader {
     namespace_watch: Option<Task<()>>,
     /// Planning waits until the tenants have heard that watch's first list.
     awaiting_namespaces: Option<StaleToken>,
-    /// The same for the first list of cluster policies. The roles of earlier releases may not let them be watched.
-    awaiting_cluster_policies: Option<StaleToken>,
 }
 
 /// Runs until it is dropped, which ends every task that it started.
@@ -54,7 +52,6 @@ pub async fn run(context: Context) {
     let ((sighted, mut sightings), (retire, mut retired)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
     let mut leader = Leader {
         tenants: Tenants::new(context.clone(), ClusterPolicies::start(&context, sighted), retire),
-        awaiting_cluster_policies: Some(context.health.mark_stale()),
         context: context.clone(),
         news: sender,
         namespace_watch: None,
@@ -97,8 +94,7 @@ impl Leader {
         match news {
             News::Policies(scope, change) => self.tenants.policies_changed(scope, change),
             News::ClusterPolicies(change) => {
-                let _changing =
-                    self.awaiting_cluster_policies.take().unwrap_or_else(|| self.context.health.mark_stale());
+                let _changing = self.context.health.mark_stale();
                 self.tenants.cluster_sources_changed(change);
                 self.watch_namespaces_if_needed();
             }
@@ -134,22 +130,19 @@ impl Leader {
 
 fn watch_policies(context: &Context, news: &mpsc::UnboundedSender<News>) -> Vec<Task<()>> {
     let (allowance, install) = (Allowance::new(), &context.writer.install);
-    let watch = |scope: Option<&str>,
-                 labels: String,
-                 health: &WatchHealth,
-                 tell: Box<dyn Fn(Change<Pending>) -> News + Send>| {
+    let watch = |scope: Option<&str>, labels: String, tell: Box<dyn Fn(Change<Pending>) -> News + Send>| {
         let api = k8s::scoped::<ConfigMap>(&context.writer.client, scope);
         // A ConfigMap may hold a mebibyte, so pages are short.
         let config = Config::default().labels(&labels).page_size(20);
         let (allowance, news) = (allowance.clone(), news.clone());
         let keep = move |map| Some(allowance.keep(Source::of(map)));
-        spawn(k8s::watch(api, config, "policies", health, keep, move |change| drop(news.send(tell(change)))))
+        spawn(k8s::watch(api, config, "policies", &context.health, keep, move |change| drop(news.send(tell(change)))))
     };
     let of_teams = |scope: Option<String>| {
         let (labels, within) = (format!("{LABEL}=true,{CLUSTER_LABEL}!=true"), scope.clone());
-        watch(scope.as_deref(), labels, &context.health, Box::new(move |change| News::Policies(within.clone(), change)))
+        watch(scope.as_deref(), labels, Box::new(move |change| News::Policies(within.clone(), change)))
     };
     let (home, labels) = (Some(install.namespace.as_str()), format!("{CLUSTER_LABEL}=true"));
-    let of_cluster = watch(home, labels, &WatchHealth::default(), Box::new(News::ClusterPolicies));
+    let of_cluster = watch(home, labels, Box::new(News::ClusterPolicies));
     install.watched().into_iter().map(of_teams).chain([of_cluster]).collect()
 }

@@ -11,7 +11,7 @@ use super::entry::Entry;
 use super::pending::Pending;
 use super::tenant::TenantState;
 use crate::config::policy::Source;
-use crate::config::policy::{ModuleRef, PartialSpec, Spec};
+use crate::config::policy::{ModuleRef, Outline, Spec};
 use crate::domain::model::Interfaces;
 use crate::domain::plan::backoff;
 use crate::k8s::explain;
@@ -132,21 +132,14 @@ impl Loader {
         let _turn = self.tenant.outlines.acquire().await?;
         let source = pending.source(&self.tenant.context.writer.client).await?;
         let packed = source.module.clone();
-        let read = move || {
-            let text = source.text().unwrap_or_default();
-            (PartialSpec::of(&text), PartialSpec::names_deployments(&text), PartialSpec::namespace_selector(&text))
-        };
-        let (partial, names_deployments, namespaces) = spawn_blocking(read).await?;
-        let module = match &partial.module {
+        let outline = spawn_blocking(move || Outline::of(&source.text().unwrap_or_default())).await?;
+        let module = match &outline.module {
             Some(ModuleRef::Oci(_)) => None,
             local => self.tenant.context.modules.abilities(local.as_ref(), packed).await,
         };
         // A module that cannot be read may be a removal policy, and unknown never means yes.
         let abilities = module.unwrap_or(Interfaces { removal: true, ..Interfaces::default() });
-        self.entry(|entry| {
-            (entry.outline, entry.names_deployments) = (Some((partial, abilities)), names_deployments);
-            entry.outlined_namespaces = namespaces;
-        });
+        self.entry(|entry| entry.outline = Some((outline, abilities)));
         self.tenant.note_policy_change();
         Ok(())
     }

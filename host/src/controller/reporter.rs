@@ -28,7 +28,7 @@ const EXCLUDED: &str =
 struct Written {
     report: PolicyReport,
     observed: Vec<Observation>,
-    /// False if a replica of an earlier release wrote it.
+    /// The first release stored none.
     has_conditions: bool,
     /// An earlier leader made its observations, and the cache does not have them yet.
     is_inherited: bool,

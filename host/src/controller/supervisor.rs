@@ -41,8 +41,7 @@ async fn supervise(
     mut jobs: mpsc::UnboundedReceiver<Job>,
     retired: mpsc::UnboundedSender<String>,
 ) {
-    let _reported =
-        [&tenant.health, &tenant.deployments_health].map(|it| tenant.context.tenant_watches.add(it.clone()));
+    let _reported = tenant.context.tenant_watches.add(tenant.health.clone());
     let mut tasks = JoinSet::new();
     let [events, reports, policies, labels] = [(); 4].map(|()| tenant.clone());
     tasks.spawn(for_ever("events", move || deliver_events(events.clone())));

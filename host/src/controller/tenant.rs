@@ -11,9 +11,9 @@ use super::cache::{Cache, Unguarded};
 use super::cleaner::Cleaner;
 use super::pending::Pending;
 use crate::config::names::{cluster_policy_name, cluster_policy_of, guard_name};
-use crate::domain::model::{Owner, Selector, Time};
+use crate::domain::model::{Owner, Selector};
 use crate::k8s::{Events, WatchHealth};
-use crate::support::sync::{lock, now};
+use crate::support::sync::lock;
 
 const LOADS_AT_ONCE: usize = 2;
 /// Each is a connection to the API server.
@@ -29,9 +29,6 @@ pub struct TenantState {
     pub cache: Mutex<Cache>,
     pub events: Events,
     pub health: WatchHealth,
-    /// Apart from the rest, since the roles of earlier releases do not allow these watches.
-    pub deployments_health: WatchHealth,
-    pub began: Time,
     /// Something that a PolicyStatus shows may have changed.
     pub report_due: Notify,
     pub policies_changed: Notify,
@@ -84,8 +81,6 @@ impl TenantState {
             cache: Mutex::default(),
             events: Events::default(),
             health: WatchHealth::default(),
-            deployments_health: WatchHealth::default(),
-            began: now(),
             report_due: Notify::new(),
             policies_changed: Notify::new(),
             labels_due: Notify::new(),

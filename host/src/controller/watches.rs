@@ -7,7 +7,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use super::tenant::{Scope, TenantState};
 use crate::domain::model::{Deployment, Labels, Owner, POD_NAME_LABEL, Pod, Set};
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
-use crate::k8s::{Change, Feed, FeedKind, LeanPod, StoredClaim, WatchHealth, convert};
+use crate::k8s::{Change, Feed, FeedKind, LeanPod, StoredClaim, convert};
 use crate::support::sync::{Task, lock, spawn};
 
 pub fn start(tenant: &Arc<TenantState>, scope: &Scope) -> Vec<Task<()>> {
@@ -25,23 +25,16 @@ pub fn start(tenant: &Arc<TenantState>, scope: &Scope) -> Vec<Task<()>> {
             let pod = Pod::from(pod);
             Some(if wanted(&pod) { Ok(Arc::new(pod)) } else { Err(pod.name) })
         };
-        watches.push(follow(tenant, &tenant.health, &feeds.pods, labels, sift, on_pods));
+        watches.push(follow(tenant, &feeds.pods, labels, sift, on_pods));
     }
     if workloads {
         let set = |set: StatefulSet| Some((convert::own_budget(&set), Arc::new(convert::set(set))));
-        watches.push(follow(tenant, &tenant.health, &feeds.sets, None, set, on_sets));
-        watches.push(follow(tenant, &tenant.health, &feeds.claims, None, StoredClaim::read, on_claims));
-        let health = &tenant.deployments_health;
-        watches.push(follow(
-            tenant,
-            health,
-            &feeds.deployments,
-            None,
-            |it| Some(deployment::convert(it)),
-            on_deployments,
-        ));
+        watches.push(follow(tenant, &feeds.sets, None, set, on_sets));
+        watches.push(follow(tenant, &feeds.claims, None, StoredClaim::read, on_claims));
+        let deployment = |it| Some(deployment::convert(it));
+        watches.push(follow(tenant, &feeds.deployments, None, deployment, on_deployments));
         let replica_set = |it| Some(StoredReplicaSet::read(it));
-        watches.push(follow(tenant, health, &feeds.replica_sets, None, replica_set, on_replica_sets));
+        watches.push(follow(tenant, &feeds.replica_sets, None, replica_set, on_replica_sets));
     }
     watches
 }
@@ -54,14 +47,13 @@ fn is_counted(pod: &Pod) -> bool {
 
 fn follow<K: FeedKind, T: Send + 'static>(
     tenant: &Arc<TenantState>,
-    health: &WatchHealth,
     feed: &Arc<Feed<K>>,
     labels: Option<String>,
     convert: impl Fn(K) -> Option<T> + Send + Sync + 'static,
     apply: fn(&TenantState, Change<T>),
 ) -> Task<()> {
     let watcher = tenant.clone();
-    spawn(feed.follow(&tenant.namespace, labels, health, convert, move |change| apply(&watcher, change)))
+    spawn(feed.follow(&tenant.namespace, labels, &tenant.health, convert, move |change| apply(&watcher, change)))
 }
 
 fn on_pods(tenant: &TenantState, change: Change<Result<Arc<Pod>, String>>) {

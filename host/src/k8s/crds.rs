@@ -14,8 +14,8 @@ fn schema_of<T: JsonSchema>() -> Value {
     structural(settings.into_generator().into_root_schema_for::<T>().as_value())
 }
 
-/// Keeps types and descriptions. Nothing is required, pruned or held to a list of values, so that a replica of any
-/// release can store what it knows under the CRD of any other.
+/// Keeps types and descriptions. Nothing is required, pruned or held to a list of values, so that what any release
+/// stored stays whole.
 fn structural(schema: &Value) -> Value {
     let choices = ["oneOf", "anyOf", "allOf"].iter().find_map(|key| schema[key].as_array());
     let shape = choices.filter(|_| schema["type"].is_null()).map_or(schema, |choices| &choices[0]);

@@ -10,14 +10,14 @@ use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
 use tokio::sync::watch::{Receiver, Sender};
 
-use super::hooks::{DELETIONS_HOOK, OtherHook, OwnHooks};
+use super::hooks::{OtherHook, OwnHooks};
 use crate::config::names::Install;
 use crate::domain::model::Labels;
 use crate::k8s::{Change, WatchHealth, watch};
 use crate::support::sync::{Task, lock, spawn};
 
 const NO_WEBHOOK: &str = "this install has no webhook, so evictions and `kubectl delete pod` are not gated";
-const OLD_MANIFESTS: &str = "the validating webhooks are missing or cannot be read, so deletes may not be gated; apply this version's `offramp install`";
+const NO_VALIDATING: &str = "the validating webhooks are missing, so deletes are not gated; apply `offramp install`";
 const UNREACHABLE: &str = "the API server cannot reach the webhook, so `kubectl delete pod` is not gated and guarded evictions are refused; run `offramp doctor`";
 const NO_GATES: &str =
     "the gates are not installed, so nothing holds a scale-down or a rollout; apply `offramp install`";
@@ -36,8 +36,6 @@ pub struct Installed {
     pub health: WatchHealth,
     /// By the name of their configuration.
     other_hooks: Mutex<BTreeMap<String, Vec<OtherHook>>>,
-    /// Apart from the rest, since the manifests of release 0.1 do not allow this watch.
-    hooks_health: WatchHealth,
 }
 
 /// What matters in one validating configuration.
@@ -71,7 +69,7 @@ impl Installed {
             Some(Validating { own: (name == prefix).then(|| Arc::new(config)), name, others })
         };
         let apply = move |change| this.update_validating(change);
-        let validating = watch(api, Config::default(), "validating webhooks", &installed.hooks_health, convert, apply);
+        let validating = watch(api, Config::default(), "validating webhooks", &installed.health, convert, apply);
         let webhooks = async move { _ = tokio::join!(webhook, validating) };
         (installed, [spawn(webhooks), spawn(gates)])
     }
@@ -103,11 +101,7 @@ impl Installed {
 
     /// Why a delete that reaches the host's webhook might still be refused, if it might.
     pub fn doubt_about_deletes(&self, namespace: &str, pod_labels: &Labels) -> Option<String> {
-        // Release 0.1 asked from a mutating webhook, which comes before every admission policy.
-        let asks_early = |config: Arc<MutatingWebhookConfiguration>| {
-            config.webhooks.iter().flatten().any(|hook| hook.name == DELETIONS_HOOK)
-        };
-        if !self.hooks_health.is_synced() || self.webhook().is_some_and(asks_early) {
+        if !self.health.is_synced() {
             return Some("it cannot tell whether other admission would refuse it".into());
         }
         let other_hooks = lock(&self.other_hooks);
@@ -146,7 +140,7 @@ impl Installed {
         [
             (!parts.gates).then_some(NO_GATES),
             parts.webhook.is_none().then_some(NO_WEBHOOK),
-            (parts.webhook.is_some() && parts.validating.is_none()).then_some(OLD_MANIFESTS),
+            (parts.webhook.is_some() && parts.validating.is_none()).then_some(NO_VALIDATING),
             parts.unreachable.then_some(UNREACHABLE),
         ]
         .into_iter()

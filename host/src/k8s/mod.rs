@@ -41,7 +41,7 @@ pub use gates::tie_gates_to_crd;
 pub use guard::Guard;
 pub use guards::Guards;
 pub use hooks::OwnHooks;
-pub use installed::{Installed, Parts};
+pub use installed::Installed;
 pub use kinds::Kinds;
 pub use lean_pod::LeanPod;
 pub use lease::{Elector, Leadership};

@@ -1,5 +1,5 @@
-//! Watches the PodDisruptionBudgets and the cordoned nodes. Nothing waits for these watches, since the roles of
-//! earlier releases do not allow them, and the API server still asks each PDB itself.
+//! Watches the PodDisruptionBudgets and the cordoned nodes. Nothing waits for these watches, since the API server still
+//! asks each PDB itself.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};

@@ -22,7 +22,7 @@ impl LoadError {
     }
 }
 
-/// The released API returns `anyhow` errors, so a transient fault crosses it as an [`Unavailable`].
+/// A transient fault is known by the [`Unavailable`] at its root.
 impl From<anyhow::Error> for LoadError {
     fn from(error: anyhow::Error) -> Self {
         let transient = error.is::<Unavailable>() || error.downcast_ref().is_some_and(Self::is_transient);

@@ -140,7 +140,7 @@ impl Judge {
         let mut owner = workload::owner_of(&self.client, &case.review.namespace, controller).await?;
         let mut guard = self.guard_of(case, &owner).await?;
         if guard.is_none() && owner != *controller {
-            // A leader of an earlier release keeps a Guard for each ReplicaSet.
+            // A ReplicaSet keeps its own Guard until that has been merged into its Deployment's.
             (guard, owner) = (self.guard_of(case, controller).await?, controller.clone());
         }
         let Some(guard) = guard else { return Ok(allow) };

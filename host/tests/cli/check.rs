@@ -16,7 +16,7 @@ fn desk() -> Desk {
 fn a_module_a_policy_and_a_config_map_all_show_the_same_digest() {
     let desk = desk();
     desk.write("map.yaml", desk.run("pack policy.yaml --name batch").unwrap());
-    let digest = offramp::policy::digest(&std::fs::read(plugin("finished-pods")).unwrap());
+    let digest = offramp::testing::digest(&std::fs::read(plugin("finished-pods")).unwrap());
     for file in ["policy.wasm", "policy.yaml", "map.yaml"] {
         let shown = desk.run(&format!("check {file}")).unwrap();
         assert!(
@@ -226,7 +226,7 @@ fn the_published_schema_is_current_and_completions_know_the_commands() {
 #[test]
 fn every_limit_flag_is_in_the_manual_with_its_default() {
     let manual = std::fs::read_to_string(repository().join("docs/limits.md")).unwrap();
-    for flag in <offramp::sandbox::Limits as clap::CommandFactory>::command().get_arguments() {
+    for flag in <offramp::testing::Limits as clap::CommandFactory>::command().get_arguments() {
         let (name, default) = (flag.get_long().unwrap(), flag.get_default_values()[0].to_str().unwrap());
         assert!(manual.lines().any(|line| line.contains(&format!("`--{name}`")) && line.contains(default)), "--{name}");
     }

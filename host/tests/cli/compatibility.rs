@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use offramp::cluster::Guard;
-use offramp::model::{Cause, Phase, Verdict};
+use offramp::testing::{Cause, Guard, Phase, Verdict, covers};
 use serde_json::Value;
 
 use crate::{Desk, repository};
 
-pub(crate) fn releases() -> Vec<PathBuf> {
+fn releases() -> Vec<PathBuf> {
     let folders: Vec<_> = std::fs::read_dir(repository().join("host/tests/fixtures"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir())
         .collect();
     assert!(!folders.is_empty());
     folders
@@ -47,7 +47,7 @@ fn its_guard_opens_whole_in_mid_procedure() {
             (procedure.cause, procedure.phase, procedure.votes[0].verdict),
             (Cause::ScaleDown, Phase::Preparing, Verdict::Wait)
         );
-        assert!(!procedure.votes[0].state.is_empty() && guard.ledger.terms.holds);
+        assert!(!procedure.votes[0].state.is_empty() && guard.ledger.gates.holds);
         let written = written_back(&guard).data;
         assert_eq!((&written["spec"], &written["status"]), (&stored["spec"], &stored["status"]));
     }
@@ -72,7 +72,7 @@ fn its_guards_of_every_phase_open_whole_and_are_written_back_identically() {
             assert_eq!(guard.damage, None, "{name}");
             let procedure = guard.ledger.at_work().next().unwrap();
             let phase = format!("{:?}", procedure.phase).to_lowercase();
-            assert!(name.starts_with(&phase) && guard.covers(&procedure.pod), "{name} opens as {guard:?}");
+            assert!(name.starts_with(&phase) && covers(&guard, &procedure.pod), "{name} opens as {guard:?}");
             phases.insert(phase);
 
             let mut written = written_back(&guard);

@@ -58,7 +58,7 @@ fn no_value_of_the_wrong_shape_anywhere_in_a_policy_names_a_rust_type() {
         "maxDeletesPerMinute": 1, "whileLeaving": {"labels": {"e": "f"}}, "evictionsWhenHostDown": "hold",
         "deadline": {"after": "1h", "then": "warn", "causes": ["rollout"]},
     });
-    let parse = |policy: &Value| offramp::policy::Spec::parse(&serde_saphyr::to_string(policy).unwrap());
+    let parse = |policy: &Value| offramp::testing::Spec::parse(&serde_saphyr::to_string(policy).unwrap());
     parse(&policy).unwrap();
     let mut refused = 0;
     for place in places(&policy, String::new()) {

@@ -1,8 +1,7 @@
 //! Seeded mutations of good input never panic a parser, and what is accepted is safe to use.
 
 use fastrand::Rng;
-use offramp::policy::{Module, Salvage, Spec, is_dns_name};
-use offramp::serve::Review;
+use offramp::testing::{Module, Outline, Review, Spec, is_dns_name};
 
 use crate::{plugin, repository};
 
@@ -28,10 +27,10 @@ fn policies() {
     let good = std::fs::read(repository().join("plugins/wildfly/policy.yaml")).unwrap();
     let mut accepted = 0;
     for text in mutations(&good, 1500).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()) {
-        let salvage = Salvage::of(&text);
+        let outline = Outline::of(&text);
         if let Ok(spec) = Spec::parse(&text) {
             assert!(
-                spec.allow.secrets.iter().all(|name| is_dns_name(name)) && salvage.selector == Some(spec.selector),
+                spec.allow.secrets.iter().all(|name| is_dns_name(name)) && outline.selector == Some(spec.selector),
                 "{text}"
             );
             accepted += 1;

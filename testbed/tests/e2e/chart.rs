@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use offramp_testbed::{ControlPlane, Output, PlaneSetup, eventually, run, scratch, source};
+use offramp_testbed::{ControlPlane, Output, PlaneSetup, eventually, run, source};
 use serde_json::{Value, json};
 
 use crate::printed;
@@ -30,11 +30,8 @@ fn the_manifests_the_kustomization_and_the_chart_do_not_drift() {
     assert_eq!(objects(&kustomized), objects(&printed("")));
     for (values, flags) in [
         ("", ""),
-        // These four are as the first release took them.
-        ("--namespace ops --set namespaces={a,b} --set image=i:1", "--host-namespace ops --namespaces a,b --image i:1"),
-        ("--set webhook=false --set runFlags={--paused}", "--no-webhook -- --paused"),
-        ("--set certManager=true --set webhook=true", "--cert-manager"),
-        ("--set certManager=false --set image=", ""),
+        ("--namespace ops --set namespaces={a,b}", "--host-namespace ops --namespaces a,b"),
+        ("--set runFlags={--paused}", "-- --paused"),
         ("--set certManager.enabled=false --set webhook.enabled=true", ""),
         ("--set certManager.enabled=true --set image.repository=i,image.tag=20", "--cert-manager --image i:20"),
         ("--set webhook.enabled=false --set openshift=true", "--no-webhook --openshift"),
@@ -113,7 +110,7 @@ fn an_unknown_key_or_a_wrong_value_is_refused_by_name() {
         ("--set toleration[0].key=a", "toleration"),
         ("--set certManager.enable=true", "enable"),
         ("--set image.registry=a", "registry"),
-        ("--set-string webhook=false", "webhook"),
+        ("--set webhook=false", "webhook"),
         ("--set webhook.port=443", "port"),
         ("--set namespaces={offramp-system}", "its own namespace"),
     ] {
@@ -144,22 +141,5 @@ fn it_installs_upgrades_uninstalls_and_installs_again_under_any_name() {
         eventually("only the namespace and the CRDs are left", || installed().lines().count() == 3);
         helm("install renamed deploy/chart -n offramp-system");
         assert_eq!(installed().lines().count(), objects(&printed("")).len());
-    }
-}
-
-/// `--reuse-values` keeps the earlier chart's defaults, and takes none of this one's.
-#[test]
-fn the_first_releases_values_are_enough() {
-    let dir = scratch();
-    run(Command::new("cp").arg("-r").arg(source("deploy/chart")).arg(dir.path()), b"").ok();
-    let resources = json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}});
-    let released = json!({"image": "", "namespaces": [], "webhook": true, "certManager": false, "runFlags": [], "resources": resources});
-    std::fs::write(dir.path().join("chart/values.yaml"), released.to_string()).unwrap();
-    for helm in HELMS {
-        let old = run(
-            Command::new(helm).args(["template", "offramp", "-n", "offramp-system"]).arg(dir.path().join("chart")),
-            b"",
-        );
-        assert_eq!(objects(&old.ok()), objects(&template(helm, "", &json!({})).ok()));
     }
 }

@@ -70,7 +70,7 @@ async fn way_to_pod(
     spec: &Spec,
     has_webhook: bool,
 ) -> Result<Option<Finding>> {
-    if spec.allowed.ports.is_empty() {
+    if spec.allow.ports.is_empty() {
         return Ok(None);
     }
     if !has_webhook {
@@ -82,7 +82,7 @@ async fn way_to_pod(
     };
     let whole = timed(Api::<Pod>::namespaced(client.clone(), namespace).get(&pod.name)).await?;
     let (named, mut failures) = (convert::details(whole).ports, Vec::new());
-    for allowed in &spec.allowed.ports {
+    for allowed in &spec.allow.ports {
         let Some(port) = allowed.resolve(&named) else {
             failures.push(format!("{} has no TCP port named {allowed}", pod.name));
             continue;

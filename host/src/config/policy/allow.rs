@@ -12,12 +12,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::fields::{or_default, validate_selector};
 use super::names::{is_dns_name, is_port_name};
 use crate::domain::model::{NamedPort, Selector};
-use crate::support::yaml::Whole;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, expecting = "a mapping with keys such as ports and secrets")]
-#[schemars(rename = "Allow")]
-pub struct Allowed {
+pub struct Allow {
     /// Ports of the policy's own pods.
     #[serde(deserialize_with = "or_default")]
     pub ports: Vec<Port>,
@@ -42,7 +40,7 @@ pub struct Companion {
     pub ports: Vec<Port>,
 }
 
-impl Allowed {
+impl Allow {
     pub fn validate(&self) -> Result<()> {
         for (key, names) in [("secrets", &self.secrets), ("reads", &self.reads), ("exec", &self.exec)] {
             if let Some(name) = names.iter().find(|name| !is_dns_name(name)) {
@@ -150,32 +148,6 @@ impl Visitor<'_> for PortVisitor {
     }
 }
 
-/// `allow` in the shape that the released library gives it, which has no named ports and no companions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Allow {
-    /// Ports of the policy's own pods.
-    #[serde(deserialize_with = "numbers")]
-    pub ports: Vec<u16>,
-    /// Secrets in the namespace, which must also have lent them.
-    pub secrets: Vec<String>,
-    /// Kinds to read in the namespace, as `<plural>.<group>`.
-    pub reads: Vec<String>,
-    /// Containers in which to run commands.
-    pub exec: Vec<String>,
-}
-
-impl From<Allowed> for Allow {
-    fn from(Allowed { ports, secrets, reads, exec, .. }: Allowed) -> Self {
-        Self { ports: ports.iter().filter_map(|port| port.resolve(&[])).collect(), secrets, reads, exec }
-    }
-}
-
-fn numbers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u16>, D::Error> {
-    let ports: Vec<Whole<u16>> = or_default(deserializer)?;
-    Ok(ports.into_iter().map(|port| port.0).collect())
-}
-
 #[cfg(test)]
 mod tests {
     use super::super::Spec;
@@ -196,12 +168,5 @@ mod tests {
             let error = Spec::parse(&format!("selector: {{matchLabels: {{a: b}}}}\nallow: {{{allow}}}")).unwrap_err();
             assert!(format!("{error:#}").contains(fix), "{allow}: {error:#}");
         }
-    }
-
-    #[test]
-    fn the_released_shape_has_the_numbers() {
-        let spec = Spec::parse("selector: {matchLabels: {a: b}}\nallow: {ports: [80, admin, '81']}").unwrap();
-        assert_eq!(serde_json::json!(spec.allowed.ports), serde_json::json!([80, "admin", 81]));
-        assert_eq!(spec.allow.ports, [80, 81]);
     }
 }

@@ -33,7 +33,7 @@ impl Imports {
 
     /// What can be assumed of a module that is not at hand, from what its policy allows.
     pub fn implied_by(spec: &Spec) -> Self {
-        Self { tcp: spec.allowed.all_ports().next().is_some(), exec: !spec.allow.exec.is_empty(), ..Self::default() }
+        Self { tcp: spec.allow.all_ports().next().is_some(), exec: !spec.allow.exec.is_empty(), ..Self::default() }
     }
 
     fn dials(self) -> bool {
@@ -48,7 +48,7 @@ pub fn port_flaw(spec: &Spec, imports: Imports) -> Option<String> {
         number => Port::parse(&number.as_u64()?.to_string())?,
     };
     // Only a pod can tell whether a name and a number are the same, and a plugin may mean something else by a word.
-    let mut allowed = spec.allowed.all_ports();
+    let mut allowed = spec.allow.all_ports();
     let lacks = (!port.is_name() || allowed.clone().any(Port::is_name))
         && allowed.all(|other| *other != port && other.is_name() == port.is_name());
     // A command can reach the port from inside the pod.
@@ -80,7 +80,7 @@ pub fn warnings(spec: &Spec, imports: Imports) -> Vec<String> {
 
 /// A module imports whatever any of its settings might need, so one unused import says nothing.
 fn denied_everything(spec: &Spec, imports: Imports) -> Vec<String> {
-    let (allow, no_ports) = (&spec.allowed, spec.allowed.all_ports().next().is_none());
+    let (allow, no_ports) = (&spec.allow, spec.allow.all_ports().next().is_none());
     // Secrets serve the other imports, if there are any.
     let secrets_alone = imports.secrets && !(imports.dials() || imports.exec || imports.objects);
     let all = [

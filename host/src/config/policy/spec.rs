@@ -1,14 +1,12 @@
 //! `policy.yaml`.
 
-use std::borrow::Cow;
-
 use anyhow::{Context, Result, bail, ensure};
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::SPEC_KEY;
-use super::allow::{Allow, Allowed};
+use super::allow::Allow;
 use super::budget::{self, MaxUnavailable};
 use super::fields::{causes, or_default, validate_labels, validate_selector, validate_terms};
 use super::names::{is_dns_name, is_label_key};
@@ -19,25 +17,25 @@ use crate::support::yaml::{Span, Whole};
 pub(super) const MAX_BYTES: usize = 64 << 10;
 
 /// An Offramp policy: which pods it covers, and what its plugin may do.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a mapping with keys such as selector and settings")]
 #[schemars(title = "policy.yaml")]
-struct Written {
+pub struct Spec {
     /// The pods to cover. Matching one pod of a StatefulSet guards the whole set.
-    selector: Selector,
+    pub selector: Selector,
     /// The plugin's own settings, which it validates on load.
     #[serde(default)]
-    settings: Value,
+    pub settings: Value,
     /// What the plugin may reach. Nothing by default.
     #[serde(default, deserialize_with = "or_default")]
-    allow: Allowed,
+    pub allow: Allow,
     /// `bundled:<name>` or `oci://…@sha256:…`, in place of `policy.wasm`.
     #[schemars(with = "Option<String>")]
-    module: Option<ModuleRef>,
+    pub module: Option<ModuleRef>,
     /// A `kubernetes.io/dockerconfigjson` Secret, lent to the host, for an `oci://` module.
-    pull_secret: Option<String>,
+    pub pull_secret: Option<String>,
     #[serde(default)]
-    mode: Mode,
+    pub mode: Mode,
     /// Ask this policy only about these causes; all by default. The budget still covers every cause.
     #[serde(default, deserialize_with = "causes")]
     #[schemars(with = "Option<Vec<Cause>>", length(min = 1))]
@@ -48,86 +46,25 @@ struct Written {
     /// All the workloads that the policy selects in a namespace share its maxUnavailable.
     #[serde(default, deserialize_with = "budget::sharing")]
     #[schemars(with = "Option<Sharing>")]
-    shared_budget: Option<Sharing>,
+    pub shared_budget: Option<Sharing>,
     /// Procedures begin only inside one of these.
-    #[serde(default, deserialize_with = "or_default")]
-    windows: Vec<Window>,
+    #[serde(default, deserialize_with = "windows::read")]
+    #[schemars(with = "Vec<Window>")]
+    pub windows: Vec<model::Window>,
     /// The namespaces to cover, in a cluster policy. {} is all of them.
-    namespace_selector: Option<Selector>,
+    pub namespace_selector: Option<Selector>,
     /// How fast cleanup may delete; 600 by default.
     #[schemars(with = "Option<u32>", range(min = 1))]
     max_deletes_per_minute: Option<Whole<u32>>,
     #[serde(default, deserialize_with = "or_default")]
-    while_leaving: WhileLeaving,
-    deadline: Option<Deadline>,
+    pub while_leaving: WhileLeaving,
+    pub deadline: Option<Deadline>,
     #[serde(default)]
     evictions_when_host_down: WhenHostDown,
     /// Without this, only the evictions and deletes of a Deployment's pods are held.
-    deployments: Option<DeploymentMode>,
+    pub deployments: Option<DeploymentMode>,
     /// What becomes of the outdated pods of a StatefulSet whose update strategy is `OnDelete`; nothing by default.
     on_delete: Option<OnDelete>,
-}
-
-/// An Offramp policy: which pods it covers, and what its plugin may do.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Written")]
-pub struct Spec {
-    pub selector: Selector,
-    pub settings: Value,
-    /// The part of `allow` that the released library has.
-    pub allow: Allow,
-    pub(crate) allowed: Allowed,
-    pub module: Option<ModuleRef>,
-    pub pull_secret: Option<String>,
-    pub mode: Mode,
-    causes: Option<Vec<Cause>>,
-    max_unavailable: Option<MaxUnavailable>,
-    pub(super) shared_budget: Option<Sharing>,
-    pub(super) windows: Vec<model::Window>,
-    pub(crate) namespace_selector: Option<Selector>,
-    max_deletes_per_minute: Option<Whole<u32>>,
-    pub while_leaving: WhileLeaving,
-    pub deadline: Option<Deadline>,
-    pub evictions_when_host_down: WhenHostDown,
-    pub(crate) deployments: Option<DeploymentMode>,
-    on_delete: Option<OnDelete>,
-}
-
-impl TryFrom<Written> for Spec {
-    type Error = String;
-
-    fn try_from(written: Written) -> Result<Self, String> {
-        Ok(Self {
-            windows: windows::resolve(&written.windows).map_err(|error| format!("{error:#}"))?,
-            shared_budget: written.shared_budget,
-            namespace_selector: written.namespace_selector,
-            selector: written.selector,
-            settings: written.settings,
-            allow: written.allow.clone().into(),
-            allowed: written.allow,
-            module: written.module,
-            pull_secret: written.pull_secret,
-            mode: written.mode,
-            causes: written.causes,
-            max_unavailable: written.max_unavailable,
-            max_deletes_per_minute: written.max_deletes_per_minute,
-            while_leaving: written.while_leaving,
-            deadline: written.deadline,
-            evictions_when_host_down: written.evictions_when_host_down,
-            deployments: written.deployments,
-            on_delete: written.on_delete,
-        })
-    }
-}
-
-impl JsonSchema for Spec {
-    fn schema_name() -> Cow<'static, str> {
-        "Spec".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Written::json_schema(generator)
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -248,7 +185,7 @@ impl Spec {
         {
             bail!("deadline.causes: the policy is not asked about {cause}; add it to `causes`, or take it out here");
         }
-        self.allowed.validate()?;
+        self.allow.validate()?;
         ensure!(self.pull_secret.as_deref().is_none_or(is_dns_name), "pullSecret is not the name of a Secret");
 
         let labels = &self.while_leaving.labels;

@@ -1,12 +1,13 @@
 //! The key `windows`. Time zones come from a database that is built in, so the image needs no zone files.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::fields::causes;
+use super::fields::{causes, or_default};
 use crate::domain::model::{self, Cause, Causes};
 use crate::domain::text;
 use crate::support::yaml;
@@ -65,9 +66,24 @@ impl<'de> Deserialize<'de> for Clock {
     }
 }
 
-pub fn resolve(windows: &[Window]) -> Result<Vec<model::Window>> {
-    ensure!(windows.len() <= MAX_WINDOWS, "windows: there may be {MAX_WINDOWS}; give each a list of days");
-    windows.iter().enumerate().map(|(index, window)| window.resolve().context(format!("windows[{index}]"))).collect()
+pub fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<model::Window>, D::Error> {
+    let windows: Vec<Resolved> = or_default(deserializer)?;
+    if windows.len() > MAX_WINDOWS {
+        return Err(D::Error::custom(format!("there may be {MAX_WINDOWS}; give each a list of days")));
+    }
+    Ok(windows.into_iter().map(|window| window.0).collect())
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Window")]
+struct Resolved(model::Window);
+
+impl TryFrom<Window> for Resolved {
+    type Error = anyhow::Error;
+
+    fn try_from(window: Window) -> Result<Self> {
+        window.resolve().map(Self)
+    }
 }
 
 impl Window {

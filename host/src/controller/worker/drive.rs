@@ -100,8 +100,7 @@ impl Driver<'_> {
 
     async fn hand_over(&self, deployment: &Owner) -> Rest {
         match handover::run(self.tenant, self.name, deployment).await {
-            Ok(None) => Rest::Done,
-            Ok(until) => Rest::Until(until),
+            Ok(()) => Rest::Done,
             Err(error) => {
                 if let Failure::Other(why) = failure(error) {
                     let message = format!("cannot hand {} over to the Guard of its Deployment: {why}", self.name);
@@ -149,7 +148,7 @@ impl Driver<'_> {
         Ok(self.stored().map_or(Event::Woken, Event::Stored))
     }
 
-    /// A replica of an earlier release erases them, and an edit by hand outdates them.
+    /// The first release stored none, and an edit by hand outdates them.
     async fn restore_conditions(&mut self) -> Result<()> {
         let is_outdated = |guard: &Arc<Guard>| !guard.conditions.are_current() && guard.damage.is_none();
         let Some(guard) = self.guard.clone().filter(|guard| is_outdated(guard) && self.view.owner == *self.owner)

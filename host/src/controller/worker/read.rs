@@ -9,7 +9,6 @@ use crate::controller::Context;
 use crate::controller::cache::Cache;
 use crate::controller::tenant::TenantState;
 use crate::domain::model::{Neighbours, Owner, Pod, Rule, Sharing};
-use crate::domain::plan::carry_over;
 use crate::domain::worker::Found;
 use crate::k8s::workload::{self, Lookup, Parts};
 use crate::k8s::{Guard, live};
@@ -66,9 +65,7 @@ fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup 
 }
 
 fn judge(tenant: &TenantState, guard: Option<&Guard>, parts: Parts) -> Found {
-    let has_replica_sets = parts.owner.is_deployment() || parts.owner.is_replica_set();
-    let shares = lock(&tenant.cache).may_have_shared_budget();
-    if !tenant.sees_workloads() || (has_replica_sets || shares) && !tenant.deployments_health.is_synced() {
+    if !tenant.sees_workloads() {
         return Found::Behind;
     }
     if awaits_handover(tenant, &parts) {
@@ -105,14 +102,13 @@ fn keep_shared_budgets(rules: &mut [Rule], guard: &Guard) {
     }
 }
 
-/// Whether the Guard of a ReplicaSet has work that belongs in its Deployment's.
+/// Whether the Guard of a ReplicaSet is yet to be merged into its Deployment's.
 fn awaits_handover(tenant: &TenantState, parts: &Parts) -> bool {
     if parts.owner.is_replica_set() {
         return lock(&tenant.cache).workload_of(&parts.owner).is_deployment();
     }
-    let sets = parts.deployment.iter().flat_map(|deployment| &deployment.replica_sets);
-    let mut earlier = sets.filter_map(|set| tenant.context.guards.get(&tenant.namespace, &guard_name(&set.owner)));
-    earlier.any(|guard| carry_over::has_work(&guard.ledger))
+    let mut sets = parts.deployment.iter().flat_map(|deployment| &deployment.replica_sets);
+    sets.any(|set| tenant.context.guards.get(&tenant.namespace, &guard_name(&set.owner)).is_some())
 }
 
 /// They bear only on requests to evict or delete a pod.

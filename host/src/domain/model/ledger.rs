@@ -1,5 +1,4 @@
-//! What a Guard stores. Every later release must read what this one writes, and a replica of an earlier release erases
-//! the fields that it does not know, so each new field must be safe to lose.
+//! What a Guard stores. Every later release must read what this one writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;

@@ -208,13 +208,6 @@ pub enum Verdict {
     Replace,
 }
 
-impl Verdict {
-    /// Whether waiting alone is unlikely to help.
-    pub fn is_stuck(self) -> bool {
-        matches!(self, Self::Blocked | Self::Failed | Self::CannotReturn)
-    }
-}
-
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(f)

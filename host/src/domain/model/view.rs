@@ -27,8 +27,6 @@ pub struct View {
     pub rules: Vec<Rule>,
     /// How long an eviction request lasts without being repeated.
     pub eviction_lapse: Millis,
-    /// Whether the caller can annotate a pod and try its delete, which those of the 0.1 library cannot.
-    pub marks_and_tries: bool,
     pub neighbours: Neighbours,
     /// How long policies may hold an eviction.
     pub max_eviction_hold: Option<Millis>,
@@ -143,10 +141,6 @@ impl Set {
 
     pub fn range(&self) -> Range<u32> {
         self.first_ordinal..self.first_ordinal.saturating_add(self.replicas)
-    }
-
-    pub fn is_shut_down(&self) -> bool {
-        self.replicas == 0 && self.claim_fate(Cause::ScaleDown) == ClaimFate::Kept
     }
 
     pub fn claim_fate(&self, cause: Cause) -> ClaimFate {

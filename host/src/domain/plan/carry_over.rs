@@ -1,22 +1,12 @@
-//! Earlier releases kept a Guard for each ReplicaSet. This moves their work into the one Guard of the Deployment.
+//! Moves the work of a ReplicaSet's Guard into the Guard of the Deployment that it has come to belong to.
 
-use crate::domain::model::{GateSpec, Ledger, ProcedureRecord};
+use crate::domain::model::{Ledger, ProcedureRecord};
 
-/// Whether a ReplicaSet's ledger holds anything that its Deployment's must take over.
-pub fn has_work(old: &Ledger) -> bool {
-    *old != emptied(old)
-}
-
-/// Still holds, so that a webhook of the earlier release refuses every request, and records it.
-pub fn emptied(old: &Ledger) -> Ledger {
-    let gates = GateSpec { holds: old.gates.holds, ..GateSpec::default() };
-    Ledger { gates, max_unavailable: old.max_unavailable, last_id: old.last_id, ..Ledger::default() }
-}
-
-/// Doing this twice gives the same, since the host may die before it has emptied `old`.
+/// Doing this twice gives the same, since the host may die before it has deleted `old`.
 pub fn merged(old: &Ledger, mut new: Ledger) -> Ledger {
     new.gates.holds |= old.gates.holds;
     new.gates.holds_evictions |= old.gates.holds_evictions;
+    new.holds_surplus |= old.holds_surplus;
     add_missing(&mut new.gates.pods, &old.gates.pods);
     add_missing(&mut new.policies, &old.policies);
     new.expected.extend(old.expected.clone());

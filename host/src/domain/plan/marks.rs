@@ -48,7 +48,7 @@ impl Planner<'_> {
             self.procedures.iter().filter(|p| p.uid == pod.uid && !(undone && p.id == procedure.id)).collect();
         let labels = if undone { labels_to_put_back(procedure, pod, &open) } else { labels_to_set(procedure, pod) };
         let wanted = annotation(&open, &self.ledger);
-        let differs = self.view.marks_and_tries && pod.annotations.get(PREPARED) != wanted.as_ref();
+        let differs = pod.annotations.get(PREPARED) != wanted.as_ref();
         let annotations: Changes = differs.then(|| (PREPARED.into(), wanted)).into_iter().collect();
         (!labels.is_empty() || !annotations.is_empty()).then(|| Action::Label {
             pod: pod.name.clone(),

@@ -21,7 +21,7 @@ impl Planner<'_> {
         // Changes that the host did not see may have scaled the set down before they made it delete claims.
         let missed_changes =
             self.ledger.retaining_at.zip(generation).is_some_and(|(seen, now)| now.saturating_sub(seen) > 1);
-        // A 0.1 replica that rewrites the Guard erases the fates, and so does whoever deletes it.
+        // Whoever deletes the Guard erases the fates.
         let deletes = fate == ClaimFate::Deleted && !missed_changes && !self.has_forgotten_kept_claims();
         let fate_of = |ordinal| match deletes && self.would_lose_claims(ordinal) {
             true => (ordinal, ClaimFate::Deleted),

@@ -74,9 +74,7 @@ impl Planner<'_> {
 
     /// No pod is drained for a delete that the API server would refuse, so the host tries each of its own first.
     fn needs_trial(&self, due: &DuePod) -> bool {
-        self.view.marks_and_tries
-            && self.is_left_to_host(due.pod, due.cause)
-            && !self.memory.may_delete(&due.pod.uid, self.view.now)
+        self.is_left_to_host(due.pod, due.cause) && !self.memory.may_delete(&due.pod.uid, self.view.now)
     }
 
     fn trial(&self, due: &DuePod) -> Action {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::{Effect, Endpoint, IoError, Reply, Tls};
-use crate::config::policy::{Allowed, Port};
+use crate::config::policy::{Allow, Port};
 use crate::domain::model::{NamedPort, Pod, Question};
 use crate::domain::text::line;
 
@@ -14,7 +14,7 @@ pub struct Grant {
     pub policy: String,
     /// As JSON.
     pub settings: String,
-    pub allow: Allowed,
+    pub allow: Allow,
 }
 
 pub struct Access {
@@ -156,7 +156,7 @@ mod tests {
         let spec = "selector: {matchLabels: {app: db}}\nallow: {ports: [80, admin], exec: [app], companions: \
             {watch: {selector: {matchLabels: {app: watch}}, ports: [90]}}}";
         let (namespace, policy, settings) = Default::default();
-        let grant = Grant { namespace, policy, settings, allow: Spec::parse(spec).unwrap().allowed };
+        let grant = Grant { namespace, policy, settings, allow: Spec::parse(spec).unwrap().allow };
         Access::new(Arc::new(grant), &Question::Review { pod: pod("db-0", "first") }, false)
     }
 

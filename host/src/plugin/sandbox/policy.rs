@@ -27,7 +27,7 @@ impl Policy {
     pub(super) fn parse(namespace: String, name: String, text: String, plugin: Arc<Plugin>) -> Result<Self> {
         let spec = Spec::parse(&text)?;
         let digest = digest(format!("{}\n{text}", plugin.digest).as_bytes());
-        let (settings, allow) = (spec.settings_json(), spec.allowed.clone());
+        let (settings, allow) = (spec.settings_json(), spec.allow.clone());
         let grant = Arc::new(Grant { namespace: namespace.clone(), policy: name.clone(), settings, allow });
         Ok(Self { namespace, name, text, spec, digest, plugin, grant, flaws: OnceLock::new() })
     }

@@ -6,4 +6,4 @@ mod controller;
 mod deployment;
 mod objects;
 
-pub use objects::{Cluster, Counters, Rolling};
+pub use objects::{Cluster, Rolling};

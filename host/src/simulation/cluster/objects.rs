@@ -105,7 +105,6 @@ impl Cluster {
             released: Vec::new(),
             rules,
             eviction_lapse: MINUTE,
-            marks_and_tries: true,
             ..View::default()
         };
         view.sort_pods();

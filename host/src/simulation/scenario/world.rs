@@ -187,7 +187,7 @@ impl World<'_> {
             now: self.cluster.now,
             pods: question.pods().to_vec(),
             streams: Default::default(),
-            neighbours: match self.policy.spec.allowed.companions.is_empty() {
+            neighbours: match self.policy.spec.allow.companions.is_empty() {
                 true => Vec::new(),
                 false => self.state.loose.values().chain(&self.cluster.pods).cloned().collect(),
             },
