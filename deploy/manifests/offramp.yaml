@@ -19,7 +19,7 @@ spec:
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
-          description: The pods of one workload that are leaving, and why they wait. Written by the Offramp host.
+          description: The pods of one workload that are leaving, and why they wait, or a held list, which the gates read. Written by the Offramp host.
           type: object
           required: [spec]
           properties:
@@ -40,7 +40,15 @@ spec:
                 holds: {type: boolean, default: true, description: Whether its pods and claims are held.}
                 holdsEvictions: {type: boolean, default: true, description: Whether evictions are refused while no host answers.}
                 claimTemplates: {type: array, default: [], items: {type: string}, description: The names of its volumeClaimTemplates.}
-                deployments: {type: array, items: {type: string}, description: "Only in deployments.held: the Deployments whose scale-downs and rollouts are held."}
+                deployments: {type: array, items: {type: string}, description: "Only in a stored deployments.held, until the host has replaced it."}
+                host: {type: string, description: "In a held list: the user that the host runs as."}
+                policies:
+                  description: "In a held list: the policies that hold pods, with their selectors."
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                sets: {type: array, items: {type: string}, description: "In a held list: the StatefulSets that are held."}
+                prefixes: {type: array, items: {type: string}, description: "In a held list: how the names of the pods begin whose evictions need a host."}
+                freed: {type: array, items: {type: string}, description: "In a held list: the UIDs of the controllers that a person has freed until a host is back."}
                 pods: {type: array, default: [], items: {type: string}, description: The pods of an owner that is not a StatefulSet.}
             # Not a subresource, so that one write moves the gates and the ledger together.
             status:
@@ -188,6 +196,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   type: "array"
                 queued: {"description":"How many pods the queue lists.","type":"integer"}
+                refused: {"description":"Why admission refused those of them that it did. Each is expected for as long as it holds a departure.","type":"object","x-kubernetes-preserve-unknown-fields":true}
                 released:
                   description: "What is to be added to the history when each released pod that has no procedure goes."
                   items:
@@ -396,11 +405,10 @@ rules:
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicybindings]
-    resourceNames: [offramp-pods, offramp-strays, offramp-deployments, offramp-claims, offramp-evictions, offramp-pods-strict, offramp-claims-strict]
+    resourceNames: [offramp-pods, offramp-pods-cluster, offramp-claims, offramp-evictions, offramp-pods-strict, offramp-claims-strict]
     verbs: [get, patch, delete]
   # Kubernetes asks this of whoever changes a binding whose parameters are Guards.
   - {apiGroups: [offramp.dev], resources: [guards], verbs: [list]}
-  - {apiGroups: [offramp.dev], resources: [guards], resourceNames: [deployments.held], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [guards.offramp.dev], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -417,6 +425,7 @@ rules:
   # For the cluster policies.
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [offramp.dev], resources: [policystatuses], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [offramp.dev], resources: [guards], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [offramp-webhook], verbs: [get, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
@@ -460,6 +469,50 @@ kind: ClusterRole
 metadata: {name: offramp-reads}
 aggregationRule:
   clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]
+---
+# A role grants the whole of an object. This keeps the host to the parts that it needs.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: offramp-host}
+spec:
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, persistentvolumeclaims], scope: "*"}
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+        scope: "*"
+  matchConditions:
+    - name: the-host
+      expression: request.userInfo.username == 'system:serviceaccount:offramp-system:offramp'
+  validations:
+    - expression: >-
+        object.?spec == oldObject.?spec && object.metadata.?finalizers == oldObject.metadata.?finalizers
+      message: Offramp's host may change only the labels, annotations and owners of a pod or a claim
+      reason: Forbidden
+    - expression: >-
+        size(object.?webhooks.orValue([])) == size(oldObject.?webhooks.orValue([]))
+        && object.?webhooks.orValue([]).all(new, oldObject.webhooks.exists(old, new.name == old.name
+        && new.?rules == old.?rules && new.?matchConditions == old.?matchConditions
+        && new.?namespaceSelector == old.?namespaceSelector && new.?objectSelector == old.?objectSelector
+        && new.?matchPolicy == old.?matchPolicy && new.?failurePolicy == old.?failurePolicy
+        && new.?sideEffects == old.?sideEffects && new.?timeoutSeconds == old.?timeoutSeconds
+        && new.?reinvocationPolicy == old.?reinvocationPolicy && new.?admissionReviewVersions == old.?admissionReviewVersions
+        && new.?clientConfig.?url == old.?clientConfig.?url && new.?clientConfig.?service.?namespace == old.?clientConfig.?service.?namespace
+        && new.?clientConfig.?service.?name == old.?clientConfig.?service.?name && new.?clientConfig.?service.?port == old.?clientConfig.?service.?port))
+      message: Offramp's host may change only the certificate and the path of its webhooks
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: offramp-host}
+spec:
+  policyName: offramp-host
+  validationActions: [Deny]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -538,7 +591,8 @@ spec:
 # the strict one matches, which is only what the host has labelled as guarded. Match rules spell out their defaults,
 # or else a server-side apply would conflict with an earlier client-side one.
 #
-# Holds scale-downs and rollouts. It runs in the API server, so it holds while the host is down.
+# Holds scale-downs and rollouts. It runs in the API server, so it holds while the host is down. Its parameter is a held
+# list, or a workload's Guard that no list covers yet.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: offramp-pods}
@@ -548,25 +602,63 @@ spec:
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
-    objectSelector: {}
+    objectSelector: {matchExpressions: [{key: offramp.dev/guarded, operator: DoesNotExist}]}
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: "*"}]
   matchConditions:
-    - name: statefulset-controller
-      expression: request.userInfo.username == 'system:serviceaccount:kube-system:statefulset-controller'
+    - name: staying
+      expression: >-
+        !has(oldObject.metadata.deletionTimestamp)
+        && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
+        && oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') != oldObject.metadata.uid
+    - name: asked-to-wait
+      expression: >-
+        request.userInfo.username in ['system:serviceaccount:kube-system:statefulset-controller',
+        'system:serviceaccount:kube-system:replicaset-controller'] || true && !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+  variables:
+    - {name: labels, expression: "oldObject.metadata.?labels.orValue({})"}
+    - {name: owners, expression: "oldObject.metadata.?ownerReferences.orValue([])"}
+    - {name: controller, expression: "request.userInfo.username.replace('system:serviceaccount:kube-system:', '')"}
+    - name: policies
+      expression: >-
+        params.spec.?policies.orValue([]).filter(p,
+        p.selector.all(r, (r.operator in ['In', 'Exists']) == (r.key in variables.labels
+        && (size(r.values) == 0 || variables.labels[r.key] in r.values)))
+        && p.namespaces.all(r, (r.operator in ['In', 'Exists']) == (r.key in namespaceObject.metadata.labels
+        && (size(r.values) == 0 || namespaceObject.metadata.labels[r.key] in r.values))))
     # By the pod's name, and not its owner. The controller may still ask after `--cascade=orphan` has taken that off, and
     # a set that is made again is held from the moment that it adopts the pods.
-    - name: guarded
+    - name: set
+      expression: "oldObject.metadata.name.contains('-') ? oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) : ''"
+    - name: isOfListedSet
       expression: >-
-        params.spec.holds && params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
-        && oldObject.metadata.name.startsWith(params.spec.target.name + '-')
-        && oldObject.metadata.name.lastIndexOf('-') == size(params.spec.target.name)
+        variables.set in params.spec.?sets.orValue([])
+        || params.spec.holds && params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
+        && params.spec.target.name == variables.set
+    - {name: isLabelled, expression: "'offramp.dev/guarded' in variables.labels"}
+    - {name: isFreed, expression: "variables.owners.exists(o, o.uid in params.spec.?freed.orValue([]))"}
   validations:
     - expression: >-
-        has(oldObject.metadata.deletionTimestamp)
-        || oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded']
-        || oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') == oldObject.metadata.uid
+        variables.controller != 'statefulset-controller' || variables.isFreed
+        || !(variables.isLabelled || variables.isOfListedSet || size(variables.policies) > 0)
       messageExpression: >-
-        'Offramp holds this pod until its policy agrees, and then deletes it; `kubectl get guard ' + params.metadata.name + '` says why'
+        'Offramp holds this pod until its policy agrees, and then deletes it; `kubectl get guard ' + variables.set + '` says why'
+      reason: Forbidden
+    - expression: >-
+        variables.controller != 'replicaset-controller' || variables.isFreed
+        || !(variables.isLabelled || variables.policies.exists(p, p.holdsDeployments))
+      message: Offramp holds this Deployment's pods. It chooses which go, and deletes each when its policy agrees; see `offramp status`
+      reason: Forbidden
+    # Only a pod with this label meets the webhook that fails closed. The host names the UID, and kubectl never does.
+    - expression: >-
+        variables.controller in ['statefulset-controller', 'replicaset-controller']
+        || 'offramp.dev/needs-host' in variables.labels
+        || request.userInfo.username == params.spec.?host.orValue('') && has(request.options.preconditions)
+        || !(variables.policies.exists(p, p.needsHost)
+        || variables.owners.exists(o, o.kind == 'StatefulSet' && o.name in params.spec.?sets.orValue([])
+        && o.name + '-' in params.spec.?prefixes.orValue([])))
+      messageExpression: >-
+        'Offramp guards this pod, and no host has taken it up yet. Try again, or let it go undrained with `offramp release -n '
+        + request.namespace + ' ' + oldObject.metadata.name + '` and then delete it'
       reason: Forbidden
 ---
 # Keeps the claims of an ordinal that left undrained from the garbage collector.
@@ -603,7 +695,8 @@ spec:
 # the strict one matches, which is only what the host has labelled as guarded. Match rules spell out their defaults,
 # or else a server-side apply would conflict with an earlier client-side one.
 #
-# Holds scale-downs and rollouts. It runs in the API server, so it holds while the host is down.
+# Holds scale-downs and rollouts. It runs in the API server, so it holds while the host is down. Its parameter is a held
+# list, or a workload's Guard that no list covers yet.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: offramp-pods-strict}
@@ -613,25 +706,63 @@ spec:
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
-    objectSelector: {"matchExpressions":[{"key":"offramp.dev/guarded","operator":"Exists"}]}
+    objectSelector: {matchExpressions: [{key: offramp.dev/guarded, operator: Exists}]}
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: "*"}]
   matchConditions:
-    - name: statefulset-controller
-      expression: request.userInfo.username == 'system:serviceaccount:kube-system:statefulset-controller'
+    - name: staying
+      expression: >-
+        !has(oldObject.metadata.deletionTimestamp)
+        && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
+        && oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') != oldObject.metadata.uid
+    - name: asked-to-wait
+      expression: >-
+        request.userInfo.username in ['system:serviceaccount:kube-system:statefulset-controller',
+        'system:serviceaccount:kube-system:replicaset-controller'] || true && !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+  variables:
+    - {name: labels, expression: "oldObject.metadata.?labels.orValue({})"}
+    - {name: owners, expression: "oldObject.metadata.?ownerReferences.orValue([])"}
+    - {name: controller, expression: "request.userInfo.username.replace('system:serviceaccount:kube-system:', '')"}
+    - name: policies
+      expression: >-
+        params.spec.?policies.orValue([]).filter(p,
+        p.selector.all(r, (r.operator in ['In', 'Exists']) == (r.key in variables.labels
+        && (size(r.values) == 0 || variables.labels[r.key] in r.values)))
+        && p.namespaces.all(r, (r.operator in ['In', 'Exists']) == (r.key in namespaceObject.metadata.labels
+        && (size(r.values) == 0 || namespaceObject.metadata.labels[r.key] in r.values))))
     # By the pod's name, and not its owner. The controller may still ask after `--cascade=orphan` has taken that off, and
     # a set that is made again is held from the moment that it adopts the pods.
-    - name: guarded
+    - name: set
+      expression: "oldObject.metadata.name.contains('-') ? oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) : ''"
+    - name: isOfListedSet
       expression: >-
-        params.spec.holds && params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
-        && oldObject.metadata.name.startsWith(params.spec.target.name + '-')
-        && oldObject.metadata.name.lastIndexOf('-') == size(params.spec.target.name)
+        variables.set in params.spec.?sets.orValue([])
+        || params.spec.holds && params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
+        && params.spec.target.name == variables.set
+    - {name: isLabelled, expression: "'offramp.dev/guarded' in variables.labels"}
+    - {name: isFreed, expression: "variables.owners.exists(o, o.uid in params.spec.?freed.orValue([]))"}
   validations:
     - expression: >-
-        has(oldObject.metadata.deletionTimestamp)
-        || oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded']
-        || oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') == oldObject.metadata.uid
+        variables.controller != 'statefulset-controller' || variables.isFreed
+        || !(variables.isLabelled || variables.isOfListedSet || size(variables.policies) > 0)
       messageExpression: >-
-        'Offramp holds this pod until its policy agrees, and then deletes it; `kubectl get guard ' + params.metadata.name + '` says why'
+        'Offramp holds this pod until its policy agrees, and then deletes it; `kubectl get guard ' + variables.set + '` says why'
+      reason: Forbidden
+    - expression: >-
+        variables.controller != 'replicaset-controller' || variables.isFreed
+        || !(variables.isLabelled || variables.policies.exists(p, p.holdsDeployments))
+      message: Offramp holds this Deployment's pods. It chooses which go, and deletes each when its policy agrees; see `offramp status`
+      reason: Forbidden
+    # Only a pod with this label meets the webhook that fails closed. The host names the UID, and kubectl never does.
+    - expression: >-
+        variables.controller in ['statefulset-controller', 'replicaset-controller']
+        || 'offramp.dev/needs-host' in variables.labels
+        || request.userInfo.username == params.spec.?host.orValue('') && has(request.options.preconditions)
+        || !(variables.policies.exists(p, p.needsHost)
+        || variables.owners.exists(o, o.kind == 'StatefulSet' && o.name in params.spec.?sets.orValue([])
+        && o.name + '-' in params.spec.?prefixes.orValue([])))
+      messageExpression: >-
+        'Offramp guards this pod, and no host has taken it up yet. Try again, or let it go undrained with `offramp release -n '
+        + request.namespace + ' ' + oldObject.metadata.name + '` and then delete it'
       reason: Forbidden
 ---
 # Keeps the claims of an ordinal that left undrained from the garbage collector.
@@ -664,37 +795,16 @@ spec:
       message: Offramp keeps this claim, because its pod left without being drained; see `offramp status`
       reason: Forbidden
 ---
-# The API server tries each of a namespace's Guards on every pod that a binding matches. These two leave out the pods
-# of Deployments, Jobs and DaemonSets, and this one still catches a StatefulSet's pod that has lost its labels.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: offramp-strays}
-spec:
-  policyName: offramp-pods
-  validationActions: [Deny]
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
-  matchResources:
-    matchPolicy: Equivalent
-    namespaceSelector: {}
-    objectSelector:
-      matchExpressions:
-        - {key: statefulset.kubernetes.io/pod-name, operator: DoesNotExist}
-        - {key: pod-template-hash, operator: DoesNotExist}
-        - {key: batch.kubernetes.io/job-name, operator: DoesNotExist}
-        - {key: pod-template-generation, operator: DoesNotExist}
----
+# The host labels each workload's Guard once the namespace's held list covers it, so a delete is judged only once.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: offramp-pods}
 spec:
   policyName: offramp-pods
   validationActions: [Deny]
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
-  matchResources:
-    matchPolicy: Equivalent
-    namespaceSelector: {}
-    objectSelector:
-      matchExpressions: [{key: statefulset.kubernetes.io/pod-name, operator: Exists}]
+  paramRef:
+    selector: {matchExpressions: [{key: offramp.dev/listed, operator: DoesNotExist}]}
+    parameterNotFoundAction: Allow
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -702,8 +812,23 @@ metadata: {name: offramp-pods-strict}
 spec:
   policyName: offramp-pods-strict
   validationActions: [Deny]
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  paramRef:
+    selector: {matchExpressions: [{key: offramp.dev/listed, operator: DoesNotExist}]}
+    parameterNotFoundAction: Allow
 ---
+# The list of cluster policies holds pods in namespaces that no host has seen yet.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: offramp-pods-cluster}
+spec:
+  policyName: offramp-pods
+  validationActions: [Deny]
+  paramRef:
+    namespace: "offramp-system"
+    selector: {matchLabels: {offramp.dev/listed: cluster}}
+    parameterNotFoundAction: Allow
+---
+# These two read each workload's Guard. That goes with its set, so a deleted set's claims need no host.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: offramp-claims}
@@ -720,42 +845,27 @@ spec:
   validationActions: [Deny]
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
 ---
-# Holds a Deployment's scale-downs and rollouts. It reads one Guard, which lists the held Deployments, so it costs the
-# same however many there are. Their pods carry the label of the strict gate above, so it needs no twin of its own.
+# A replica that knows nothing of held lists would drop the label, and must not write a Guard that one covers.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata: {name: offramp-deployments}
+metadata: {name: offramp-guards}
 spec:
-  failurePolicy: Ignore
-  paramKind: {apiVersion: offramp.dev/v1, kind: Guard}
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
-    objectSelector: {matchExpressions: [{key: pod-template-hash, operator: Exists}]}
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: "*"}]
-  matchConditions:
-    - name: replicaset-controller
-      expression: request.userInfo.username == 'system:serviceaccount:kube-system:replicaset-controller'
-    - name: held
-      expression: >-
-        oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet'
-        && o.name.endsWith('-' + oldObject.metadata.labels['pod-template-hash'])
-        && o.name.substring(0, o.name.lastIndexOf('-')) in params.spec.?deployments.orValue([]))
+    objectSelector: {matchExpressions: [{key: offramp.dev/listed, operator: Exists}]}
+    resourceRules: [{apiGroups: [offramp.dev], apiVersions: [v1], operations: [UPDATE], resources: [guards], scope: "*"}]
   validations:
-    - expression: >-
-        has(oldObject.metadata.deletionTimestamp)
-        || oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded']
-        || oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') == oldObject.metadata.uid
-      message: Offramp holds this Deployment's pods. It chooses which go, and deletes each when its policy agrees; see `offramp status`
+    - expression: "'offramp.dev/listed' in object.metadata.?labels.orValue({})"
+      message: a newer release of Offramp keeps this Guard; use that release's host and command
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata: {name: offramp-deployments}
+metadata: {name: offramp-guards}
 spec:
-  policyName: offramp-deployments
+  policyName: offramp-guards
   validationActions: [Deny]
-  paramRef: {name: deployments.held, parameterNotFoundAction: Allow}
 ---
 # A policy can delete, label and dial pods, so only someone who can do the same may write one.
 apiVersion: admissionregistration.k8s.io/v1
@@ -860,23 +970,38 @@ webhooks:
   - name: deletions.offramp.dev
     clientConfig: {"service":{"name":"offramp","namespace":"offramp-system"}}
     namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
+    objectSelector: {matchExpressions: [{key: offramp.dev/needs-host, operator: DoesNotExist}]}
     rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: "*"}]
     matchConditions:
-      - name: not-kubernetes-itself
+      - name: staying
         expression: >-
-          !request.userInfo.username.startsWith('system:node:')
-          && !request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-          && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp'])
-      - name: not-forced
-        expression: "!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0"
-      - name: running-under-a-controller
-        expression: >-
-          has(oldObject.metadata.ownerReferences) && !has(oldObject.metadata.deletionTimestamp)
+          !has(oldObject.metadata.deletionTimestamp)
           && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
-          && !oldObject.?status.?conditions.orValue([]).exists(c,
-          c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+          && oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') != oldObject.metadata.uid
+      - name: asked-to-wait
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+  # A webhook cannot stamp a delete as it does an eviction, so for the pods that opted in it fails closed.
+  - name: guarded.deletions.offramp.dev
+    clientConfig: {"service":{"name":"offramp","namespace":"offramp-system"}}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["offramp-system"]}]}
+    objectSelector: {matchExpressions: [{key: offramp.dev/needs-host, operator: Exists}]}
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: "*"}]
+    matchConditions:
+      - name: staying
+        expression: >-
+          !has(oldObject.metadata.deletionTimestamp)
+          && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
+          && oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') != oldObject.metadata.uid
+      - name: asked-to-wait
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+    admissionReviewVersions: [v1]
+    failurePolicy: Fail
     sideEffects: NoneOnDryRun
     timeoutSeconds: 5
 ---
@@ -893,17 +1018,20 @@ spec:
     objectSelector: {}
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: "*"}]
   matchConditions:
+    # After a prefix comes an ordinal, or what Kubernetes makes up: a ReplicaSet's hash, which may be cut, and five letters.
     - name: guarded
       expression: >-
-        params.spec.holdsEvictions && (request.name in params.spec.pods
+        params.spec.?prefixes.orValue([]).exists(p, request.name.startsWith(p) && request.name.substring(size(p))
+        .matches('^([0-9]+|([4-9bcdf]{4,10}-|[4-9bcdf]{0,10})[bcdfghjklmnpqrstvwxz24-9]{5})$'))
+        || params.spec.holdsEvictions && (request.name in params.spec.pods
         || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
         && request.name.matches('-[0-9]+$')
         && request.name.substring(0, request.name.lastIndexOf('-')) == params.spec.target.name)
   validations:
     - expression: "'offramp.dev/admitted' in object.metadata.?annotations.orValue({})"
       messageExpression: >-
-        'Offramp guards this pod and its host is not answering. Start the host, or remove the pod undrained with `kubectl -n '
-        + request.namespace + ' delete pod ' + request.name + '`'
+        'Offramp guards this pod and its host is not answering. Start the host, or let the pod go undrained with `offramp release -n '
+        + request.namespace + ' ' + request.name + '` and then delete it'
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -912,4 +1040,6 @@ metadata: {name: offramp-evictions}
 spec:
   policyName: offramp-evictions
   validationActions: [Deny]
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  paramRef:
+    selector: {matchExpressions: [{key: offramp.dev/listed, operator: DoesNotExist}]}
+    parameterNotFoundAction: Allow

@@ -40,7 +40,7 @@ pub fn sweep(args: &[String]) -> Result<()> {
 }
 
 /// The last release, whose binary the upgrade test starts from.
-const RELEASE: &str = "bb3cc89";
+const RELEASE: &str = "135017c";
 
 pub fn upgrade() -> Result<()> {
     let (mut test, source) = (cargo_test(&[])?, target_dir().join(format!("release-{RELEASE}")));

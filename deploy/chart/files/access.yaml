@@ -37,11 +37,10 @@ rules:
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicybindings]
-    resourceNames: [$PREFIX-pods, $PREFIX-strays, $PREFIX-deployments, $PREFIX-claims, $PREFIX-evictions, $PREFIX-pods-strict, $PREFIX-claims-strict]
+    resourceNames: [$PREFIX-pods, $PREFIX-pods-cluster, $PREFIX-claims, $PREFIX-evictions, $PREFIX-pods-strict, $PREFIX-claims-strict]
     verbs: [get, patch, delete]
   # Kubernetes asks this of whoever changes a binding whose parameters are Guards.
   - {apiGroups: [offramp.dev], resources: [guards], verbs: [list]}
-  - {apiGroups: [offramp.dev], resources: [guards], resourceNames: [deployments.held], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [guards.offramp.dev], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -58,6 +57,7 @@ rules:
   # For the cluster policies.
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [offramp.dev], resources: [policystatuses], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [offramp.dev], resources: [guards], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [offramp-webhook], verbs: [get, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}

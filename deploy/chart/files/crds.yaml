@@ -19,7 +19,7 @@ spec:
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
-          description: The pods of one workload that are leaving, and why they wait. Written by the Offramp host.
+          description: The pods of one workload that are leaving, and why they wait, or a held list, which the gates read. Written by the Offramp host.
           type: object
           required: [spec]
           properties:
@@ -40,7 +40,15 @@ spec:
                 holds: {type: boolean, default: true, description: Whether its pods and claims are held.}
                 holdsEvictions: {type: boolean, default: true, description: Whether evictions are refused while no host answers.}
                 claimTemplates: {type: array, default: [], items: {type: string}, description: The names of its volumeClaimTemplates.}
-                deployments: {type: array, items: {type: string}, description: "Only in deployments.held: the Deployments whose scale-downs and rollouts are held."}
+                deployments: {type: array, items: {type: string}, description: "Only in a stored deployments.held, until the host has replaced it."}
+                host: {type: string, description: "In a held list: the user that the host runs as."}
+                policies:
+                  description: "In a held list: the policies that hold pods, with their selectors."
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                sets: {type: array, items: {type: string}, description: "In a held list: the StatefulSets that are held."}
+                prefixes: {type: array, items: {type: string}, description: "In a held list: how the names of the pods begin whose evictions need a host."}
+                freed: {type: array, items: {type: string}, description: "In a held list: the UIDs of the controllers that a person has freed until a host is back."}
                 pods: {type: array, default: [], items: {type: string}, description: The pods of an owner that is not a StatefulSet.}
             # Not a subresource, so that one write moves the gates and the ledger together.
             status:
@@ -188,6 +196,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   type: "array"
                 queued: {"description":"How many pods the queue lists.","type":"integer"}
+                refused: {"description":"Why admission refused those of them that it did. Each is expected for as long as it holds a departure.","type":"object","x-kubernetes-preserve-unknown-fields":true}
                 released:
                   description: "What is to be added to the history when each released pod that has no procedure goes."
                   items:

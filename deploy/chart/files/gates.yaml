@@ -1,34 +1,13 @@
-# The API server tries each of a namespace's Guards on every pod that a binding matches. These two leave out the pods
-# of Deployments, Jobs and DaemonSets, and this one still catches a StatefulSet's pod that has lost its labels.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: $PREFIX-strays}
-spec:
-  policyName: $PREFIX-pods
-  validationActions: [Deny]
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
-  matchResources:
-    matchPolicy: Equivalent
-    namespaceSelector: {}
-    objectSelector:
-      matchExpressions:
-        - {key: statefulset.kubernetes.io/pod-name, operator: DoesNotExist}
-        - {key: pod-template-hash, operator: DoesNotExist}
-        - {key: batch.kubernetes.io/job-name, operator: DoesNotExist}
-        - {key: pod-template-generation, operator: DoesNotExist}
----
+# The host labels each workload's Guard once the namespace's held list covers it, so a delete is judged only once.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: $PREFIX-pods}
 spec:
   policyName: $PREFIX-pods
   validationActions: [Deny]
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
-  matchResources:
-    matchPolicy: Equivalent
-    namespaceSelector: {}
-    objectSelector:
-      matchExpressions: [{key: statefulset.kubernetes.io/pod-name, operator: Exists}]
+  paramRef:
+    selector: {matchExpressions: [{key: offramp.dev/listed, operator: DoesNotExist}]}
+    parameterNotFoundAction: Allow
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -36,8 +15,23 @@ metadata: {name: $PREFIX-pods-strict}
 spec:
   policyName: $PREFIX-pods-strict
   validationActions: [Deny]
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  paramRef:
+    selector: {matchExpressions: [{key: offramp.dev/listed, operator: DoesNotExist}]}
+    parameterNotFoundAction: Allow
 ---
+# The list of cluster policies holds pods in namespaces that no host has seen yet.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: $PREFIX-pods-cluster}
+spec:
+  policyName: $PREFIX-pods
+  validationActions: [Deny]
+  paramRef:
+    namespace: "$NAMESPACE"
+    selector: {matchLabels: {offramp.dev/listed: cluster}}
+    parameterNotFoundAction: Allow
+---
+# These two read each workload's Guard. That goes with its set, so a deleted set's claims need no host.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: $PREFIX-claims}
@@ -54,42 +48,27 @@ spec:
   validationActions: [Deny]
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
 ---
-# Holds a Deployment's scale-downs and rollouts. It reads one Guard, which lists the held Deployments, so it costs the
-# same however many there are. Their pods carry the label of the strict gate above, so it needs no twin of its own.
+# A replica that knows nothing of held lists would drop the label, and must not write a Guard that one covers.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata: {name: $PREFIX-deployments}
+metadata: {name: $PREFIX-guards}
 spec:
-  failurePolicy: Ignore
-  paramKind: {apiVersion: offramp.dev/v1, kind: Guard}
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector: $SCOPE
-    objectSelector: {matchExpressions: [{key: pod-template-hash, operator: Exists}]}
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: "*"}]
-  matchConditions:
-    - name: replicaset-controller
-      expression: request.userInfo.username == 'system:serviceaccount:kube-system:replicaset-controller'
-    - name: held
-      expression: >-
-        oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet'
-        && o.name.endsWith('-' + oldObject.metadata.labels['pod-template-hash'])
-        && o.name.substring(0, o.name.lastIndexOf('-')) in params.spec.?deployments.orValue([]))
+    objectSelector: {matchExpressions: [{key: offramp.dev/listed, operator: Exists}]}
+    resourceRules: [{apiGroups: [offramp.dev], apiVersions: [v1], operations: [UPDATE], resources: [guards], scope: "*"}]
   validations:
-    - expression: >-
-        has(oldObject.metadata.deletionTimestamp)
-        || oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded']
-        || oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') == oldObject.metadata.uid
-      message: Offramp holds this Deployment's pods. It chooses which go, and deletes each when its policy agrees; see `offramp status`
+    - expression: "'offramp.dev/listed' in object.metadata.?labels.orValue({})"
+      message: a newer release of Offramp keeps this Guard; use that release's host and command
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata: {name: $PREFIX-deployments}
+metadata: {name: $PREFIX-guards}
 spec:
-  policyName: $PREFIX-deployments
+  policyName: $PREFIX-guards
   validationActions: [Deny]
-  paramRef: {name: deployments.held, parameterNotFoundAction: Allow}
 ---
 # A policy can delete, label and dial pods, so only someone who can do the same may write one.
 apiVersion: admissionregistration.k8s.io/v1

@@ -66,23 +66,38 @@ webhooks:
   - name: deletions.offramp.dev
     clientConfig: $CLIENT
     namespaceSelector: $SCOPE
+    objectSelector: {matchExpressions: [{key: offramp.dev/needs-host, operator: DoesNotExist}]}
     rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: "*"}]
     matchConditions:
-      - name: not-kubernetes-itself
+      - name: staying
         expression: >-
-          !request.userInfo.username.startsWith('system:node:')
-          && !request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
-          && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager'$HOSTS_USER])
-      - name: not-forced
-        expression: "!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0"
-      - name: running-under-a-controller
-        expression: >-
-          has(oldObject.metadata.ownerReferences) && !has(oldObject.metadata.deletionTimestamp)
+          !has(oldObject.metadata.deletionTimestamp)
           && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
-          && !oldObject.?status.?conditions.orValue([]).exists(c,
-          c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+          && oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') != oldObject.metadata.uid
+      - name: asked-to-wait
+        expression: >-
+          $IS_HELD_DELETE
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+  # A webhook cannot stamp a delete as it does an eviction, so for the pods that opted in it fails closed.
+  - name: guarded.deletions.offramp.dev
+    clientConfig: $CLIENT
+    namespaceSelector: $SCOPE
+    objectSelector: {matchExpressions: [{key: offramp.dev/needs-host, operator: Exists}]}
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: "*"}]
+    matchConditions:
+      - name: staying
+        expression: >-
+          !has(oldObject.metadata.deletionTimestamp)
+          && !(oldObject.?status.?phase.orValue('') in ['Failed', 'Succeeded'])
+          && oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') != oldObject.metadata.uid
+      - name: asked-to-wait
+        expression: >-
+          $IS_HELD_DELETE
+    admissionReviewVersions: [v1]
+    failurePolicy: Fail
     sideEffects: NoneOnDryRun
     timeoutSeconds: 5
 ---
@@ -99,17 +114,20 @@ spec:
     objectSelector: {}
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: "*"}]
   matchConditions:
+    # After a prefix comes an ordinal, or what Kubernetes makes up: a ReplicaSet's hash, which may be cut, and five letters.
     - name: guarded
       expression: >-
-        params.spec.holdsEvictions && (request.name in params.spec.pods
+        params.spec.?prefixes.orValue([]).exists(p, request.name.startsWith(p) && request.name.substring(size(p))
+        .matches('^([0-9]+|([4-9bcdf]{4,10}-|[4-9bcdf]{0,10})[bcdfghjklmnpqrstvwxz24-9]{5})$'))
+        || params.spec.holdsEvictions && (request.name in params.spec.pods
         || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
         && request.name.matches('-[0-9]+$')
         && request.name.substring(0, request.name.lastIndexOf('-')) == params.spec.target.name)
   validations:
     - expression: "'offramp.dev/admitted' in object.metadata.?annotations.orValue({})"
       messageExpression: >-
-        'Offramp guards this pod and its host is not answering. Start the host, or remove the pod undrained with `kubectl -n '
-        + request.namespace + ' delete pod ' + request.name + '`'
+        'Offramp guards this pod and its host is not answering. Start the host, or let the pod go undrained with `offramp release -n '
+        + request.namespace + ' ' + request.name + '` and then delete it'
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -118,4 +136,6 @@ metadata: {name: $PREFIX-evictions}
 spec:
   policyName: $PREFIX-evictions
   validationActions: [Deny]
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  paramRef:
+    selector: {matchExpressions: [{key: offramp.dev/listed, operator: DoesNotExist}]}
+    parameterNotFoundAction: Allow

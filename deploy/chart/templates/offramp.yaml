@@ -7,7 +7,7 @@
   {{- fail "the host cannot serve its own namespace; take it out of `namespaces`" }}
 {{- end }}
 
-{{- $parts := list (.Files.Get "files/access.yaml") }}
+{{- $parts := list (.Files.Get "files/access.yaml") (.Files.Get "files/host-limits.yaml") }}
 {{- range .Values.namespaces }}
   {{- $parts = append $parts ($.Files.Get "files/serve-one.yaml" | replace "$TENANT" (toString .)) }}
 {{- else }}
@@ -16,8 +16,8 @@
 
 {{- $holds := .Files.Get "files/holds.yaml" }}
 {{- $guarded := dict "matchExpressions" (list (dict "key" "offramp.dev/guarded" "operator" "Exists")) | toJson }}
-{{- $parts = append $parts ($holds | replace "$STRICT" "" | replace "$FAILURE" "Ignore" | replace "$OBJECTS" "{}") }}
-{{- $parts = append $parts ($holds | replace "$STRICT" "-strict" | replace "$FAILURE" "Fail" | replace "$OBJECTS" $guarded) }}
+{{- $parts = append $parts ($holds | replace "$STRICT" "" | replace "$FAILURE" "Ignore" | replace "$OBJECTS" "{}" | replace "$GUARDED" "DoesNotExist") }}
+{{- $parts = append $parts ($holds | replace "$STRICT" "-strict" | replace "$FAILURE" "Fail" | replace "$OBJECTS" $guarded | replace "$GUARDED" "Exists") }}
 {{- $parts = append $parts (.Files.Get "files/gates.yaml") }}
 {{- if .Values.webhook.enabled }}
   {{- $parts = append $parts (.Files.Get "files/webhook.yaml") }}
@@ -31,6 +31,8 @@
 {{- $_ := set $annotations "admissions.enforcer/disabled" "true" }}
 
 {{- $text := join "---\n" $parts }}
+{{- $text = replace "$IS_HELD_DELETE" (.Files.Get "files/held-delete.cel" | trim | replace "\n" " ") $text }}
+{{- $text = replace "$HAS_WEBHOOK" (toString .Values.webhook.enabled) $text }}
 {{- $text = replace "$PREFIX" (eq $namespace "offramp-system" | ternary "offramp" (print "offramp-" $namespace)) $text }}
 {{- $text = replace "$HOSTS_USER" (printf ", 'system:serviceaccount:%s:offramp'" $namespace) $text }}
 {{- $text = replace "$NAMESPACE" $namespace $text }}

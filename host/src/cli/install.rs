@@ -62,13 +62,17 @@ pub fn run(args: &Args) -> Result<()> {
     if !has_webhook {
         eprintln!("note: with no webhook, evictions and `kubectl delete pod` are not gated; --webhook-url adds one");
     }
-    let mut parts = vec![manifest!("shared/crds"), manifest!("namespace"), manifest!("shared/access")];
+    let mut parts = vec![
+        manifest!("shared/crds"),
+        manifest!("namespace"),
+        manifest!("shared/access"),
+        manifest!("shared/host-limits"),
+    ];
     parts.extend(install.scope.is_empty().then(|| manifest!("shared/serve-all")));
     parts.extend(install.scope.iter().map(|tenant| manifest!("shared/serve-one").replace("$TENANT", tenant)));
     parts.extend(cert_manager.then(|| manifest!("shared/cert-manager")));
     parts.extend((!external).then(|| manifest!("host")));
-    let guarded = json!({"matchExpressions": [{"key": GUARDED, "operator": "Exists"}]}).to_string();
-    parts.extend([holds("", "Ignore", "{}"), holds("-strict", "Fail", &guarded), manifest!("shared/gates")]);
+    parts.extend([holds(false), holds(true), manifest!("shared/gates")]);
     parts.extend(has_webhook.then(|| manifest!("shared/webhook")));
 
     let client = match &args.webhook_url {
@@ -79,6 +83,8 @@ pub fn run(args: &Args) -> Result<()> {
     let hosts_user =
         if *external { String::new() } else { format!(", 'system:serviceaccount:{}:{HOST}'", install.namespace) };
     let fields = [
+        ("$IS_HELD_DELETE", include_str!("../../manifests/shared/held-delete.cel").trim().replace('\n', " ")),
+        ("$HAS_WEBHOOK", has_webhook.to_string()),
         ("$HOSTS_USER", hosts_user),
         ("$PREFIX", install.prefix()),
         ("$NAMESPACE", install.namespace.clone()),
@@ -93,8 +99,11 @@ pub fn run(args: &Args) -> Result<()> {
     print(fields.iter().fold(parts.join("---\n"), |text, (field, value)| text.replace(field, value)))
 }
 
-fn holds(suffix: &str, on_failure: &str, objects: &str) -> String {
-    manifest!("shared/holds").replace("$STRICT", suffix).replace("$FAILURE", on_failure).replace("$OBJECTS", objects)
+fn holds(is_strict: bool) -> String {
+    let guarded = json!({"matchExpressions": [{"key": GUARDED, "operator": "Exists"}]}).to_string();
+    let values = if is_strict { ["-strict", "Fail", &guarded, "Exists"] } else { ["", "Ignore", "{}", "DoesNotExist"] };
+    let fields = ["$STRICT", "$FAILURE", "$OBJECTS", "$GUARDED"].into_iter().zip(values);
+    fields.fold(manifest!("shared/holds"), |text, (field, value)| text.replace(field, value))
 }
 
 /// The selector of the namespaces that the install serves.

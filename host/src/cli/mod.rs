@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod doctor;
 mod forecast;
+mod free;
 mod freshness;
 mod history;
 mod housekeeping;

@@ -8,19 +8,19 @@ use serde_json::{Value, json};
 
 use super::on_node;
 use super::output::print;
+use super::wait::Workload;
 use crate::config::names::NAMESPACE_OWNER;
 use crate::domain::model::{self, KEPT, Phase, RELEASED, RELEASED_BY, Set, split_ordinal};
 use crate::domain::plan;
 use crate::k8s::workload;
 use crate::k8s::{
-    Connection, Guard, Writer, explain, gone, is_stale, live, namespace_reference, new_event, reference, timed,
-    user_name,
+    Connection, Guard, Writer, explain, gone, live, namespace_reference, new_event, reference, timed, user_name,
 };
 use crate::support::sync::now;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The pod, or the name of a lost one
+    /// The pod, or the name of a lost one; or a workload such as statefulset/db, to free it while no host runs
     #[arg(required_unless_present_any = ["all", "node"])]
     pod: Option<String>,
     /// Every pod that is being prepared, and every pod that a scale-down is holding
@@ -58,6 +58,10 @@ pub async fn run(args: Args) -> Result<()> {
     let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
     let Some(pod) = &args.pod else { return release_all(&client, (!args.all_namespaces).then_some(namespace)).await };
     let name = pod.strip_prefix("pod/").or(pod.strip_prefix("pods/")).unwrap_or(pod);
+    if name.contains('/') {
+        ensure!(args.claims.is_none(), "--claims is for one pod; a workload's claims are kept");
+        return super::free::run(&client, namespace, &Workload::parse(name)?).await;
+    }
     ensure!(crate::config::policy::is_dns_name(name), "`{name}` is not a pod's name");
     print(format!("released {}\n", release(&client, namespace, name, args.claims).await?))
 }
@@ -100,7 +104,7 @@ async fn release_workload(client: &Client, guard: &Guard) -> Result<usize> {
     };
     let held: Vec<_> =
         view.pods.iter().filter(|pod| pod.is_staying() && (is_surplus(pod) || is_prepared(pod))).collect();
-    force_procedures(client, guard.clone()).await?;
+    force_procedures(client, guard).await?;
     for pod in &held {
         print(format!("released {}/{}\n", guard.namespace, release(client, &guard.namespace, &pod.name, None).await?))?;
     }
@@ -114,20 +118,14 @@ async fn release_workload(client: &Client, guard: &Guard) -> Result<usize> {
 }
 
 /// Marks each procedure as forced, so that a deleted policy soon stops trying to finish or undo it.
-async fn force_procedures(client: &Client, mut guard: Guard) -> Result<()> {
-    loop {
-        let mut ledger = guard.ledger.clone();
+async fn force_procedures(client: &Client, guard: &Guard) -> Result<()> {
+    let force = |guard: Option<&Guard>| {
+        let mut ledger = guard?.ledger.clone();
         ledger.procedures.iter_mut().filter(|it| it.takes_budget()).for_each(|procedure| procedure.forced = true);
-        if ledger == guard.ledger {
-            return Ok(());
-        }
-        match Writer::store_without_lease(client, &guard.namespace, &guard.target, &ledger, Some(&guard)).await {
-            Err(error) if is_stale(&error) => {}
-            stored => return stored.map(drop).context("cannot write its Guard"),
-        }
-        let Some(latest) = live::guard(client, &guard.namespace, &guard.name).await? else { return Ok(()) };
-        guard = latest;
-    }
+        Some(ledger)
+    };
+    let changed = Writer::change_without_lease(client, &guard.namespace, &guard.target, Some(guard.clone()), force);
+    changed.await.context("cannot write its Guard")
 }
 
 /// Returns the pod's name, and what became of its claims.

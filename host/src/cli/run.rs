@@ -26,7 +26,9 @@ use crate::plugin::fetch::Modules;
 use crate::plugin::io::{ClusterIo, Dialler, Route};
 use crate::plugin::record::Recorder;
 use crate::plugin::sandbox::Sandbox;
-use crate::server::{Certificates, Health, Judge, Listener, PolicyCheck, ProbeAnswers, Stage, Webhook, keep_probing};
+use crate::server::{
+    Certificates, EarlyHolds, Health, Judge, Listener, PolicyCheck, ProbeAnswers, Stage, Webhook, keep_probing,
+};
 use crate::support::own_thread::OwnThread;
 use crate::support::supervise::{catch_panic, for_ever};
 use crate::support::sync::{Task, lock, spawn};
@@ -164,8 +166,12 @@ pub async fn run(args: Args) -> Result<()> {
         nodes: Default::default(),
     });
     let policies = PolicyCheck {
-        client: client.clone(),
-        guards,
+        holds: EarlyHolds {
+            client: client.clone(),
+            guards,
+            install: args.install.clone(),
+            exclusions: args.exclusions.clone(),
+        },
         sandbox: sandbox.clone(),
         modules: modules.clone(),
         probes: ProbeAnswers { client: client.clone(), install: args.install.clone(), route: args.reach },
@@ -209,7 +215,8 @@ impl Host {
     async fn serve(&self, judge: &Judge, elector: &mut Elector) {
         self.health.guards.health.wait_until_synced().await;
         self.installed.health.wait_until_synced().await;
-        judge.own_user.set(own_user(&self.client).await).ok();
+        let own_user = own_user(&self.client).await;
+        judge.own_user.set(own_user.clone()).ok();
         self.health.started.store(true, Ordering::Release);
         tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
         let (client, namespace) = (self.client.clone(), self.args.install.namespace.clone());
@@ -230,7 +237,7 @@ impl Host {
             tracing::info!("leading");
             *lock(&self.health.leadership) = leadership.clone();
             let (neighbours, _watches) = NeighbourWatch::start(&self.client, &self.args.install);
-            let context = self.context(leadership, neighbours);
+            let context = self.context(leadership, neighbours, own_user.clone());
             let _reported = self.health.watches.add(context.health.clone());
             let _tied = spawn(k8s::tie_gates_to_crd(context.writer.clone(), self.installed.changes()));
             let mut work = spawn(catch_panic("controller", controller::run(context)));
@@ -245,7 +252,7 @@ impl Host {
         }
     }
 
-    fn context(&self, leadership: Leadership, neighbours: Arc<NeighbourWatch>) -> Context {
+    fn context(&self, leadership: Leadership, neighbours: Arc<NeighbourWatch>, own_user: String) -> Context {
         let (args, client, install, health) =
             (&self.args, self.client.clone(), self.args.install.clone(), WatchHealth::default());
         let writer = Writer {
@@ -265,6 +272,7 @@ impl Host {
         Context {
             writer: Arc::new(writer),
             neighbours,
+            own_user,
             exclusions: args.exclusions.clone(),
             guards: self.health.guards.clone(),
             sandbox: self.sandbox.clone(),

@@ -11,8 +11,14 @@ pub const WEBHOOK_PORT: u16 = 9443;
 pub const HEALTH_PORT: u16 = 9090;
 /// On an Eviction that a webhook has let through.
 pub const ADMITTED: &str = "offramp.dev/admitted";
-/// The Guard that lists a namespace's held Deployments.
-pub(crate) const HELD_LIST: &str = "deployments.held";
+/// The Guard that holds a namespace's held list.
+pub const HELD_LIST: &str = "pods.held";
+/// The same in the host's namespace, for the cluster policies.
+pub const CLUSTER_HELD_LIST: &str = "cluster.held";
+/// The label of a Guard that its namespace's own gates need not read.
+pub const LISTED: &str = "offramp.dev/listed";
+/// The label of a pod whose delete is refused while no host answers.
+pub const NEEDS_HOST: &str = "offramp.dev/needs-host";
 /// The label of a held workload's pods and claims. Its value is a StatefulSet's name or a Deployment's UID.
 pub(crate) const GUARDED: &str = "offramp.dev/guarded";
 /// On a claim that the host has made its namespace an owner of.

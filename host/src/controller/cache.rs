@@ -147,7 +147,7 @@ impl Cache {
 
     /// Whether the policy selects any pod that the workload has or would have.
     pub fn selects(entry: &Entry, parts: &Parts) -> bool {
-        entry.selector().is_some_and(|selector| parts.is_selected_by(selector))
+        entry.selector().into_iter().chain(entry.earlier_selector()).any(|selector| parts.is_selected_by(selector))
     }
 
     /// Whether any policy, in any mode, has something to say about this workload, or a pod of it is to be given back.

@@ -141,6 +141,7 @@ fn update(copy: &mut Entry, original: &Entry, namespace: &str, name: &str) {
     }
     (copy.config_map, copy.outline) = (original.config_map.clone(), original.outline.clone());
     (copy.judged, copy.error, copy.copy) = (original.judged.clone(), original.error.clone(), original.copy.clone());
+    copy.earlier.clone_from(&original.earlier);
     (copy.loading, copy.attempted) = (original.loading, original.attempted);
 }
 

@@ -35,6 +35,8 @@ pub struct Context {
     pub health: WatchHealth,
     /// Of the watches in all namespaces, for reporting only.
     pub tenant_watches: Arc<WatchHealthSet>,
+    /// Who the host is to the API server.
+    pub own_user: String,
     pub eviction_lapse: Millis,
     /// The platform's ceiling on cleanup.
     pub ceiling: Throttle,

@@ -4,13 +4,11 @@
 use super::cache::Cache;
 use super::entry::Entry;
 use crate::config::policy::{Mode, Target};
-use crate::domain::model::{Owner, Strategy};
+use crate::domain::coverage::{self, MAX_NAMED};
+use crate::domain::model::{Strategy, selects_workload};
 use crate::domain::text;
 use crate::k8s::workload::Parts;
 use crate::plugin::sandbox::Policy;
-
-/// Bounds the size of a status.
-const MAX_NAMED: usize = 3;
 
 /// Most serious first.
 pub fn gaps(cache: &Cache, name: &str, entry: &Entry) -> Vec<String> {
@@ -28,28 +26,26 @@ pub fn gaps(cache: &Cache, name: &str, entry: &Entry) -> Vec<String> {
         let idle = keys.into_iter().filter(|(_, is_set)| *is_set);
         return idle.map(|(key, _)| format!("`{key}` does nothing, since the plugin exports no removal")).collect();
     }
-    let (mut unowned, mut deployments, mut others) = (Vec::new(), Vec::new(), Vec::new());
-    for pod in cache.pods.values().filter(|pod| pod.is_staying() && entry.matches(&pod.labels)) {
-        match pod.controller().filter(|owner| owner.kind != "Node").map(|owner| cache.workload_of(owner)) {
-            None => unowned.push(pod.name.clone()),
-            Some(owner) if owner.is_stateful_set() || owner.is_deployment() && policy.spec.deployments.is_some() => {}
-            Some(owner) if owner.is_deployment() => deployments.push(describe(owner)),
-            Some(owner) => others.push(describe(owner)),
-        }
-    }
     let sets_labels = !policy.spec.while_leaving.labels.is_empty();
-    let labels = if sets_labels { ", and their pods get no whileLeaving labels" } else { "" };
-    let unheld =
-        |owners| format!("scale-downs and rollouts of {owners} are not held, only evictions and deletes{labels}");
     let selected = selected_workloads(cache, entry, sets_labels);
+    let pods = cache.pods.values().map(AsRef::as_ref).filter(|pod| entry.matches(&pod.labels));
 
     let mut gaps = unguarded(cache, name);
     gaps.extend(first_few(selected.iter().filter_map(|parts| unusable(parts, policy))));
-    gaps.extend(listed(deployments).map(|owners| format!("{}; set `deployments: hold`", unheld(owners))));
-    gaps.extend(listed(others).map(unheld));
-    gaps.extend(listed(unowned).map(|pods| format!("nothing holds {pods}, which no controller owns")));
+    gaps.extend(coverage::unheld(pods, sets_labels));
+    if !policy.spec.deployment_mode().holds() && sets_labels {
+        gaps.push("with `deployments: evictions-only`, a Deployment's pods get no whileLeaving labels".into());
+    }
     gaps.extend(first_few(selected.iter().filter_map(|parts| overridden(cache, parts))));
     gaps
+}
+
+/// A cleanup policy is left out, since it has done its work when it matches nothing.
+pub fn selects_nothing(cache: &Cache, entry: &Entry) -> bool {
+    let Some(selector) = entry.selector().filter(|_| entry.concerns_workloads()) else { return false };
+    !cache.pods.values().any(|pod| selector.matches(&pod.labels))
+        && !cache.sets.values().any(|set| selects_workload(selector, Some(set), &[]))
+        && !cache.deployments.values().any(|deployment| selector.matches(&deployment.template_labels))
 }
 
 /// The StatefulSets and Deployments that there could be something to say about.
@@ -93,17 +89,4 @@ fn first_few(gaps: impl Iterator<Item = String>) -> Vec<String> {
     gaps.sort();
     gaps.truncate(MAX_NAMED);
     gaps
-}
-
-fn describe(owner: &Owner) -> String {
-    text::line(&format!("{} {}", owner.kind, owner.name), 100)
-}
-
-/// None if there are no names.
-fn listed(mut names: Vec<String>) -> Option<String> {
-    names.sort();
-    names.dedup();
-    let more = names.split_off(names.len().min(MAX_NAMED)).len();
-    names.extend((more > 0).then(|| format!("{more} more")));
-    (!names.is_empty()).then(|| names.join(", "))
 }

@@ -6,10 +6,12 @@ use tokio::sync::Notify;
 
 use super::pending::Pending;
 use crate::config::policy::{Mode, Outline, Target};
-use crate::domain::model::{DeploymentMode, Interfaces, Labels, Rule, RuleState, Selector, Sharing};
+use crate::domain::model::{Interfaces, Labels, Rule, RuleState, Selector, Sharing, Time};
+use crate::domain::plan::POLICY_ARRIVES;
 use crate::domain::text;
 use crate::k8s::Observation;
 use crate::plugin::sandbox::Policy;
+use crate::support::sync::now;
 
 const MAX_OBSERVED: usize = 10;
 
@@ -26,6 +28,8 @@ pub struct Entry {
     pub good: Option<Arc<Policy>>,
     /// What can be told of the latest version without compiling it. None until it has been looked at.
     pub outline: Option<(Outline, Interfaces)>,
+    /// The selector that an edit replaced, and until when it still counts.
+    pub earlier: Option<(Selector, Time)>,
     pub loading: bool,
     /// Whether one attempt to load it has run its course.
     pub attempted: bool,
@@ -59,6 +63,30 @@ impl Entry {
             Some(policy) => Some(&policy.spec.selector),
             None => self.outline.as_ref()?.0.selector.as_ref(),
         }
+    }
+
+    /// A release may rename a label in the policy just before it does in the workload, which must not be freed between.
+    pub fn earlier_selector(&self) -> Option<&Selector> {
+        self.earlier.as_ref().filter(|(_, until)| now() < *until).map(|(selector, _)| selector)
+    }
+
+    pub fn earlier_selector_lapses_at(&self) -> Option<Time> {
+        self.earlier.as_ref().map(|(_, until)| *until).filter(|until| now() < *until)
+    }
+
+    pub fn put_in_force(&mut self, policy: Arc<Policy>) {
+        let earlier = self.good.as_ref().map(|good| &good.spec.selector).filter(|it| **it != policy.spec.selector);
+        self.earlier = earlier.map(|selector| (selector.clone(), now() + POLICY_ARRIVES)).or(self.earlier.take());
+        self.good = Some(policy);
+    }
+
+    /// The version that counts, if its plugin holds pods or may.
+    pub fn holding_version(&self) -> Option<Outline> {
+        let (outline, abilities) = match &self.good {
+            Some(policy) => (Outline::from(&policy.spec), policy.plugin.abilities),
+            None => self.outline.clone()?,
+        };
+        (abilities.holds() && self.concerns_workloads()).then_some(outline)
     }
 
     pub fn namespace_selector(&self) -> Option<&Selector> {
@@ -119,7 +147,8 @@ impl Entry {
         (asks_to_hold || owes).then(|| Rule {
             name: name.into(),
             state: RuleState::Unusable(why),
-            deployments: outline.is_some_and(|(outline, _)| outline.names_deployments).then_some(DeploymentMode::Hold),
+            deployments: outline.map(|(outline, _)| outline.deployments).unwrap_or_default(),
+            holds_evictions: outline.and_then(|(outline, _)| outline.listed_as(name)).is_none_or(|it| it.needs_host),
             ..Rule::default()
         })
     }

@@ -1,47 +1,88 @@
-//! Keeps a namespace's list of held Deployments in step with their Guards.
+//! Keeps a namespace's held list in step with its policies and its Guards.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Result;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
 
-use super::cache::Unguarded;
+use super::cache::{Cache, Unguarded};
+use super::entry::Entry;
 use super::tenant::TenantState;
-use crate::config::names::HELD_LIST;
-use crate::domain::model::Owner;
-use crate::k8s::{explain, held_list, is_stale};
+use crate::config::names::{CLUSTER_HELD_LIST, HELD_LIST, LISTED};
+use crate::domain::model::{HeldList, ListedPolicy};
+use crate::k8s::{Guard, explain, gone, held_list, is_stale};
+use crate::support::sync::{lock, now};
 
-pub enum Settled {
-    Unchanged,
-    /// Some Deployment is no longer held.
-    Freed,
-    Failed,
+/// What the gates now read, and the Guards that it was made from.
+pub struct Settled {
+    /// None if there was no list, and none is needed.
+    stored: Option<Arc<Guard>>,
+    pub list: HeldList,
+    pub guards: Vec<Arc<Guard>>,
+    /// Some controller is no longer held.
+    pub has_opened: bool,
 }
 
-pub async fn settle(tenant: &TenantState) -> Settled {
-    let (namespace, guards) = (&tenant.namespace, &tenant.context.guards);
-    // A webhook adds a name after it has stored its Guard, so the list must be the older of the two.
-    let listed = guards.held_list(namespace);
-    let mut held = guards.of(namespace);
-    // A Guard that cannot be read stays as it was.
-    let was_listed =
-        |target: &Owner| listed.iter().any(|it| target.is_deployment() && it.deployments.contains(&target.name));
-    held.retain(|guard| guard.ledger.holds_surplus || guard.damage.is_some() && was_listed(&guard.target));
-    let names: BTreeSet<String> = held.iter().map(|guard| guard.target.name.clone()).collect();
+pub async fn settle(tenant: &TenantState) -> Result<Settled> {
+    let (context, namespace) = (&tenant.context, &tenant.namespace);
+    let name = if tenant.is_home { CLUSTER_HELD_LIST } else { HELD_LIST };
+    let (mut stored, guards) = (context.guards.get(namespace, name), context.guards.of(namespace));
+    let earlier = stored.as_ref().map(|guard| guard.held.clone()).unwrap_or_default();
+    let policies = policies(&lock(&tenant.cache), tenant.is_home, &earlier.policies);
+    let mut list = HeldList { host: context.own_user.clone(), policies, ..HeldList::default() };
+    guards.iter().for_each(|guard| list.add_workload(&guard.target, &guard.ledger));
 
-    let written: Result<()> = match &listed {
-        Some(list) if names.is_empty() => tenant.context.writer.dissolve(list).await,
-        _ if listed.as_ref().map_or(names.is_empty(), |list| list.deployments == names) => Ok(()),
-        _ => match tenant.context.writer.leadership.check() {
-            Ok(()) => held_list::store(&tenant.context.writer.client, namespace, &names, listed.as_deref()).await,
-            Err(error) => Err(error),
-        },
-    };
-    let policies = held.iter().flat_map(|guard| guard.ledger.policies.clone()).collect();
+    let mut written = Ok(());
+    if list != earlier && (stored.is_some() || !list.is_empty()) {
+        context.writer.leadership.check()?;
+        let result = held_list::store(&context.writer.client, namespace, name, &list, stored.as_deref()).await;
+        written = result.map(|guard| stored = Some(Arc::new(guard)));
+    }
     let refusal = written.as_ref().err().filter(|error| !is_stale(error));
-    tenant.set_unguarded(HELD_LIST, refusal.map(|error| Unguarded { policies, why: explain(error) }));
-    match written {
-        Err(_) => Settled::Failed,
-        Ok(()) if listed.is_some_and(|list| !list.deployments.is_subset(&names)) => Settled::Freed,
-        Ok(()) => Settled::Unchanged,
+    let policies = || list.policies.iter().map(|policy| policy.name.clone()).collect();
+    tenant.set_unguarded(name, refusal.map(|error| Unguarded { policies: policies(), why: explain(error) }));
+    written.map(|()| Settled { stored, has_opened: earlier.holds_more_than(&list), list, guards })
+}
+
+fn policies(cache: &Cache, is_home: bool, earlier: &[ListedPolicy]) -> Vec<ListedPolicy> {
+    let list = |(name, entry): (&String, &Entry)| match entry.holding_version()? {
+        outline if is_home => outline.listed_for_cluster_as(name),
+        outline => outline.listed_as(name),
+    };
+    let listed: Vec<ListedPolicy> = cache.policies.iter().filter_map(list).collect();
+    let is_awaited = |policy: &&ListedPolicy| match (policy.until, cache.policies.get(&policy.name)) {
+        (Some(until), _) => now() < until && !listed.iter().any(|it| it.is_same_version(policy)),
+        // A new leader has yet to read it.
+        (None, Some(entry)) => {
+            entry.loading && entry.config_map.is_some() && entry.good.is_none() && !listed.contains(policy)
+        }
+        (None, None) => false,
+    };
+    let awaited: Vec<_> = earlier.iter().filter(is_awaited).cloned().collect();
+    [listed, awaited].concat()
+}
+
+impl Settled {
+    /// Takes from the gates what the list has made needless. The pods must have their labels by now.
+    pub async fn tidy(&self, tenant: &TenantState) -> Result<()> {
+        let (writer, namespace) = (&tenant.context.writer, &tenant.namespace);
+        let (api, mark) = (Guard::api(&writer.client, Some(namespace)), json!({"labels": {LISTED: "true"}}));
+        for guard in self.guards.iter().filter(|guard| !guard.is_listed) {
+            let patch = Patch::Merge(json!({"metadata": mark}));
+            gone(writer.write(api.patch_metadata(&guard.name, &PatchParams::default(), &patch)).await)?;
+        }
+        let mut needless = tenant.context.guards.lists(namespace);
+        needless.retain(|list| ![HELD_LIST, CLUSTER_HELD_LIST].contains(&list.name.as_str()));
+        needless.extend(self.stored.clone().filter(|_| self.list.is_empty()));
+        for list in needless {
+            gone(writer.dissolve(&list).await)?;
+        }
+        Ok(())
+    }
+
+    /// Whether pods and claims may have labels that are no longer wanted.
+    pub fn leaves_labels(&self) -> bool {
+        self.has_opened || self.stored.is_some() && self.list.is_empty()
     }
 }

@@ -1,7 +1,7 @@
-//! Labels the pods and claims of held workloads. For some seconds after it starts, an API server cannot read
-//! Guards, and the label is then all that tells its strict gates what to refuse.
+//! Tells the gates what to hold, through the held list and through labels. A label stays with a pod that loses its owner
+//! or its policy's selector, and is all that an API server can go by until it has read the list.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,125 +12,194 @@ use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
+use super::cache::Cache;
 use super::held_list::{self, Settled};
 use super::tenant::TenantState;
-use crate::config::names::GUARDED;
-use crate::domain::model::{MINUTE, Owner, SECOND, Time};
+use crate::config::names::{GUARDED, NEEDS_HOST};
+use crate::domain::model::{Labels, Millis, SECOND, Time};
 use crate::domain::text;
-use crate::k8s::{explain, gone, timed};
+use crate::k8s::{explain, gone, is_stale, timed};
 use crate::support::sync::{lock, now, sleep_until};
 
 const WRITES_AT_ONCE: usize = 8;
 /// A busy namespace is looked through no more often than this.
 const PAUSE: Duration = Duration::from_millis(200);
 const GATE_LAGS: Duration = Duration::from_secs(1);
+/// A write may fail, or be undone by a webhook, and is then not repeated for this long.
+const RETRY: Millis = 5 * SECOND;
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Pod,
+    Claim,
+}
+
+/// The labels to set on one object, and those to remove.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Object {
-    is_pod: bool,
+struct Change {
+    kind: Kind,
     name: String,
     /// Tells it from a namesake.
     identity: String,
+    labels: BTreeMap<&'static str, Option<String>>,
+}
+
+/// By kind and name, the labels that each object is to have.
+type Wanted = HashMap<(Kind, String), BTreeMap<&'static str, String>>;
+
+#[derive(Default)]
+struct Labeller {
+    /// When each change that has yet to show may be made again.
+    tried: HashMap<Change, Time>,
+    /// Objects that have left the caches may still have labels.
+    must_sweep: bool,
 }
 
 pub async fn run(tenant: Arc<TenantState>) {
-    // A write may fail, or be undone by a webhook, and is then not repeated for a minute.
-    let mut tried: HashMap<Object, Time> = HashMap::new();
-    let mut list_again_at = None;
+    let (mut labeller, mut again_at) = (Labeller::default(), None);
+    // No policy but a cluster policy acts in the host's own namespace.
+    let is_served = tenant.is_home || tenant.namespace != tenant.context.writer.install.namespace;
     loop {
         tokio::select! {
-            () = tenant.labels_due.notified() => {}
-            () = sleep_until(tried.values().copied().chain(list_again_at).min()) => {}
+            () = tenant.labels_due.notified(), if is_served => {}
+            () = sleep_until(again_at) => {}
         }
         tenant.context.guards.health.wait_until_synced().await;
-        list_again_at = None;
-        match held_list::settle(&tenant).await {
-            Settled::Unchanged => {}
-            // Losing its label makes a pod's ReplicaSet try again, which should find the gate open.
-            Settled::Freed => tokio::time::sleep(GATE_LAGS).await,
-            Settled::Failed => list_again_at = Some(now() + 2 * SECOND),
-        }
-        tenant.health.wait_until_synced().await;
-        let workloads = held_workloads(&tenant);
-        let held: BTreeSet<String> = workloads.iter().map(|owner| value_for(owner).into()).collect();
-        let freed: Vec<String> = lock(&tenant.labelled_sets).difference(&held).cloned().collect();
-        for set in &freed {
-            complain(&tenant, set, unlabel(&tenant, set).await);
-            tried.clear();
-        }
-        lock(&tenant.labelled_sets).clone_from(&held);
-        if !freed.is_empty() {
-            tenant.report_due.notify_one();
-        }
-
-        let mut due = unlabelled(&tenant, &workloads);
-        tried.retain(|_, again_at| now() < *again_at);
-        due.retain(|(object, _)| !tried.contains_key(object));
-        tried.extend(due.iter().map(|(object, _)| (object.clone(), now() + MINUTE)));
-        let writes: Vec<_> =
-            due.iter().map(|(object, set)| label(&tenant, object.is_pod, &object.name, Some(set))).collect();
-        let results: Vec<_> = stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect().await;
-        complain(&tenant, "a held workload", results.into_iter().collect());
+        tenant.context.health.wait_until_synced().await;
+        again_at = match labeller.pass(&tenant).await {
+            Ok(again_at) => again_at,
+            Err(error) if is_stale(&error) => Some(now()),
+            Err(error) => {
+                let why = text::reason(explain(&error));
+                tracing::warn!(namespace = tenant.namespace, "cannot tell the gates what to hold: {why}");
+                Some(now() + RETRY)
+            }
+        };
         tokio::time::sleep(PAUSE).await;
     }
 }
 
-fn held_workloads(tenant: &TenantState) -> Vec<Owner> {
-    let guards = tenant.context.guards.of(&tenant.namespace);
-    let held =
-        guards.iter().filter(|it| it.ledger.gates.holds && it.target.is_stateful_set() || it.ledger.holds_surplus);
-    held.map(|guard| guard.target.clone()).collect()
-}
-
-/// A Deployment's name may be too long for a label.
-fn value_for(owner: &Owner) -> &str {
-    if owner.is_stateful_set() { &owner.name } else { &owner.uid }
-}
-
-/// Each with the value that it is to have.
-fn unlabelled<'a>(tenant: &TenantState, held: &'a [Owner]) -> Vec<(Object, &'a str)> {
-    let (cache, mut due) = (lock(&tenant.cache), Vec::new());
-    for owner in held.iter().filter(|owner| !owner.is_stateful_set() || cache.sets.contains_key(&owner.name)) {
-        let (name, parts) = (value_for(owner), cache.parts(owner));
-        for pod in parts.pods.iter().filter(|pod| pod.is_staying() && !pod.labels.contains_key(GUARDED)) {
-            due.push((Object { is_pod: true, name: pod.name.clone(), identity: pod.uid.clone() }, name));
+impl Labeller {
+    /// Returns when to look again if nothing changes.
+    async fn pass(&mut self, tenant: &TenantState) -> Result<Option<Time>> {
+        let settled = held_list::settle(tenant).await?;
+        self.must_sweep |= settled.leaves_labels();
+        let labelled = if tenant.is_home { Ok(()) } else { self.relabel(tenant, &settled).await };
+        // A pod that cannot be labelled must not keep the gates slow, but an empty list is the reminder to sweep.
+        if labelled.is_ok() || !settled.list.is_empty() {
+            settled.tidy(tenant).await?;
         }
-        let claims = parts.set.iter().flat_map(|set| cache.claims_of(set));
-        for claim in claims.filter(|it| !it.is_labelled && !it.claim.terminating).map(|it| &it.claim) {
-            due.push((
-                Object { is_pod: false, name: claim.name.clone(), identity: claim.created_at.to_string() },
-                name,
-            ));
+        labelled?;
+        let lapses = settled.list.policies.iter().filter_map(|policy| policy.until);
+        Ok(self.tried.values().copied().chain(lapses).min())
+    }
+
+    async fn relabel(&mut self, tenant: &TenantState, settled: &Settled) -> Result<()> {
+        if settled.has_opened {
+            // Losing its label makes a pod's controller try again, which should find the gate open.
+            tokio::time::sleep(GATE_LAGS).await;
+        }
+        tenant.health.wait_until_synced().await;
+        let (wanted, mut due) = {
+            let cache = lock(&tenant.cache);
+            let wanted = wanted(&cache, settled);
+            let due = changes_in(&cache, &wanted);
+            (wanted, due)
+        };
+        let earlier = std::mem::take(&mut self.tried);
+        due.retain(|change| {
+            let again_at = earlier.get(change).copied().filter(|again_at| now() < *again_at);
+            self.tried.insert(change.clone(), again_at.unwrap_or(now() + RETRY));
+            again_at.is_none()
+        });
+        let changed = apply(tenant, &due).await;
+        if self.must_sweep && (settled.list.is_empty() || tenant.sees_workloads()) {
+            apply(tenant, &leftovers(tenant, &wanted).await?).await?;
+            self.must_sweep = false;
+        }
+        changed
+    }
+}
+
+fn wanted(cache: &Cache, Settled { list, guards, .. }: &Settled) -> Wanted {
+    let mut wanted = Wanted::new();
+    let mut want = |kind, name: &str, key, value: &str| {
+        wanted.entry((kind, name.into())).or_default().insert(key, value.into());
+    };
+    for guard in guards.iter().filter(|guard| guard.ledger.gates.holds) {
+        let (owner, ledger, parts) = (&guard.target, &guard.ledger, cache.parts(&guard.target));
+        // A Deployment's name may be too long for a label.
+        let value = if owner.is_stateful_set() { &owner.name } else { &owner.uid };
+        for pod in &parts.pods {
+            if owner.is_stateful_set() || ledger.holds_surplus {
+                want(Kind::Pod, &pod.name, GUARDED, value);
+            }
+            if ledger.gates.holds_evictions && ledger.guards(pod) && pod.controller().is_some() {
+                want(Kind::Pod, &pod.name, NEEDS_HOST, "true");
+            }
+        }
+        for stored in parts.set.iter().flat_map(|set| cache.claims_of(set)) {
+            want(Kind::Claim, &stored.claim.name, GUARDED, value);
         }
     }
-    due
+    // The gate refuses these pods' deletes until they have the label, with or without a Guard.
+    for pod in cache.pods.values().filter(|pod| pod.controller().is_some_and(|owner| owner.kind != "Node")) {
+        if list.policies.iter().any(|policy| policy.needs_host && policy.selects(&pod.labels)) {
+            want(Kind::Pod, &pod.name, NEEDS_HOST, "true");
+        }
+    }
+    wanted
+}
+
+fn change(wanted: &Wanted, kind: Kind, name: &str, identity: &str, has: impl Fn(&str) -> bool) -> Option<Change> {
+    let own = wanted.get(&(kind, name.into()));
+    let values = [GUARDED, NEEDS_HOST].map(|key| (key, own.and_then(|labels| labels.get(key)).cloned()));
+    let labels: BTreeMap<_, _> = values.into_iter().filter(|(key, value)| has(key) != value.is_some()).collect();
+    (!labels.is_empty()).then(|| Change { kind, name: name.into(), identity: identity.into(), labels })
+}
+
+fn changes_in(cache: &Cache, wanted: &Wanted) -> Vec<Change> {
+    let pods = cache.pods.values().filter(|pod| pod.is_staying());
+    let of_pods = pods.filter_map(|pod| change(wanted, Kind::Pod, &pod.name, &pod.uid, has_key(&pod.labels)));
+    let claims = cache.sets.values().flat_map(|set| cache.claims_of(set)).filter(|it| !it.claim.terminating);
+    let of_claims = claims.filter_map(|stored| {
+        let has = |key: &str| key == GUARDED && stored.is_labelled;
+        change(wanted, Kind::Claim, &stored.claim.name, &stored.claim.created_at.to_string(), has)
+    });
+    of_pods.chain(of_claims).collect()
+}
+
+fn has_key(labels: &Labels) -> impl Fn(&str) -> bool {
+    |key| labels.contains_key(key)
 }
 
 /// By now the watches may have stopped, so this asks the API server.
-async fn unlabel(tenant: &TenantState, set: &str) -> Result<()> {
-    let labelled = ListParams::default().labels(&format!("{GUARDED}={set}"));
-    for is_pod in [true, false] {
-        let listed = timed(api(tenant, is_pod).list_metadata(&labelled)).await?;
-        for object in listed.into_iter().filter(|object| object.metadata.deletion_timestamp.is_none()) {
-            label(tenant, is_pod, &object.name_any(), None).await?;
-        }
+async fn leftovers(tenant: &TenantState, wanted: &Wanted) -> Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    let only_needs_host = format!("{NEEDS_HOST},!{GUARDED}");
+    for (kind, labels) in [(Kind::Pod, GUARDED), (Kind::Pod, &only_needs_host), (Kind::Claim, GUARDED)] {
+        let listed = timed(api(tenant, kind).list_metadata(&ListParams::default().labels(labels))).await?;
+        let staying = listed.iter().filter(|object| object.metadata.deletion_timestamp.is_none());
+        changes.extend(staying.filter_map(|it| change(wanted, kind, &it.name_any(), "", has_key(it.labels()))));
     }
-    Ok(())
+    Ok(changes)
 }
 
-async fn label(tenant: &TenantState, is_pod: bool, name: &str, set: Option<&str>) -> Result<()> {
-    let (api, patch) = (api(tenant, is_pod), Patch::Merge(json!({"metadata": {"labels": {GUARDED: set}}})));
+/// One that fails does not keep the others from their labels.
+async fn apply(tenant: &TenantState, changes: &[Change]) -> Result<()> {
+    let writes: Vec<_> = changes.iter().map(|change| write(tenant, change)).collect();
+    stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+}
+
+async fn write(tenant: &TenantState, Change { kind, name, labels, .. }: &Change) -> Result<()> {
+    let (api, patch) = (api(tenant, *kind), Patch::Merge(json!({"metadata": {"labels": labels}})));
     gone(tenant.context.writer.write(api.patch_metadata(name, &PatchParams::default(), &patch)).await)
 }
 
-fn api(tenant: &TenantState, is_pod: bool) -> Api<DynamicObject> {
-    let kind = if is_pod { ApiResource::erase::<Pod>(&()) } else { ApiResource::erase::<PersistentVolumeClaim>(&()) };
-    Api::namespaced_with(tenant.context.writer.client.clone(), &tenant.namespace, &kind)
-}
-
-fn complain(tenant: &TenantState, whose: &str, result: Result<()>) {
-    if let Err(error) = result {
-        let why = text::reason(explain(&error));
-        tracing::warn!(namespace = tenant.namespace, "cannot change the label {GUARDED} of {whose}: {why}");
-    }
+fn api(tenant: &TenantState, kind: Kind) -> Api<DynamicObject> {
+    let resource = match kind {
+        Kind::Pod => ApiResource::erase::<Pod>(&()),
+        Kind::Claim => ApiResource::erase::<PersistentVolumeClaim>(&()),
+    };
+    Api::namespaced_with(tenant.context.writer.client.clone(), &tenant.namespace, &resource)
 }

@@ -69,7 +69,7 @@ pub async fn run(context: Context) {
         leader.tenants.get(&guard.namespace).touch(&guard.target);
     }
     for namespace in context.guards.namespaces() {
-        leader.tenants.get(&namespace).labels_due.notify_one();
+        leader.list_changed(&namespace);
     }
     drop(starting);
     loop {
@@ -106,12 +106,22 @@ impl Leader {
     }
 
     fn guard_changed(&mut self, guard: &Guard) {
-        self.tenants.get(&guard.namespace).guard_changed(&guard.target);
+        match guard.has_workload() {
+            true => self.tenants.get(&guard.namespace).guard_changed(&guard.target),
+            false => self.list_changed(&guard.namespace),
+        }
         // A deleted cluster policy is forgotten once no Guard lists it.
         let home = &self.tenants.cluster.home.tenant;
         if lock(&home.cache).policies.values().any(|entry| entry.config_map.is_none()) {
             home.report_due.notify_one();
         }
+    }
+
+    fn list_changed(&mut self, namespace: &str) {
+        let home = self.tenants.cluster.home.tenant.clone();
+        let tenant = if namespace == home.namespace { &home } else { self.tenants.get(namespace) };
+        tenant.labels_due.notify_one();
+        tenant.report_due.notify_one();
     }
 
     fn watch_namespaces_if_needed(&mut self) {

@@ -189,7 +189,7 @@ impl Loader {
             (entry.error, entry.copy_error) = (None, saved.clone().err());
             if entry.good.as_ref().is_none_or(|good| good.digest != policy.digest) {
                 tracing::info!(namespace = policy.namespace, policy = policy.name, digest = policy.digest, "loaded");
-                entry.good = Some(policy);
+                entry.put_in_force(policy);
             }
         });
         saved.is_ok()

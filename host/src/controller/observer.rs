@@ -89,13 +89,13 @@ fn departures(view: &View) -> Vec<Departure> {
     [due, deletions].concat()
 }
 
-/// Its ReplicaSets have chosen their own victims, which only a policy with `deployments` would have been asked about.
+/// Its ReplicaSets have chosen their own victims, which a policy would have been asked about unless it opts out.
 fn departures_of_deployment<'a>(
     held: &View,
     deployment: &Deployment,
     going: impl Iterator<Item = &'a Arc<Pod>>,
 ) -> Vec<Departure> {
-    let holds_surplus = deployment.owner.is_deployment() && held.rules.iter().all(|rule| rule.deployments.is_some());
+    let holds_surplus = held.rules.iter().all(|rule| rule.deployments.holds());
     let depart = |pod: &Arc<Pod>| {
         let cause = match deployment.replica_set_of(pod).filter(|set| deployment.surplus(set, &held.pods) > 0) {
             Some(set) => holds_surplus.then(|| deployment.cause_for(set))?,

@@ -13,6 +13,7 @@ use super::tenant::TenantState;
 use super::{copies, coverage};
 use crate::config::names::{cluster_policy_name, cluster_policy_of};
 use crate::config::policy::Mode;
+use crate::domain::coverage::SELECTS_NOTHING;
 use crate::k8s::{
     Conditions, Guard, Observation, PolicyReport, PolicyState, PolicyStatus, Report, explain, reference, timed,
 };
@@ -172,6 +173,12 @@ fn describe(tenant: &TenantState, cache: &Cache, name: &str, entry: &Entry) -> P
         warnings.extend(tenant.context.installed.shortcomings().into_iter().map(String::from));
     }
     warnings.extend(policy.iter().flat_map(|policy| policy.flaws().iter().cloned()));
+    if tenant.is_home && entry.found == 0 && entry.concerns_workloads() {
+        warnings.push("its selectors match no pod".into());
+    }
+    if entry.selector().is_some_and(|it| tenant.sees_all_of(it)) && coverage::selects_nothing(cache, entry) {
+        warnings.push(SELECTS_NOTHING.into());
+    }
     warnings.extend(coverage::gaps(cache, name, entry));
     warnings.extend(
         entry

@@ -8,12 +8,13 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::cleaner::{self, Cleaner};
+use super::entry::Entry;
 use super::tenant::{Job, TenantState};
 use super::{Context, labeller, loader, reporter, watches, worker};
 use crate::config::policy::Mode;
 use crate::plugin::sandbox::Policy;
 use crate::support::supervise::{for_ever, until_done};
-use crate::support::sync::{Task, lock, spawn};
+use crate::support::sync::{Task, lock, sleep_until, spawn};
 
 pub struct Supervisor {
     pub tenant: Arc<TenantState>,
@@ -46,8 +47,8 @@ async fn supervise(
     let [events, reports, policies, labels] = [(); 4].map(|()| tenant.clone());
     tasks.spawn(for_ever("events", move || deliver_events(events.clone())));
     tasks.spawn(for_ever("reporter", move || reporter::run(reports.clone(), retired.clone())));
+    tasks.spawn(for_ever("labeller", move || labeller::run(labels.clone())));
     if !tenant.is_home {
-        tasks.spawn(for_ever("labeller", move || labeller::run(labels.clone())));
         tasks.spawn(for_ever("tenant", move || follow_policies(policies.clone())));
     }
     loop {
@@ -90,7 +91,12 @@ async fn follow_policies(tenant: Arc<TenantState>) {
         settle_cleaners(&tenant, &mut cleaning);
         tenant.touch_all();
         tenant.report_due.notify_one();
-        tenant.policies_changed.notified().await;
+        tenant.labels_due.notify_one();
+        let lapses_at = lock(&tenant.cache).policies.values().filter_map(Entry::earlier_selector_lapses_at).min();
+        tokio::select! {
+            () = tenant.policies_changed.notified() => {}
+            () = sleep_until(lapses_at) => {}
+        }
     }
 }
 

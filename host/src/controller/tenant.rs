@@ -1,7 +1,7 @@
 //! What the tasks of one namespace share: its caches, its quotas, and the means to wake one another. It starts no task
 //! itself, and asks the supervisor for any that is needed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Notify, Semaphore, mpsc};
@@ -32,10 +32,8 @@ pub struct TenantState {
     /// Something that a PolicyStatus shows may have changed.
     pub report_due: Notify,
     pub policies_changed: Notify,
-    /// A pod or a claim may need its label.
+    /// The held list may be out of date, or a pod or a claim may need its labels.
     pub labels_due: Notify,
-    /// The values that it may have.
-    pub labelled_sets: Mutex<BTreeSet<String>>,
     /// Bounds the namespace's share of the compiler.
     pub loads: Semaphore,
     /// Bounds its share of the threads that parse, without waiting for its compiles.
@@ -84,7 +82,6 @@ impl TenantState {
             report_due: Notify::new(),
             policies_changed: Notify::new(),
             labels_due: Notify::new(),
-            labelled_sets: Mutex::default(),
             loads: Semaphore::new(LOADS_AT_ONCE),
             outlines: Semaphore::new(1),
             kind_watches: Semaphore::new(WATCHED_KINDS),
@@ -118,6 +115,12 @@ impl TenantState {
         watching == Some(true)
             && self.health.is_synced()
             && self.context.writer.watches.iter().all(WatchHealth::is_synced)
+    }
+
+    /// Whether the caches hold every pod and template that the selector matches.
+    pub fn sees_all_of(&self, selector: &Selector) -> bool {
+        let keeps = |scope: &Scope| scope.workloads && scope.selectors.contains(selector);
+        lock(&self.watched).as_ref().is_some_and(keeps) && self.health.is_synced()
     }
 
     /// Has a workload planned again, and each that may be waiting for it to leave a shared budget free.
@@ -269,7 +272,6 @@ impl TenantState {
         self.has_no_policies()
             && lock(&self.workers).is_empty()
             && self.events.is_idle()
-            && lock(&self.labelled_sets).is_empty()
             && self.context.guards.of(&self.namespace).is_empty()
             && self.context.guards.held_list(&self.namespace).is_none()
     }

@@ -81,6 +81,7 @@ impl Tenants {
 
     pub fn cluster_policies_changed(&mut self) {
         self.cluster.settle_searches();
+        self.cluster.home.tenant.labels_due.notify_one();
         self.refresh_all();
     }
 

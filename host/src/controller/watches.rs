@@ -113,7 +113,7 @@ fn reported(pod: &Pod) -> (&Labels, Option<&Owner>, bool) {
 fn on_sets(tenant: &TenantState, change: Change<(Option<u32>, Arc<Set>)>) {
     tenant.labels_due.notify_one();
     let mut cache = lock(&tenant.cache);
-    let (own_budget, changed) = match change {
+    let (own_budget, changed, is_news) = match change {
         Change::All(sets) => {
             cache.sets_own_budgets = sets.iter().filter_map(|(own, set)| Some((set.name.clone(), (*own)?))).collect();
             cache.sets = sets.into_iter().map(|(_, set)| (set.name.clone(), set)).collect();
@@ -121,15 +121,15 @@ fn on_sets(tenant: &TenantState, change: Change<(Option<u32>, Arc<Set>)>) {
             return tenant.touch_all();
         }
         Change::Put((own_budget, set)) => {
-            cache.sets.insert(set.name.clone(), set.clone());
-            (own_budget, set)
+            let earlier = cache.sets.insert(set.name.clone(), set.clone());
+            (own_budget, set.clone(), earlier.is_none_or(|it| it.template_labels != set.template_labels))
         }
         Change::Gone((_, set)) => {
             cache.sets.remove(&set.name);
-            (None, set)
+            (None, set, true)
         }
     };
-    if cache.sets_own_budgets.remove(&changed.name) != own_budget {
+    if cache.sets_own_budgets.remove(&changed.name) != own_budget || is_news {
         tenant.report_due.notify_one();
     }
     cache.sets_own_budgets.extend(own_budget.map(|own| (changed.name.clone(), own)));
@@ -144,12 +144,16 @@ fn on_deployments(tenant: &TenantState, change: Change<Deployment>) {
             return tenant.touch_all();
         }
         Change::Put(deployment) => {
-            let owner = deployment.owner.clone();
-            lock(&tenant.cache).deployments.insert(owner.name.clone(), deployment);
+            let (owner, labels) = (deployment.owner.clone(), deployment.template_labels.clone());
+            let earlier = lock(&tenant.cache).deployments.insert(owner.name.clone(), deployment);
+            if earlier.is_none_or(|it| it.template_labels != labels) {
+                tenant.report_due.notify_one();
+            }
             owner
         }
         Change::Gone(deployment) => {
             lock(&tenant.cache).deployments.remove(&deployment.owner.name);
+            tenant.report_due.notify_one();
             deployment.owner
         }
     };

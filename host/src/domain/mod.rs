@@ -1,6 +1,7 @@
 //! Everything that decides. The same inputs always give the same result, because nothing here
 //! touches Kubernetes, a plugin, a task or the clock.
 
+pub mod coverage;
 pub mod model;
 pub mod plan;
 pub mod text;

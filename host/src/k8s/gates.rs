@@ -39,7 +39,7 @@ async fn tie(writer: &Writer) -> Result<()> {
         .owner_ref(&())
         .map(|owner| vec![owner]);
     let bindings = Api::<ValidatingAdmissionPolicyBinding>::all(writer.client.clone());
-    for gate in ["pods", "claims", "evictions", "strays", "deployments", "pods-strict", "claims-strict"] {
+    for gate in ["pods", "claims", "evictions", "pods-cluster", "pods-strict", "claims-strict"] {
         let name = format!("{}-{gate}", writer.install.prefix());
         if timed(bindings.get_metadata_opt(&name))
             .await?

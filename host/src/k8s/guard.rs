@@ -1,17 +1,15 @@
 //! The Guard resource, which stores a [`Ledger`].
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, Result};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, DynamicObject};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::conditions::{Conditions, Standing};
-use crate::config::names::{self, GROUP};
-use crate::domain::model::{GateSpec, Ledger, Owner};
+use crate::config::names::{self, GROUP, LISTED};
+use crate::domain::model::{GateSpec, HeldList, Ledger, Owner};
 
 #[derive(Clone, Debug)]
 pub struct Guard {
@@ -24,8 +22,10 @@ pub struct Guard {
     /// Why its status cannot be read. Such a Guard holds its pods, and is never written over.
     pub damage: Option<String>,
     pub conditions: Conditions,
-    /// Only for the one that lists the held Deployments.
-    pub deployments: BTreeSet<String>,
+    /// Whether the held list covers it. Until then the gates read it too.
+    pub is_listed: bool,
+    /// Empty for a workload's Guard.
+    pub held: HeldList,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -59,9 +59,9 @@ impl Guard {
         }
     }
 
-    /// Whether it is a workload's, and not the list of held Deployments.
+    /// Whether it is a workload's, and not a held list.
     pub fn has_workload(&self) -> bool {
-        self.name != names::HELD_LIST
+        !is_namespace(&self.target)
     }
 
     pub fn read(object: DynamicObject) -> Self {
@@ -70,7 +70,11 @@ impl Guard {
         let damage = status.as_ref().err().map(|error| crate::domain::text::reason(error.to_string()));
         Self {
             conditions: Conditions::of(&object),
-            deployments: Deserialize::deserialize(&object.data["spec"]["deployments"]).unwrap_or_default(),
+            is_listed: object.labels().contains_key(LISTED),
+            held: match is_namespace(&spec.target) {
+                true => HeldList::deserialize(&object.data["spec"]).unwrap_or_default(),
+                false => HeldList::default(),
+            },
             namespace: object.metadata.namespace.unwrap_or_default(),
             name: object.metadata.name.unwrap_or_default(),
             uid: object.metadata.uid.unwrap_or_default(),
@@ -103,8 +107,14 @@ impl Guard {
         let mut object = DynamicObject::new(&names::guard_name(target), &Self::resource());
         object.metadata.owner_references =
             Some(vec![OwnerReference { api_version, kind, name, uid, ..Default::default() }]);
+        object.metadata.labels =
+            previous.filter(|guard| guard.is_listed).map(|_| [(LISTED.into(), "true".into())].into());
         object.metadata.uid = previous.map(|guard| guard.uid.clone());
         object.metadata.resource_version = previous.map(|guard| guard.version.clone());
         Ok(object.data(json!({"spec": spec, "status": status})))
     }
+}
+
+fn is_namespace(target: &Owner) -> bool {
+    target.kind == "Namespace" && target.uid.is_empty()
 }

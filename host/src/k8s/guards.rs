@@ -9,7 +9,7 @@ use tokio::sync::broadcast;
 
 use super::{Change, Guard, WatchHealth, watch, workload};
 use crate::config::names::{HELD_LIST, Install};
-use crate::domain::model::split_ordinal;
+use crate::domain::model::{Pod, split_ordinal};
 use crate::support::sync::{Task, lock, spawn};
 
 pub struct Guards {
@@ -32,7 +32,9 @@ impl Guards {
                 store.apply(scope.as_deref(), change)
             }))
         };
-        let tasks = install.watched().into_iter().map(watch_scope).collect();
+        // The list of cluster policies is in the host's own namespace.
+        let home = (!install.scope.is_empty()).then(|| Some(install.namespace.clone()));
+        let tasks = install.watched().into_iter().chain(home).map(watch_scope).collect();
         (guards, tasks)
     }
 
@@ -84,14 +86,28 @@ impl Guards {
         self.get(namespace, HELD_LIST)
     }
 
+    /// Every Guard of the namespace that is no workload's.
+    pub fn lists(&self, namespace: &str) -> Vec<Arc<Guard>> {
+        let all = lock(&self.by_namespace);
+        all.get(namespace).into_iter().flat_map(BTreeMap::values).filter(|it| !it.has_workload()).cloned().collect()
+    }
+
     pub fn namespaces(&self) -> Vec<String> {
         lock(&self.by_namespace).keys().cloned().collect()
     }
 
-    /// Whether the namespace has guarded pods whose names a Guard may not list yet.
-    pub fn hold_unnamed_pods(&self, namespace: &str) -> bool {
-        let holds = |guard: &Arc<Guard>| guard.ledger.gates.holds && !guard.target.is_stateful_set();
-        lock(&self.by_namespace).get(namespace).is_some_and(|guards| guards.values().any(holds))
+    /// Whether a policy that holds pods selects this one, whether or not a Guard has it yet.
+    pub fn select(&self, namespace: &str, pod: &Pod) -> bool {
+        self.held_list(namespace).is_some_and(|list| list.held.policies.iter().any(|it| it.selects(&pod.labels)))
+    }
+
+    /// False only if nothing holds the pod of this name. Its labels tell more, if they are known.
+    pub fn may_hold(&self, namespace: &str, name: &str, pod: Option<&Pod>) -> bool {
+        let is_listed = |list: Arc<Guard>| list.held.may_name(name) || pod.is_none() && !list.held.policies.is_empty();
+        !self.health.is_synced()
+            || self.held_list(namespace).is_some_and(is_listed)
+            || pod.is_some_and(|pod| self.select(namespace, pod))
+            || self.cover(namespace, name)
     }
 
     /// Whether any Guard holds a pod of this name.

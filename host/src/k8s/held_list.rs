@@ -1,30 +1,47 @@
-//! One Guard in each namespace lists the Deployments whose scale-downs and rollouts are held. The gate looks that one up
-//! by name, so a delete costs the same however many Guards there are.
-
-use std::collections::BTreeSet;
+//! Stores a [`HeldList`] as a Guard. The gates read Guards of a workload too, so one kind of parameter serves for both.
 
 use anyhow::{Result, ensure};
 use kube::Client;
-use kube::api::DynamicObject;
 use serde_json::json;
 
-use super::{Guard, Writer};
-use crate::config::names::HELD_LIST;
-use crate::domain::model::{Ledger, Owner};
+use super::{Guard, Writer, is_stale, live};
+use crate::config::names::{CLUSTER_HELD_LIST, LISTED};
+use crate::domain::model::{HeldList, Ledger, Owner};
 
-/// Writes the names over the list that was read, or creates it.
-pub async fn store(client: &Client, namespace: &str, names: &BTreeSet<String>, over: Option<&Guard>) -> Result<()> {
-    let stored = Writer::put(client, namespace, object(namespace, names, over)?).await?;
-    ensure!(stored.deployments == *names, "the Guard CRD is of an earlier release; apply this version's");
-    Ok(())
-}
-
-fn object(namespace: &str, names: &BTreeSet<String>, over: Option<&Guard>) -> Result<DynamicObject> {
+/// Writes the list over the one that was read, or creates it.
+pub async fn store(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+    list: &HeldList,
+    over: Option<&Guard>,
+) -> Result<Guard> {
     let target =
         Owner { api_version: "v1".into(), kind: "Namespace".into(), name: namespace.into(), ..Owner::default() };
     let mut object = Guard::object(&target, &Ledger::default(), over)?;
-    (object.metadata.name, object.metadata.owner_references) = (Some(HELD_LIST.into()), None);
-    object.data["spec"]["deployments"] = json!(names);
-    object.data["status"]["summary"] = "lists the Deployments that are held".into();
-    Ok(object)
+    (object.metadata.name, object.metadata.owner_references) = (Some(name.into()), None);
+    object.metadata.labels = (name == CLUSTER_HELD_LIST).then(|| [(LISTED.into(), "cluster".into())].into());
+    object.data["spec"] = json!(list);
+    let spec = &mut object.data["spec"];
+    (spec["target"], spec["holds"], spec["holdsEvictions"]) = (json!(target), false.into(), true.into());
+    object.data["status"]["summary"] = "lists what the gates hold".into();
+    let stored = Writer::put(client, namespace, object).await?;
+    ensure!(
+        stored.held == *list,
+        "the Guard CRD is of an earlier release; run `offramp install --crds-only | kubectl apply -f -`"
+    );
+    Ok(stored)
+}
+
+/// Changes the list as it is now, whoever else is writing it.
+pub async fn change(client: &Client, namespace: &str, name: &str, change: impl Fn(&mut HeldList)) -> Result<Guard> {
+    loop {
+        let over = live::guard(client, namespace, name).await?;
+        let mut list = over.as_ref().map(|guard| guard.held.clone()).unwrap_or_default();
+        change(&mut list);
+        match store(client, namespace, name, &list, over.as_ref()).await {
+            Err(error) if is_stale(&error) => {}
+            stored => return stored,
+        }
+    }
 }

@@ -13,8 +13,8 @@ use super::{convert, timed};
 use crate::config::exclusions::NAME_LABEL;
 use crate::domain::model::{Labels, Selector};
 
-/// Every install calls its hook on deletes this, and no two installs serve one namespace.
-pub const DELETIONS_HOOK: &str = "deletions.offramp.dev";
+/// The names of every install's hooks on deletes end in this, and no two installs serve one namespace.
+const DELETIONS_HOOK: &str = "deletions.offramp.dev";
 
 /// One of the install's two configurations, mutating or validating.
 pub struct OwnHooks {
@@ -77,7 +77,7 @@ pub struct OtherHook {
 impl OtherHook {
     pub fn all_of(config: &ValidatingWebhookConfiguration) -> Vec<Self> {
         let is_other = |hook: &&ValidatingWebhook| {
-            hook.name != DELETIONS_HOOK && hook.rules.iter().flatten().any(matches_pod_deletes)
+            !hook.name.ends_with(DELETIONS_HOOK) && hook.rules.iter().flatten().any(matches_pod_deletes)
         };
         config.webhooks.iter().flatten().filter(is_other).map(Self::of).collect()
     }

@@ -18,7 +18,7 @@ use crate::support::sync::{Task, lock, spawn};
 
 const NO_WEBHOOK: &str = "this install has no webhook, so evictions and `kubectl delete pod` are not gated";
 const NO_VALIDATING: &str = "the validating webhooks are missing, so deletes are not gated; apply `offramp install`";
-const UNREACHABLE: &str = "the API server cannot reach the webhook, so `kubectl delete pod` is not gated and guarded evictions are refused; run `offramp doctor`";
+const UNREACHABLE: &str = "the API server cannot reach the webhook, so evictions and deletes of guarded pods are refused; run `offramp doctor`";
 const NO_GATES: &str =
     "the gates are not installed, so nothing holds a scale-down or a rollout; apply `offramp install`";
 

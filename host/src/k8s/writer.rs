@@ -10,8 +10,8 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::claims::{namespace_owner_patch, owners_but};
-use super::{Guard, Leadership, LeanPod, StoredClaim, WatchHealth, code, revive, timed};
-use crate::config::names::Install;
+use super::{Guard, Leadership, LeanPod, StoredClaim, WatchHealth, code, is_stale, live, revive, timed};
+use crate::config::names::{Install, guard_name};
 use crate::domain::model::{self, DETACHED, DeleteOptions, HASH_LABEL, KEPT, Ledger, Owner, Propagation, RELEASED};
 use crate::domain::plan::{Action, ClaimChange};
 
@@ -47,6 +47,24 @@ impl Writer {
         over: Option<&Guard>,
     ) -> Result<Guard> {
         Self::put(client, namespace, Guard::object(target, ledger, over)?).await
+    }
+
+    /// Stores what `change` makes of the Guard, and reads it again if someone else has written it since it was `known`.
+    pub async fn change_without_lease(
+        client: &Client,
+        namespace: &str,
+        target: &Owner,
+        mut known: Option<Guard>,
+        change: impl Fn(Option<&Guard>) -> Option<Ledger>,
+    ) -> Result<()> {
+        let is_new = |ledger: &Ledger, known: &Option<Guard>| known.as_ref().is_none_or(|it| it.ledger != *ledger);
+        while let Some(ledger) = change(known.as_ref()).filter(|ledger| is_new(ledger, &known)) {
+            match Self::store_without_lease(client, namespace, target, &ledger, known.as_ref()).await {
+                Err(error) if is_stale(&error) => known = live::guard(client, namespace, &guard_name(target)).await?,
+                stored => return stored.map(drop),
+            }
+        }
+        Ok(())
     }
 
     /// For a webhook that has just stored its "yes" to this pod's eviction.

@@ -1,18 +1,16 @@
-//! Holds the workloads that a policy selects before its ConfigMap is stored. The hold ends by itself if the ConfigMap
-//! never is.
+//! Holds what a policy selects before its ConfigMap is stored. The hold ends by itself if the ConfigMap never is.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, stream};
 use kube::Client;
 
-use crate::config::names::guard_name;
-use crate::config::policy::Spec;
-use crate::domain::plan;
-use crate::k8s::workload::{self, Parts};
-use crate::k8s::{Guard, Guards, Writer, held_list, is_stale, live};
+use crate::config::names::{HELD_LIST, guard_name};
+use crate::domain::model::{HeldList, Ledger, ListedPolicy};
+use crate::domain::plan::{self, POLICY_ARRIVES};
+use crate::k8s::workload::Parts;
+use crate::k8s::{Guard, Guards, Writer, held_list};
 use crate::support::sync::now;
 
 const WRITES_AT_ONCE: usize = 16;
@@ -21,79 +19,78 @@ pub struct EarlyGuards<'a> {
     pub client: &'a Client,
     pub guards: &'a Guards,
     pub namespace: &'a str,
-    pub policy: &'a str,
-    pub spec: &'a Spec,
+    pub policy: &'a ListedPolicy,
+    /// Why admission refuses the policy, if it does.
+    pub refusal: Option<&'a str>,
 }
 
 impl EarlyGuards<'_> {
     /// One that fails does not keep the others from their Guards.
-    pub async fn place(&self) -> Result<()> {
-        let workloads = workload::selected(self.client, self.namespace, &self.spec.selector).await?;
+    pub async fn place(&self, workloads: &[Parts]) -> Result<()> {
         let writes: Vec<_> = workloads.iter().map(|parts| self.hold(parts)).collect();
         let placed = stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect::<Vec<_>>().await;
-        let deployments = workloads.iter().filter(|parts| self.holds_surplus(parts));
-        let listed = self.list(deployments.map(|parts| parts.owner.name.clone()).collect()).await;
-        placed.into_iter().chain([listed]).collect()
+        placed.into_iter().chain([self.list_in(HELD_LIST).await]).collect()
     }
 
-    fn holds_surplus(&self, parts: &Parts) -> bool {
-        self.spec.deployments.is_some() && parts.owner.is_deployment()
-    }
-
-    /// Adds these Deployments to the list that their gate reads.
-    async fn list(&self, names: BTreeSet<String>) -> Result<()> {
-        let mut changes = self.guards.changes();
-        while !names.is_empty() {
-            let list = self.guards.held_list(self.namespace);
-            let listed = list.as_ref().map(|list| list.deployments.clone()).unwrap_or_default();
-            if names.is_subset(&listed) {
-                break;
-            }
-            match held_list::store(self.client, self.namespace, &(&listed | &names), list.as_deref()).await {
-                Err(error) if !is_stale(&error) => return Err(error).context("cannot list the held Deployments"),
-                _ => while changes.recv().await.is_ok_and(|it| it.has_workload() || it.namespace != self.namespace) {},
-            }
-        }
+    /// Adds the policy's selector to the held list of this name.
+    pub async fn list_in(&self, name: &str) -> Result<()> {
+        let policy = ListedPolicy { until: Some(now() + POLICY_ARRIVES), ..self.policy.clone() };
+        let has_it = |guard: &Guard| guard.held.policies.iter().any(|listed| listed.is_same_version(&policy));
+        let add = |list: &mut HeldList| {
+            list.policies.retain(|listed| listed.until.is_none() || listed.name != policy.name);
+            list.policies.push(policy.clone());
+        };
+        held_list::change(self.client, self.namespace, name, add).await.context(format!("cannot write {name}"))?;
+        self.wait_for(name, has_it).await;
         Ok(())
     }
 
     async fn hold(&self, parts: &Parts) -> Result<()> {
-        let (name, mut changes) = (guard_name(&parts.owner), self.guards.changes());
-        let mut guard = self.guards.get(self.namespace, &name);
-        while !guard.as_ref().is_some_and(|guard| self.is_bound(guard, parts)) {
-            match self.store(parts, guard.as_deref()).await {
-                Err(error) if is_stale(&error) => {
-                    guard = live::guard(self.client, self.namespace, &name).await?.map(Arc::new)
-                }
-                Err(error) => return Err(error).context(format!("cannot write the Guard {name}")),
-                Ok(()) => break,
-            }
-        }
-        // The gates learn of a Guard through a watch, as this replica does.
-        while !self.guards.get(self.namespace, &name).is_some_and(|guard| guard.ledger.gates.holds) {
-            changes.recv().await.ok();
-        }
+        let expect = |guard: Option<&Guard>| {
+            let view = parts.clone().into_view(now());
+            let ledger = match guard {
+                Some(guard) if self.is_bound(guard, parts) => return None,
+                Some(guard) if guard.target.uid == view.owner.uid => guard.ledger.clone(),
+                Some(guard) => guard.ledger.inherited(),
+                None => Ledger::default(),
+            };
+            Some(plan::expect_policy(&view, &ledger, self.policy, self.refusal))
+        };
+        let name = guard_name(&parts.owner);
+        let known = self.guards.get(self.namespace, &name);
+        Writer::change_without_lease(self.client, self.namespace, &parts.owner, known.as_deref().cloned(), expect)
+            .await
+            .context(format!("cannot write the Guard {name}"))?;
+        self.wait_for(&name, |guard| guard.ledger.gates.holds).await;
         Ok(())
     }
 
-    fn is_bound(&self, guard: &Guard, parts: &Parts) -> bool {
-        let lists = guard.ledger.policies.iter().any(|policy| policy == self.policy);
-        let holds = guard.ledger.gates.holds && (guard.ledger.holds_surplus || !self.holds_surplus(parts));
-        let selects = parts.pods.iter().all(|pod| guard.ledger.guards(pod));
-        lists && holds && selects && guard.target.uid == parts.owner.uid
+    /// The gates learn of a Guard through a watch, as this replica does.
+    async fn wait_for(&self, name: &str, holds: impl Fn(&Guard) -> bool) {
+        let mut changes = self.guards.changes();
+        while !self.guards.get(self.namespace, name).is_some_and(|guard| holds(&guard)) {
+            changes.recv().await.ok();
+        }
     }
 
-    async fn store(&self, parts: &Parts, over: Option<&Guard>) -> Result<()> {
-        let view = parts.clone().into_view(now());
-        let ledger =
-            over.map(
-                |guard| {
-                    if guard.target.uid == view.owner.uid { guard.ledger.clone() } else { guard.ledger.inherited() }
-                },
-            );
-        let (holds_evictions, holds_deployments) = (self.spec.holds_evictions(), self.holds_surplus(parts));
-        let policy = plan::Expected { name: self.policy, holds_evictions, holds_deployments };
-        let ledger = plan::expect_policy(&view, &ledger.unwrap_or_default(), &policy);
-        Writer::store_without_lease(self.client, self.namespace, &view.owner, &ledger, over).await.map(drop)
+    fn is_bound(&self, guard: &Guard, parts: &Parts) -> bool {
+        let holds_surplus = self.policy.holds_deployments && parts.owner.has_replica_sets();
+        let holds = guard.ledger.gates.holds && (guard.ledger.holds_surplus || !holds_surplus);
+        let selects = parts.pods.iter().all(|pod| guard.ledger.guards(pod));
+        guard.ledger.policies.contains(&self.policy.name) && holds && selects && guard.target.uid == parts.owner.uid
     }
+}
+
+/// Ends the holds of a refused policy now that a version is accepted, which may select other pods or only observe.
+pub async fn end_refusals(client: &Client, guards: Vec<Arc<Guard>>, policy: &str) -> Result<()> {
+    for guard in guards.iter().filter(|guard| guard.ledger.refused.contains_key(policy)) {
+        let forget = |guard: Option<&Guard>| {
+            let mut ledger = guard?.ledger.clone();
+            ledger.forget_refused(|name| name == policy);
+            Some(ledger)
+        };
+        Writer::change_without_lease(client, &guard.namespace, &guard.target, Some(Guard::clone(guard)), forget)
+            .await?;
+    }
+    Ok(())
 }

@@ -67,7 +67,7 @@ impl Judge {
     /// What can be told with no request to the API server.
     pub fn decide_at_once(&self, review: &Review) -> Option<Decision> {
         let (guards, namespace) = (&self.guards, &review.namespace);
-        if guards.health.is_synced() && !guards.cover(namespace, &review.pod) && !guards.hold_unnamed_pods(namespace) {
+        if !guards.may_hold(namespace, &review.pod, review.delete.pod.as_ref()) {
             return Some(Decision::Unguarded);
         }
         if review.dry_run {
@@ -83,7 +83,8 @@ impl Judge {
     pub fn decide_from_cache(&self, review: &Review) -> Option<Decision> {
         // An outage touches only those who opted in. The gate still refuses a guarded pod's eviction.
         let Some(guard) = self.guards.covering(&review.namespace, &review.pod) else {
-            return Some(Decision::Unguarded);
+            let is_selected = review.delete.pod.as_ref().is_some_and(|pod| self.guards.select(&review.namespace, pod));
+            return (!is_selected).then_some(Decision::Unguarded);
         };
         let uid = plan::has_pass(&guard.ledger, &review.pod, review.cause, now())?;
         let is_that_pod = review.pod_uid.as_ref().is_none_or(|named| named == uid);
@@ -133,6 +134,9 @@ impl Judge {
         let named = case.review.pod_uid.clone();
         // A namesake could appear before the eviction lands, so it is pinned to no pod at all.
         let Some(pod) = pod else { return Ok(Decision::Allow(Some(named.unwrap_or("gone".into())))) };
+        if !self.guards.may_hold(&case.review.namespace, &pod.name, Some(&pod)) {
+            return Ok(Decision::Unguarded);
+        }
         // The API server itself refuses a request that names another pod's UID.
         let needs_verdict = pod.is_staying() && !pod.is_released() && named.as_ref().is_none_or(|uid| *uid == pod.uid);
         let allow = Decision::Allow(Some(named.unwrap_or(pod.uid.clone())));
@@ -143,13 +147,18 @@ impl Judge {
             // A ReplicaSet keeps its own Guard until that has been merged into its Deployment's.
             (guard, owner) = (self.guard_of(case, controller).await?, controller.clone());
         }
-        let Some(guard) = guard else { return Ok(allow) };
-        if !guard.ledger.guards(&pod) {
-            // That is not taken from the cache either.
-            return if case.read_guard { Ok(allow) } else { self.judge_afresh(case, pod).await };
-        }
         let retry =
             |why: &str| Ok(Decision::NotYet { why: why.into(), must_repeat: Some("nothing is recorded".into()) });
+        let guard = match guard {
+            Some(guard) if guard.ledger.guards(&pod) => guard,
+            // That is not taken from the cache either.
+            Some(_) if !case.read_guard => return self.judge_afresh(case, pod).await,
+            _ if self.awaits_guard(&case.review.namespace, &pod, &owner).await? => {
+                case.is_first = true;
+                return retry("a policy selects it, and the host has yet to take it up");
+            }
+            _ => return Ok(allow),
+        };
         if guard.target.uid != owner.uid {
             return retry("its Guard is being handed to its new owner");
         }
@@ -162,6 +171,15 @@ impl Judge {
             return retry("its policies' agreement has run out");
         }
         Ok(self.judge_guarded(case, &pod, guard).await?.unwrap_or(allow))
+    }
+
+    /// A workload that is on its way out gets no Guard, so its pods cannot wait for one.
+    async fn awaits_guard(&self, namespace: &str, pod: &Pod, owner: &Owner) -> Result<bool> {
+        if owner.kind == "Node" || !self.guards.select(namespace, pod) {
+            return Ok(false);
+        }
+        let parts = workload::read(&self.client, namespace, owner, &Default::default()).await?;
+        Ok(!parts.is_deleting() && !parts.is_orphaned() && parts.owner.uid == owner.uid)
     }
 
     async fn judge_afresh(&self, case: &mut Case<'_>, pod: Pod) -> Result<Decision> {

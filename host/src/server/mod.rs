@@ -4,6 +4,7 @@
 mod certificates;
 mod connections;
 mod early_guards;
+mod early_holds;
 mod guard_metrics;
 mod health;
 mod issuer;
@@ -19,6 +20,7 @@ mod secret_path;
 mod webhook;
 
 pub use certificates::Certificates;
+pub use early_holds::EarlyHolds;
 pub use health::Health;
 pub use judge::Judge;
 pub use listener::{Listener, Stage};

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Client;
 use kube::core::Status;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
 use serde_json::{Value, json};
@@ -15,10 +14,12 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use super::ProbeAnswers;
-use super::early_guards::EarlyGuards;
-use crate::config::policy::{CLUSTER_LABEL, LABEL, Mode, ModuleRef, Source, Spec};
+use super::early_holds::{Arrival, EarlyHolds, Findings};
+use crate::config::policy::{CLUSTER_LABEL, LABEL, ModuleRef, Outline, Source, Spec};
+use crate::domain::model::{Interfaces, spell};
+use crate::domain::plan::POLICY_ARRIVES;
 use crate::domain::text;
-use crate::k8s::{Guards, explain};
+use crate::k8s::explain;
 use crate::plugin::LoadError;
 use crate::plugin::fetch::Modules;
 use crate::plugin::sandbox::Sandbox;
@@ -41,8 +42,7 @@ impl PolicyReview {
 }
 
 pub struct PolicyCheck {
-    pub client: Client,
-    pub guards: Arc<Guards>,
+    pub holds: EarlyHolds,
     pub sandbox: Arc<Sandbox>,
     pub modules: Arc<Modules>,
     pub probes: ProbeAnswers,
@@ -68,8 +68,8 @@ impl PolicyCheck {
             source.namespace = request.namespace.unwrap_or_default();
             match self.check(source, is_cluster_policy, request.dry_run).await {
                 Ok(warnings) => response.warnings = Some(warnings.iter().map(text::reason).collect()),
-                Err(error) => {
-                    let message = text::line(&format!("this Offramp policy cannot work: {}", explain(&error)), 1500);
+                Err(why) => {
+                    let message = text::line(&format!("this Offramp policy cannot work: {why}"), 1500);
                     (response.allowed, response.result) =
                         (false, Status::failure(&message, "BadRequest").with_code(400));
                 }
@@ -84,34 +84,57 @@ impl PolicyCheck {
         source: Source,
         is_cluster_policy: bool,
         dry_run: bool,
-    ) -> anyhow::Result<Vec<String>> {
+    ) -> Result<Vec<String>, String> {
         let (began, source, mut warnings) = (Instant::now(), Arc::new(source), Vec::new());
-        let parsed = source.clone();
-        let (text, spec) = tokio::task::spawn_blocking(move || parsed.spec()).await??;
-        spec.check_scope(is_cluster_policy)?;
-        let home = &self.probes.install.namespace;
-        anyhow::ensure!(
-            !is_cluster_policy || source.namespace == *home,
-            "a cluster policy belongs in the namespace {home}"
-        );
-        match self.clone().load_by(began + LOAD_WITHIN, source.clone(), text, spec.clone()).await {
-            Ok(()) => {}
-            Err(LoadError::Refused(error)) => return Err(error),
+        let (abilities, refusal) = match self.clone().judge(began + LOAD_WITHIN, &source, is_cluster_policy).await {
+            Ok(abilities) => (Some(abilities), None),
+            Err(LoadError::Refused(error)) => (None, Some(explain(&error))),
             Err(LoadError::Transient(error)) => {
-                warnings.push(format!(
-                    "Offramp has not checked this policy: {}; see `kubectl get policystatus`",
-                    explain(&error)
-                ));
+                let why = explain(&error);
+                warnings.push(format!("Offramp has not checked this policy: {why}; see `kubectl get policystatus`"));
+                (None, None)
+            }
+        };
+        let hold = async {
+            let (read, reason) = (source.clone(), refusal.as_ref().map(text::reason));
+            let outline = tokio::task::spawn_blocking(move || Outline::of(&read.text().unwrap_or_default())).await?;
+            let holds = self.may_hold(abilities, &outline, &source).await;
+            let (namespace, name, refusal) = (&*source.namespace, &*source.name, reason.as_deref());
+            self.holds
+                .place(&Arrival { namespace, name, is_cluster_policy, outline: &outline, holds, refusal, dry_run })
+                .await
+        };
+        let held = timeout_at(began + ANSWER_WITHIN, hold).await;
+        match (refusal, held.unwrap_or_else(|_| Err(anyhow!("the API server is slow")))) {
+            (Some(why), Ok(Findings { has_workloads: true, .. })) => Err(format!(
+                "{why}; a departure of its pods that begins within {} is held until it is fixed",
+                spell(POLICY_ARRIVES)
+            )),
+            (Some(why), _) => Err(why),
+            (None, Ok(findings)) => Ok([warnings, findings.warnings].concat()),
+            (None, Err(error)) => {
+                Ok([warnings, vec![format!("Offramp does not hold this policy's pods yet: {}", explain(&error))]]
+                    .concat())
             }
         }
-        if !dry_run && !is_cluster_policy && spec.mode != Mode::Observe {
-            let guarded = timeout_at(began + ANSWER_WITHIN, self.guard(&source, &spec)).await;
-            let error = guarded.unwrap_or_else(|_| Err(anyhow!("the API server is slow"))).err();
-            warnings.extend(
-                error.map(|error| format!("Offramp does not hold this policy's pods yet: {}", explain(&error))),
-            );
+    }
+
+    /// Returns the questions that the policy answers.
+    async fn judge(
+        self: Arc<Self>,
+        deadline: Instant,
+        source: &Arc<Source>,
+        is_cluster_policy: bool,
+    ) -> Result<Interfaces, LoadError> {
+        let parsed = source.clone();
+        let read = tokio::task::spawn_blocking(move || parsed.spec()).await;
+        let (text, spec) = read.map_err(anyhow::Error::from)??;
+        spec.check_scope(is_cluster_policy)?;
+        let home = &self.probes.install.namespace;
+        if is_cluster_policy && source.namespace != *home {
+            return Err(LoadError::Refused(anyhow!("a cluster policy belongs in the namespace {home}")));
         }
-        Ok(warnings)
+        self.load_by(deadline, source.clone(), text, spec).await
     }
 
     /// A compile that has begun goes on after the deadline, since the leader will need it.
@@ -121,7 +144,7 @@ impl PolicyCheck {
         source: Arc<Source>,
         text: String,
         spec: Spec,
-    ) -> Result<(), LoadError> {
+    ) -> Result<Interfaces, LoadError> {
         let late = || LoadError::Transient(anyhow!("it is still being compiled"));
         let turn = timeout_at(deadline, self.turns(&source.namespace).acquire_owned()).await.map_err(|_| late())?;
         let load = tokio::spawn(async move {
@@ -129,7 +152,7 @@ impl PolicyCheck {
             let plugin = self.modules.plugin(&self.sandbox, &source.namespace, &spec, source.module.clone()).await?;
             let policy = self.sandbox.accept(&source.namespace, &source.name, &text, plugin).await?;
             match policy.flaws() {
-                [] => Ok(()),
+                [] => Ok(policy.plugin.abilities),
                 flaws => Err(LoadError::Refused(anyhow!("{}", flaws.join("; ")))),
             }
         });
@@ -145,16 +168,13 @@ impl PolicyCheck {
         turns
     }
 
-    async fn guard(&self, source: &Source, spec: &Spec) -> anyhow::Result<()> {
-        let abilities = match &spec.module {
+    /// A module that is not at hand may be a removal policy, and unknown never means yes.
+    async fn may_hold(&self, loaded: Option<Interfaces>, outline: &Outline, source: &Source) -> bool {
+        let abilities = match &outline.module {
+            _ if loaded.is_some() => loaded,
             Some(ModuleRef::Oci(_)) => None,
             at_hand => self.modules.abilities(at_hand.as_ref(), source.module.clone()).await,
         };
-        // A module that is not at hand may be a removal policy, and unknown never means yes.
-        if abilities.is_some_and(|abilities| !abilities.holds()) {
-            return Ok(());
-        }
-        let (client, guards) = (&self.client, &self.guards);
-        EarlyGuards { client, guards, namespace: &source.namespace, policy: &source.name, spec }.place().await
+        abilities.is_none_or(Interfaces::holds)
     }
 }

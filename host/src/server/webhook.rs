@@ -1,5 +1,5 @@
 //! Answers the API server's admission requests. It always answers in time, with 429 if it does not know yet, because
-//! after a timeout an eviction would meet the gate's 403 and a delete would pass. The work goes on after that answer.
+//! after a timeout the request is refused with no reason, and is not retried. The work goes on after that answer.
 
 use std::sync::Arc;
 use std::time::Duration;

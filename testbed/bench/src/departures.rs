@@ -57,7 +57,7 @@ impl Kind {
 fn protect(bed: &Bed, more: &str, workloads: usize) {
     bed.policy("all", &drain_policy("x", more).replace("app: x", "serving: yes"));
     let is_labelled = |pod: &Value| pod["metadata"]["labels"]["offramp.dev/guarded"].is_string();
-    patiently("all are held", || bed.list("guards").len() >= workloads && bed.list("pods").iter().all(is_labelled));
+    patiently("all are held", || bed.guards().len() >= workloads && bed.list("pods").iter().all(is_labelled));
     settle();
 }
 

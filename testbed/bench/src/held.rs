@@ -12,7 +12,7 @@ pub fn run(sizes: [usize; 2]) {
     let bare = bed.outsider();
     [&bed, &bare].iter().for_each(|bed| drop(bed.create("deployments", &deployment("free", 1, json!({})))));
     report("with no Offramp", time_delete(&bare), "ms");
-    bed.policy("held", &drain_policy("x", "deployments: hold").replace("app: x", "held: yes"));
+    bed.policy("held", &drain_policy("x", "").replace("app: x", "held: yes"));
     let mut made = 0;
     for count in [1, sizes[0], sizes[1]] {
         in_parallel(made..count, |n| {
@@ -21,7 +21,7 @@ pub fn run(sizes: [usize; 2]) {
             bed.create("deployments", &object);
         });
         made = count;
-        let listed = || Some(bed.get("guards", "deployments.held")?["spec"]["deployments"].as_array()?.len());
+        let listed = || Some(bed.get("guards", "pods.held")?["spec"]["prefixes"].as_array()?.len());
         patiently("all are held", || listed() == Some(count));
         settle();
         report(format!("beside {count} held Deployments"), time_delete(&bed), "ms");

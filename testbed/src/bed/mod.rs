@@ -337,9 +337,8 @@ impl Drop for Bed {
         if !self.manifests.is_empty() {
             remove(format!("{admission}/mutatingwebhookconfigurations/{}", self.prefix()));
             remove(self.validating_hooks_path());
-            for gate in
-                ["pods", "strays", "deployments", "claims", "authors", "evictions", "pods-strict", "claims-strict"]
-            {
+            let gates = "pods pods-strict pods-cluster claims claims-strict evictions authors guards host";
+            for gate in gates.split(' ') {
                 remove(format!("{admission}/validatingadmissionpolicybindings/{}-{gate}", self.prefix()));
             }
         }

@@ -23,6 +23,11 @@ impl Bed {
         self.list(plural).iter().map(|object| text(&object["metadata"]["name"])).collect()
     }
 
+    /// The names of the workloads' Guards, without the held list.
+    pub fn guards(&self) -> Vec<String> {
+        self.names("guards").into_iter().filter(|name| name != "pods.held").collect()
+    }
+
     /// None if the pod has gone or is terminating.
     pub fn uid(&self, pod: &str) -> Option<String> {
         self.get("pods", pod)
@@ -149,6 +154,25 @@ impl Bed {
     pub fn wait_until_taken_up(&self, guard: &str) {
         let is_taken_up = |guard: Value| guard["status"]["expected"].is_null();
         eventually(&format!("{guard} has its policies"), || self.get("guards", guard).is_some_and(is_taken_up));
+        self.wait_until_labelled();
+    }
+
+    /// Waits until the gate leaves every plain delete to the webhook, and the host has done with the Guards' labels.
+    #[track_caller]
+    pub fn wait_until_labelled(&self) {
+        let awaits_label = |pod: &Value| {
+            let path = format!("{}/{}?dryRun=All", self.path("pods"), text(&pod["metadata"]["name"]));
+            pod["metadata"]["labels"]["offramp.dev/needs-host"].is_null()
+                && self.api.call("DELETE", &path, &Value::Null).is_err_and(|(_, why)| why.contains("taken it up"))
+        };
+        let is_listed = |guard: &Value| {
+            guard["metadata"]["name"] == "pods.held" || !guard["metadata"]["labels"]["offramp.dev/listed"].is_null()
+        };
+        // The last release has no held list.
+        let is_release = self.program != crate::built("offramp");
+        eventually("the host has set its labels", || {
+            is_release || self.list("guards").iter().all(is_listed) && !self.list("pods").iter().any(awaits_label)
+        });
     }
 
     /// Waits until the set's controller has tried to delete a pod and been refused.

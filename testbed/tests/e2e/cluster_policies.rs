@@ -151,3 +151,28 @@ fn it_cleans_up_anywhere_and_a_namespace_with_none_of_its_pods_costs_nothing() {
     teams.iter().for_each(|team| team.destroy("failed"));
     eventually("only its own status is left", || bed.kubectl("get policystatus -A -o name").ok().lines().count() == 1);
 }
+
+#[test]
+fn it_holds_from_the_moment_that_it_is_written_and_where_no_host_has_looked() {
+    let mut bed = Bed::start();
+    let other = bed.neighbour();
+    let app = bed.deploy(Set::new("db", 2), Drain::new());
+    gild(&bed, "tier=gold");
+    let mut policy = crate::config_map("fleet", &drain_policy("db", GOLD));
+    policy["metadata"]["labels"] = json!({"offramp.dev/cluster-policy": "true"});
+    bed.api.must("POST", &format!("/api/v1/namespaces/{}/configmaps", bed.host_namespace), &policy);
+    bed.scale("db", 1);
+    bed.wait_until_settled("db");
+    assert_eq!(app.lock().changes("db-1"), ["POST /drain scale-down"]);
+
+    bed.kill_host();
+    other.deploy(Set::new("db", 3), Drain::new());
+    other.scale("db", 2);
+    other.wait_until_gone("db-2");
+    gild(&other, "tier=gold");
+    eventually("the API server has seen the label", || {
+        other.kubectl("delete pod db-1 --dry-run=server").stderr.contains("no host has taken it up")
+    });
+    other.scale("db", 1);
+    other.wait_for_refusal("db");
+}

@@ -12,6 +12,7 @@ fn it_succeeds_when_the_plugin_agrees_in_time() {
     let app = drained(&bed, Set::new("db", 1), "");
     // On a busy machine the few seconds can run out. The host then finishes that one, and it is tried anew.
     eventually("a delete succeeds at once", || {
+        bed.wait_until_labelled();
         let (pod, deleted) = (bed.uid("db-0"), bed.kubectl("delete pod db-0 --wait=false"));
         eventually("it is replaced", || bed.uid("db-0").is_some_and(|now| Some(now) != pod) && bed.is_ready("db-0"));
         bed.wait_until_settled("db");
@@ -32,6 +33,21 @@ fn otherwise_it_says_that_the_host_will_finish_and_the_host_does() {
     bed.wait_for_event("deleted db-0 for deletion");
     bed.wait_until_settled("db");
     assert_eq!(bed.departures(), ["db-0"], "the request outlived its pod");
+}
+
+#[test]
+fn neither_a_grace_period_of_0_nor_an_account_in_kube_system_gets_past() {
+    let bed = Bed::start();
+    let mut set = Set::new("db", 2);
+    set.0["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 0.into();
+    let app = drained(&bed, set, "");
+    ["db-0", "db-1"].iter().for_each(|pod| app.lock().pod(pod).pending = 1);
+    assert!(bed.kubectl("delete pod db-0").err().contains("cannot leave yet"));
+    let add_on = "--as=system:serviceaccount:kube-system:restarter --as-group=system:masters";
+    assert!(bed.kubectl(&format!("delete pod db-1 {add_on}")).err().contains("cannot leave yet"));
+    let uid = bed.uid("db-0");
+    app.lock().pod("db-0").pending = 0;
+    eventually("it goes once it is drained", || bed.uid("db-0") != uid);
 }
 
 #[test]

@@ -151,7 +151,7 @@ fn a_pause_stops_the_rollout_where_kubernetes_would_and_a_second_rollout_goes_on
     bed.wait_for_deployment("web");
     assert_eq!(images(&bed), ["v3"; 3]);
     assert!(app.lock().fewest_serving >= 3);
-    assert_eq!(bed.names("guards"), ["deployments.held", "web.deployment"]);
+    assert_eq!(bed.guards(), ["web.deployment"]);
 }
 
 #[test]

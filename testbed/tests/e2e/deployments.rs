@@ -1,4 +1,4 @@
-//! `deployments: hold`: scale-downs, and what happens with no host.
+//! A Deployment's scale-downs, and what happens with no host.
 
 use offramp_standins::drain::Drain;
 use offramp_testbed::workloads::{deployment, drain_policy};
@@ -7,7 +7,9 @@ use serde_json::json;
 
 use crate::{assert_held, draining, give_jobs, guest, web};
 
-const HOLD: &str = "deployments: hold";
+/// A Deployment is held with no key.
+const HOLD: &str = "";
+const OPT_OUT: &str = "deployments: evictions-only";
 
 fn set_cost(bed: &Bed, pod: &str, cost: i32) {
     let annotations = json!({"controller.kubernetes.io/pod-deletion-cost": cost.to_string()});
@@ -130,27 +132,28 @@ fn deleting_a_deployment_finishes_in_mid_drain_with_or_without_a_host() {
         if !has_host {
             bed.start_host();
         }
-        eventually("no Guard is left", || bed.names("guards").is_empty());
+        eventually("no Guard is left", || bed.guards().is_empty());
     }
 }
 
 #[test]
-fn a_policy_holds_from_the_moment_it_is_stored_and_frees_the_deployment_when_its_key_goes() {
+fn a_policy_holds_from_the_moment_it_is_stored_and_frees_the_deployment_when_it_opts_out() {
     let bed = Bed::start();
-    let (app, pods) = web(&bed, 2, json!({}), "");
+    let (app, pods) = web(&bed, 2, json!({}), OPT_OUT);
     assert!(!bed.holds_from_replica_set(&pods[0]));
     give_jobs(&app, &pods, 1);
     bed.put_policy("web", &drain_policy("web", HOLD), None);
-    assert_eq!(bed.get("guards", "deployments.held").unwrap()["spec"]["deployments"], json!(["web"]));
+    let listed = bed.get("guards", "pods.held").unwrap()["spec"]["policies"].take();
+    assert!(listed.as_array().unwrap().iter().any(|policy| policy["holdsDeployments"] == true), "{listed}");
     eventually("it is held", || bed.holds_from_replica_set(&pods[0]));
     bed.scale_deployment("web", 1);
     assert_held(&bed, &app, &draining(&app));
     assert!(!bed.offramp("status").ok().contains("not held"));
 
-    bed.policy("web", &drain_policy("web", ""));
+    bed.policy("web", &drain_policy("web", OPT_OUT));
     let left = bed.wait_for_pods("web", 1).remove(0);
     eventually("nothing of the hold is left", || {
-        bed.names("guards") == ["web.deployment"] && bed.label(&left, "offramp.dev/guarded").is_empty()
+        bed.guards() == ["web.deployment"] && bed.label(&left, "offramp.dev/guarded").is_empty()
     });
     eventually("it serves", || app.lock().draining().is_empty());
 }

@@ -79,7 +79,7 @@ fn the_host_and_the_doctor_both_notice_a_webhook_that_the_api_server_cannot_reac
     eventually("the host notices", || elsewhere.metric(&["offramp_webhook_unreachable"]) == 1.0);
     eventually("the policy says so", || bed.offramp("status").ok().contains("cannot reach the webhook"));
     let report = doctor(&bed).err();
-    assert!(failure(&report, "webhook").contains("deletes pass ungated") && report.contains("ok    leader"));
+    assert!(failure(&report, "webhook").contains("cannot be evicted or deleted") && report.contains("ok    leader"));
 
     bed.start_host();
     eventually("it notices the repair", || elsewhere.metric(&["offramp_webhook_unreachable"]) == 0.0);

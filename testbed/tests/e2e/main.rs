@@ -19,6 +19,7 @@ mod eviction;
 mod evictors;
 mod gitops;
 mod history;
+mod host_rights;
 mod install;
 mod languages;
 mod large_sets;
@@ -32,6 +33,7 @@ mod platforms;
 mod policies;
 mod recording;
 mod redpanda;
+mod refused;
 mod registry;
 mod repair;
 mod replace_first;
@@ -39,6 +41,7 @@ mod replaced;
 mod retention;
 mod rollout;
 mod scale_down;
+mod selectors;
 mod shared_budgets;
 mod slow;
 mod steps;
@@ -55,6 +58,7 @@ use offramp_standins::Shared;
 use offramp_standins::drain::Drain;
 use offramp_testbed::workloads::{Set, drain_policy};
 use offramp_testbed::{Bed, eventually};
+use serde_json::{Value, json};
 
 /// Deploys the drain stand-in under `http-drain`, with more lines for `policy.yaml`.
 fn drained(bed: &Bed, set: Set, more: &str) -> Shared<Drain> {
@@ -65,7 +69,7 @@ fn drained(bed: &Bed, set: Set, more: &str) -> Shared<Drain> {
 }
 
 /// Deploys the drain stand-in as the Deployment `web` under `http-drain`, and returns it with its pods.
-fn web(bed: &Bed, replicas: u32, spec: serde_json::Value, more: &str) -> (Shared<Drain>, Vec<String>) {
+fn web(bed: &Bed, replicas: u32, spec: Value, more: &str) -> (Shared<Drain>, Vec<String>) {
     let app = bed.serve("web", Drain::new());
     bed.create("deployments", &offramp_testbed::workloads::deployment("web", replicas, spec));
     let pods = bed.wait_for_pods("web", replicas as usize);
@@ -73,9 +77,8 @@ fn web(bed: &Bed, replicas: u32, spec: serde_json::Value, more: &str) -> (Shared
     eventually("it has a Guard", || {
         bed.get("guards", "web.deployment").is_some_and(|it| it["status"]["policyNames"] == "web")
     });
-    if more.contains("deployments:") {
-        eventually("it is held", || bed.holds_from_replica_set(&pods[0]));
-    }
+    bed.wait_until_labelled();
+    eventually("its gate is as asked", || bed.holds_from_replica_set(&pods[0]) != more.contains("evictions-only"));
     app.lock().fewest_serving = pods.len();
     (app, pods)
 }
@@ -101,6 +104,17 @@ fn assert_held(bed: &Bed, app: &Shared<Drain>, pod: &str) {
     eventually(&format!("{pod} is asked again"), || asked() > before);
     bed.wait_for_status(pod, "left");
     assert!(bed.uid(pod).is_some() && !bed.departures().iter().any(|gone| gone == pod), "{pod} went");
+}
+
+fn config_map(name: &str, spec: &str) -> Value {
+    let metadata = json!({"name": name, "labels": {"offramp.dev/policy": "true"}});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"policy.yaml": spec}})
+}
+
+/// One `kubectl apply` of them all, in order.
+fn apply(bed: &Bed, flags: &str, objects: &[Value]) -> offramp_testbed::Output {
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    bed.kubectl_with(&format!("apply -f - {flags}"), list.to_string().as_bytes())
 }
 
 fn plugin(name: &str) -> Vec<u8> {

@@ -1,21 +1,11 @@
 //! What happens as a policy's ConfigMap is written, and what its status then owns up to.
 
 use offramp_standins::drain::Drain;
-use offramp_testbed::workloads::{Set, drain_policy, lone_pod, template};
+use offramp_testbed::workloads::{Set, deployment, drain_policy, lone_pod};
 use offramp_testbed::{Bed, eventually};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::drained;
-
-fn config_map(name: &str, spec: &str) -> Value {
-    let metadata = json!({"name": name, "labels": {"offramp.dev/policy": "true"}});
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"policy.yaml": spec}})
-}
-
-fn apply(bed: &Bed, flags: &str, objects: &[Value]) -> offramp_testbed::Output {
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-    bed.kubectl_with(&format!("apply -f - {flags}"), list.to_string().as_bytes())
-}
+use crate::{apply, config_map, drained};
 
 fn wait_for_message(bed: &Bed, policy: &str, words: &str) {
     eventually(&format!("the status says `{words}`"), || {
@@ -51,12 +41,14 @@ fn a_policy_that_cannot_work_is_refused_and_with_no_host_nothing_is() {
         (good.replace("http-drain", "http-drian"), "did you mean `http-drain`?"),
         (good.replace("port: 8080", "port: 80000"), "refuses its settings"),
     ];
+    assert_eq!(apply(&bed, "--dry-run=server", &[config_map("db", &good)]).stderr, "");
+    apply(&bed, "--dry-run=server", &[config_map("db", &broken[0].0)]).err();
+    assert!(bed.names("guards").is_empty());
     for (spec, cause) in broken.iter().chain(&flawed()) {
         let refusal = apply(&bed, "", &[config_map("db", spec)]).err();
         assert!(refusal.contains(cause), "{refusal}");
     }
-    assert_eq!(apply(&bed, "--dry-run=server", &[config_map("db", &good)]).stderr, "");
-    assert!(bed.names("configmaps").is_empty() && bed.names("guards").is_empty());
+    assert!(bed.names("configmaps").is_empty());
 
     bed.kill_host();
     apply(&bed, "", &[config_map("db", &broken[0].0)]).ok();
@@ -67,6 +59,7 @@ fn a_policy_that_cannot_work_is_refused_and_with_no_host_nothing_is() {
 #[test]
 fn a_flawed_policy_that_is_already_stored_loads_with_a_warning() {
     let bed = Bed::start();
+    bed.deploy(Set::new("db", 1), Drain::new());
     bed.stop_checking_policies();
     for (spec, flaw) in flawed() {
         let status = bed.try_policy("db", &spec, None);
@@ -113,18 +106,31 @@ fn a_quota_that_refuses_the_guard_is_named_until_it_is_lifted() {
 fn what_is_selected_and_not_held_is_named_and_labels_do_not_wedge_a_deployment() {
     let bed = Bed::start();
     let app = bed.serve("web", Drain::new());
-    let spec = json!({"replicas": 2, "selector": {"matchLabels": {"app": "web"}}, "template": template("web")});
-    bed.create("deployments", &json!({"metadata": {"name": "web"}, "spec": spec}));
-    let all_ready = |pods: &Vec<String>| pods.len() == 2 && pods.iter().all(|pod| bed.is_ready(pod));
-    let pod = eventually("its pods are ready", || Some(bed.names("pods")).filter(all_ready)).remove(0);
-    bed.policy("web", &drain_policy("web", "whileLeaving: {labels: {serving: no}}"));
-    wait_for_message(&bed, "web", "scale-downs and rollouts of Deployment web are not held");
-    wait_for_message(&bed, "web", "their pods get no whileLeaving labels; set `deployments: hold`");
+    bed.create("deployments", &deployment("web", 2, json!({})));
+    let pod = bed.wait_for_pods("web", 2).remove(0);
+    bed.create("pods", &lone_pod("stray", json!({"app": "web"})));
+    let spec = drain_policy("web", "deployments: evictions-only\nwhileLeaving: {labels: {serving: no}}");
+    let applied = apply(&bed, "", &[config_map("web", &spec)]);
+    assert!(applied.success && applied.stderr.contains("nothing holds stray"), "{applied:?}");
+    wait_for_message(&bed, "web", "nothing holds stray");
+    wait_for_message(&bed, "web", "a Deployment's pods get no whileLeaving labels");
     eventually("it is evicted", || bed.evict(&pod).is_ok());
     assert_eq!(app.lock().changes(&pod), ["POST /drain eviction"]);
+}
 
-    bed.create("pods", &lone_pod("stray", json!({"app": "web"})));
-    wait_for_message(&bed, "web", "nothing holds stray");
+#[test]
+fn a_selector_that_matches_nothing_is_warned_of_until_a_template_matches() {
+    let bed = Bed::start();
+    bed.deploy(Set::new("db", 1), Drain::new());
+    let applied = apply(&bed, "", &[config_map("db", &drain_policy("bd", ""))]);
+    assert!(applied.success && applied.stderr.contains("Warning: its selector matches no pod"), "{applied:?}");
+    wait_for_message(&bed, "db", "its selector matches no pod");
+    let report = bed.offramp(&format!("doctor --host-namespace {}", bed.host_namespace)).ok();
+    assert!(report.contains(&format!("warn  selector of {}/db", bed.namespace)), "{report}");
+
+    bed.create("deployments", &deployment("bd", 0, json!({})));
+    eventually("the warning has gone", || bed.get("policystatuses", "db").unwrap()["status"]["message"] == "");
+    assert_eq!(apply(&bed, "", &[config_map("other", &drain_policy("bd", ""))]).stderr, "");
 }
 
 #[test]

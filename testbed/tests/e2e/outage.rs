@@ -51,8 +51,26 @@ fn only_guarded_evictions_are_refused_and_the_message_names_the_way_out() {
     bed.evict("db-extra-0").unwrap();
 
     let way_out = refusal.split('`').nth(1).unwrap();
-    bed.follow_advice(&format!("{way_out} --wait=false"));
+    bed.offramp(way_out.trim_start_matches("offramp ")).ok();
+    bed.delete("pods", "db-0");
     eventually("all three have gone", || bed.departures() == ["lenient-0", "db-extra-0", "db-0"]);
+}
+
+#[test]
+fn a_plain_delete_of_a_guarded_pod_is_refused_whenever_the_pod_was_made() {
+    let mut bed = Bed::start();
+    drained(&bed, Set::new("db", 1), "");
+    drained(&bed, Set::new("lenient", 1), "evictionsWhenHostDown: allow");
+    bed.deploy(Set::new("other", 1), Drain::new());
+    bed.kill_host();
+    bed.scale("db", 2);
+    bed.wait_until_settled("db");
+    assert!(bed.kubectl("delete pod db-0").err().contains("guarded.deletions.offramp.dev"));
+    assert!(bed.kubectl("delete pod db-1").err().contains("no host has taken it up yet"));
+    bed.kubectl("delete pod lenient-0 other-0 --wait=false").ok();
+    bed.kubectl("delete pod db-0 --force --grace-period=0 --wait=false").ok();
+    bed.offramp("release db-1").ok();
+    bed.kubectl("delete pod db-1 --wait=false").ok();
 }
 
 #[test]
@@ -75,7 +93,7 @@ fn deleting_a_set_or_its_namespace_finishes_with_or_without_a_host() {
             bed.kill_host();
         }
         bed.kubectl("delete statefulset first --cascade=foreground --timeout=100s").ok();
-        eventually("its Guard has gone", || bed.names("guards") == ["second"]);
+        eventually("its Guard has gone", || bed.guards() == ["second"]);
         bed.kubectl(&format!("delete namespace {} --timeout=100s", bed.namespace)).ok();
         assert!(bed.names("pods").is_empty());
     }

@@ -1,4 +1,4 @@
-//! The budget of workloads other than StatefulSets, with no key that asks for more.
+//! The budget of workloads other than StatefulSets in evictions and deletes.
 
 use offramp_standins::drain::Drain;
 use offramp_testbed::workloads::{deployment, drain_policy, lone_pod, template};
@@ -61,7 +61,7 @@ fn the_last_pod_stays_while_a_quota_blocks_the_replacement_of_the_other() {
 fn one_budget_covers_all_the_replica_sets_of_a_deployment() {
     let bed = Bed::start();
     let strategy = json!({"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}});
-    let (app, _) = web(&bed, 2, strategy, "");
+    let (app, _) = web(&bed, 2, strategy, "deployments: evictions-only");
     app.lock().new_pods.unready = true;
     bed.set_deployment_image("web", "v2");
     let is_new = |pod: &String| bed.image(pod) == "v2";
@@ -72,7 +72,7 @@ fn one_budget_covers_all_the_replica_sets_of_a_deployment() {
         (old.len() == 1).then(|| old.remove(0))
     });
     eventually("the evictor is told why", || bed.evict(&old).unwrap_err().1.contains(&format!("taken by {new}")));
-    assert_eq!(bed.names("guards"), ["web.deployment"]);
+    assert_eq!(bed.guards(), ["web.deployment"]);
 }
 
 #[test]
@@ -81,6 +81,7 @@ fn an_operator_that_shrinks_does_not_wait_for_replacements() {
     let (app, operator) = (bed.serve("web", Drain::new()), Operator::start(&bed));
     ["a", "b", "c"].into_iter().for_each(|name| operator.add(name, "web"));
     bed.policy("web", &drain_policy("web", ""));
+    bed.wait_until_labelled();
     bed.kubectl("delete pod a b --wait=false");
     // The test gives up long before an evicted pod's replacement is given up on.
     bed.wait_until_gone("b");
@@ -102,7 +103,7 @@ fn a_pod_that_the_policy_does_not_select_is_evicted_unasked() {
     give_jobs(&app, &pods, 1);
     bed.policy("web", &drain_policy("web", "").replace("app: web", "role: leader"));
     eventually("the Guards have the policy", || {
-        bed.list("guards").iter().all(|it| it["status"]["policyNames"] == "web")
+        bed.guards().iter().all(|name| bed.get("guards", name).unwrap()["status"]["policyNames"] == "web")
     });
 
     for unselected in ["b", &pods[2]] {

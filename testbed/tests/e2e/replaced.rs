@@ -46,7 +46,7 @@ fn a_set_that_orphans_its_pods_has_them_restored_and_its_successor_is_guarded() 
     app.lock().pod("db-1").pending = 0;
     bed.wait_until_settled("db");
     bed.delete("statefulsets", "db");
-    eventually("the Guard goes with the new set", || bed.names("guards").is_empty());
+    eventually("the Guard goes with the new set", || bed.guards().is_empty());
 }
 
 #[test]

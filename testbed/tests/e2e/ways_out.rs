@@ -60,20 +60,31 @@ fn a_released_pod_can_be_evicted() {
 }
 
 #[test]
-fn with_no_host_deleting_the_pod_or_the_guard_or_draining_without_evictions_works() {
+fn with_no_host_one_workload_or_a_whole_namespace_can_be_freed() {
     let mut bed = Bed::start();
-    for name in ["by-delete", "by-guard", "by-drain"] {
+    for name in ["first", "second"] {
         drained(&bed, Set::new(name, 2), "");
     }
+    crate::web(&bed, 2, json!({}), "");
+    assert!(bed.offramp("release statefulset/first").err().contains("a host is running"));
     bed.kill_host();
-    bed.scale("by-delete", 1);
-    bed.scale("by-guard", 1);
-    bed.wait_for_refusal("by-delete");
-    bed.kubectl("delete pod by-delete-1").ok();
-    bed.kubectl("delete guard by-guard").ok();
-    bed.wait_until_gone("by-guard-1");
-    bed.kubectl(&format!("drain {} --disable-eviction --pod-selector=app=by-drain", bed.node.name)).ok();
-    assert_eq!(bed.departures().len(), 4);
+    bed.set_image("first", "v2");
+    bed.scale("second", 1);
+    bed.scale_deployment("web", 1);
+    bed.wait_for_refusal("first");
+
+    bed.offramp("release statefulset/first").ok();
+    bed.wait_until_settled("first");
+    bed.evict("first-0").unwrap();
+    assert_eq!(bed.pods_of("web").len(), 2);
+    bed.offramp("release deployment/web").ok();
+    bed.wait_for_pods("web", 1);
+    assert!(bed.uid("second-1").is_some());
+
+    bed.kubectl("delete guard pods.held").ok();
+    bed.wait_until_gone("second-1");
+    bed.start_host();
+    bed.wait_until_held("first");
 }
 
 #[test]

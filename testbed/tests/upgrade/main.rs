@@ -1,71 +1,73 @@
-//! Release 0.1's own binary and manifests, upgraded to this build in the middle of a procedure.
+//! The last release's own binary and manifests, upgraded to this build in the middle of its procedures.
 
 use std::path::PathBuf;
 
 use offramp_standins::drain::Drain;
 use offramp_testbed::workloads::{Set, deployment, drain_policy};
 use offramp_testbed::{Bed, ControlPlane, Setup, built, eventually};
+use serde_json::json;
 
 fn released() -> PathBuf {
     std::env::var_os("OFFRAMP_RELEASED").expect("`cargo xtask test-upgrade` builds the release").into()
 }
 
-#[test]
-fn a_scale_down_is_handed_from_the_release_to_this_build_and_back_and_finished() {
-    let mut bed =
-        Bed::with(Setup { plane: Some(ControlPlane::start()), program: Some(released()), ..Setup::default() });
-    let app = bed.deploy(Set::new("db", 4).deleting_claims(), Drain::new());
-    bed.protect("db", &drain_policy("db", "whileLeaving: {labels: {serving: no}}"));
-    (1..4).for_each(|n| app.lock().pod(&format!("db-{n}")).pending = 1);
-    bed.scale("db", 1);
-    bed.wait_for_status("db-3", "1 job left");
-
-    // Each host finishes the pod that the one before it began, and begins the next.
-    for (ordinal, program) in [(3, built("offramp")), (2, released()), (1, built("offramp"))] {
-        bed.kill_host();
-        bed.program = program;
-        if ordinal == 3 {
-            bed.install();
-        }
-        bed.start_host();
-        let pod = format!("db-{ordinal}");
-        app.lock().pod(&pod).pending = 0;
-        // The release does not know the second owner that this build gives a held claim, so it errs towards keeping it.
-        let claim = format!("data-{pod}");
-        match bed.program == released() && bed.claim_owners(&claim).contains(&"Namespace".into()) {
-            true => bed.wait_until_gone(&pod),
-            false => eventually("its claim is collected", || !bed.has_claim(&claim)),
-        }
-        assert_eq!(app.lock().changes(&pod), ["POST /drain scale-down"], "the plugin's state was lost");
-        if ordinal > 1 {
-            bed.wait_for_status(&format!("db-{}", ordinal - 1), "1 job left");
-        }
-    }
-    bed.wait_until_settled("db");
-    assert_eq!(bed.departures(), ["db-3", "db-2", "db-1"]);
+/// Those of these pods that their controller could now delete.
+fn unheld(bed: &Bed, pods: &[String]) -> Vec<String> {
+    let is_held = |pod: &&String| {
+        let controller = if pod.starts_with("db") { "statefulset" } else { "replicaset" };
+        let user = format!("system:serviceaccount:kube-system:{controller}-controller");
+        bed.kubectl(&format!("delete pod {pod} --dry-run=server --as={user}")).stderr.contains("Offramp holds")
+    };
+    pods.iter().filter(|pod| !is_held(pod)).cloned().collect()
 }
 
 #[test]
-fn an_eviction_in_the_guard_of_a_replica_set_is_carried_over_to_its_deployment() {
+fn every_pod_stays_held_throughout_and_the_procedures_carry_on() {
     let mut bed =
         Bed::with(Setup { plane: Some(ControlPlane::start()), program: Some(released()), ..Setup::default() });
-    let app = bed.serve("web", Drain::new());
-    bed.create("deployments", &deployment("web", 2, serde_json::json!({})));
-    let pods = bed.wait_for_pods("web", 2);
-    bed.policy("web", &drain_policy("web", ""));
-    eventually("it has a Guard", || bed.names("guards").iter().any(|name| name.contains(".replicaset.")));
-    app.lock().pod(&pods[0]).pending = 1;
-    eventually("it drains", || bed.evict(&pods[0]).is_err_and(|(_, why)| why.contains("1 job left")));
+    let db = bed.deploy(Set::new("db", 3).deleting_claims(), Drain::new());
+    bed.protect("db", &drain_policy("db", "whileLeaving: {labels: {serving: no}}"));
+    let web = bed.serve("web", Drain::new());
+    bed.create("deployments", &deployment("web", 2, json!({})));
+    let mut pods = bed.wait_for_pods("web", 2);
+    bed.policy("web", &drain_policy("web", "deployments: hold"));
+    pods.iter().for_each(|pod| web.lock().pod(pod).pending = 1);
+    eventually("the Deployment is held", || unheld(&bed, &pods).is_empty());
+    pods.extend(["db-0", "db-1", "db-2"].map(String::from));
+    db.lock().pod("db-2").pending = 1;
+    bed.scale("db", 1);
+    bed.scale_deployment("web", 1);
+    bed.wait_for_status("db-2", "1 job left");
+    let victim = eventually("a pod drains", || web.lock().draining().pop());
 
-    bed.kill_host();
-    bed.program = built("offramp");
-    bed.install();
-    bed.start_host();
-    eventually("it is carried over", || {
-        bed.get("guards", "web.deployment").is_some_and(|it| it["status"]["inFlight"] == 1)
+    // The manifests come first, and then a new replica starts beside the old one.
+    let (watcher, old) = (Bed::on_real_node(bed.plane.clone(), &bed.namespace), bed.take_host());
+    std::thread::scope(|scope| {
+        let upgrade = scope.spawn(|| {
+            bed.program = built("offramp");
+            bed.install();
+            let mut standby = bed.spawn_host(offramp_testbed::fresh_address());
+            standby.wait_until_ready();
+            drop(old);
+            bed.start_host();
+            eventually("the old list has gone", || bed.get("guards", "deployments.held").is_none());
+            bed.wait_until_labelled();
+        });
+        eventually("the upgrade is over", || {
+            assert_eq!(unheld(&watcher, &pods), [""; 0]);
+            upgrade.is_finished()
+        });
     });
-    assert!(bed.evict(&pods[1]).is_err());
-    app.lock().pod(&pods[0]).pending = 0;
-    eventually("it is evicted", || bed.evict(&pods[0]).is_ok());
-    assert_eq!(app.lock().changes(&pods[0]), ["POST /drain eviction"], "the plugin's state was lost");
+    assert!(bed.departures().is_empty());
+    let as_the_release_would = bed.kubectl("label guard db offramp.dev/listed- --dry-run=server");
+    assert!(as_the_release_would.err().contains("a newer release of Offramp keeps this Guard"));
+
+    db.lock().pod("db-2").pending = 0;
+    web.lock().pod(&victim).pending = 0;
+    bed.wait_until_settled("db");
+    bed.wait_for_deployment("web");
+    eventually("the claims are collected", || !bed.has_claim("data-db-2") && !bed.has_claim("data-db-1"));
+    for (app, pod) in [(&db, "db-2"), (&web, &victim)] {
+        assert_eq!(app.lock().changes(pod), ["POST /drain scale-down"], "the plugin's state was lost");
+    }
 }

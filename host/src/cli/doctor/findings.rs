@@ -13,6 +13,8 @@ pub enum Finding {
     Fine(String),
     /// There was nothing to try.
     Skipped(String),
+    /// It may be a mistake, or may be meant.
+    Doubtful(String),
     Broken {
         why: String,
         fix: String,
@@ -48,6 +50,7 @@ impl Doctor {
         print(match &finding {
             Finding::Fine(what) => format!("ok    {part}: {}\n", line(what)),
             Finding::Skipped(why) => format!("skip  {part}: {}\n", line(why)),
+            Finding::Doubtful(why) => format!("warn  {part}: {}\n", line(why)),
             Finding::Broken { why, fix } => format!("FAIL  {part}: {}\n      fix: {}\n", line(why), line(fix)),
         })?;
         self.failures += usize::from(matches!(finding, Finding::Broken { .. }));

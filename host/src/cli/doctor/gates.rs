@@ -12,11 +12,11 @@ use tokio::time::{Instant, sleep};
 
 use super::findings::{APPLY, Doctor, Finding};
 use super::install;
-use crate::config::names::{PROBE, guard_name};
+use crate::config::names::PROBE;
 use crate::config::policy::LABEL;
-use crate::domain::model::{Ledger, MINUTE, Set, View};
+use crate::domain::model::{Ledger, ListedPolicy, MINUTE, Set, View};
 use crate::domain::plan;
-use crate::k8s::{Writer, convert, gone, is_stale, live, timed};
+use crate::k8s::{Guard, Writer, convert, gone, live, timed};
 use crate::support::sync::now;
 
 /// An API server looks for new kinds every 30 s, so a gate may take that long to work after an install.
@@ -147,15 +147,9 @@ impl Decoy<'_> {
     async fn guard(&self, set: &Set) -> Result<()> {
         let view =
             View { now: now() + 5 * MINUTE, owner: set.owner(), set: Some(set.clone().into()), ..View::default() };
-        loop {
-            let over = live::guard(&self.client, self.namespace, &guard_name(&view.owner)).await?;
-            let policy = plan::Expected { name: &self.name, holds_evictions: true, holds_deployments: false };
-            let ledger = plan::expect_policy(&view, &Ledger::default(), &policy);
-            match Writer::store_without_lease(&self.client, self.namespace, &view.owner, &ledger, over.as_ref()).await {
-                Err(error) if is_stale(&error) => sleep(PAUSE).await,
-                stored => return stored.map(drop),
-            }
-        }
+        let policy = ListedPolicy { name: self.name.clone(), needs_host: true, ..ListedPolicy::default() };
+        let expect = |_: Option<&Guard>| Some(plan::expect_policy(&view, &Ledger::default(), &policy, None));
+        Writer::change_without_lease(&self.client, self.namespace, &view.owner, None, expect).await
     }
 
     /// It meets the restricted Pod Security level, and any quota that wants requests and limits.

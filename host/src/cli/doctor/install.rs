@@ -31,7 +31,9 @@ pub async fn version(client: &Client) -> Result<Finding> {
 }
 
 pub async fn crds(client: &Client) -> Result<Finding> {
-    for plural in ["guards", "policystatuses"] {
+    for (plural, newest_field) in
+        [("guards", "spec/properties/policies"), ("policystatuses", "status/properties/conditions")]
+    {
         let name = format!("{plural}.{GROUP}");
         let Some(crd) = timed(Api::<CustomResourceDefinition>::all(client.clone()).get_opt(&name)).await? else {
             return Ok(Finding::broken(format!("{name} is not installed"), APPLY));
@@ -39,10 +41,7 @@ pub async fn crds(client: &Client) -> Result<Finding> {
         if crd.metadata.deletion_timestamp.is_some() {
             return Ok(Finding::broken(format!("{name} is being deleted"), format!("once it has gone, {APPLY}")));
         }
-        if json!(crd.spec.versions)
-            .pointer("/0/schema/openAPIV3Schema/properties/status/properties/conditions")
-            .is_none()
-        {
+        if json!(crd.spec.versions).pointer(&format!("/0/schema/openAPIV3Schema/properties/{newest_field}")).is_none() {
             let fix = "run `offramp install --crds-only | kubectl apply -f -`";
             return Ok(Finding::broken(format!("{name} is from an earlier release"), fix));
         }
@@ -97,7 +96,10 @@ pub async fn webhook(client: &Client, install: &Install) -> Result<Finding> {
                       on a private GKE cluster, install with --webhook-port 10250 or the chart's webhook.port"
                 }
             };
-            Finding::broken(format!("the API server cannot reach it, so deletes pass ungated: {why}"), fix)
+            Finding::broken(
+                format!("the API server cannot reach it, so guarded pods cannot be evicted or deleted: {why}"),
+                fix,
+            )
         }
     })
 }

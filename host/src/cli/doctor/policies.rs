@@ -9,8 +9,9 @@ use super::findings::{Doctor, Finding};
 use super::rights;
 use crate::config::names::Install;
 use crate::config::policy::{LABEL, Source, Spec};
+use crate::domain::coverage::SELECTS_NOTHING;
 use crate::k8s::probe::{self, FINE, Probed};
-use crate::k8s::{convert, explain, live, timed};
+use crate::k8s::{convert, explain, live, timed, workload};
 
 pub async fn examine(doctor: &mut Doctor, served: &[String], has_webhook: bool) -> Result<()> {
     let sources = match list(&doctor.client, served).await {
@@ -33,6 +34,9 @@ pub async fn examine(doctor: &mut Doctor, served: &[String], has_webhook: bool) 
                 continue;
             }
         };
+        if let Some(finding) = selector(&doctor.client, namespace, &spec).await.transpose() {
+            doctor.report(&format!("selector of {policy}"), finding)?;
+        }
         if let Some(finding) = rights::lent(&doctor.client, &doctor.install, namespace, &spec).await.transpose() {
             doctor.report(&format!("lent rights of {policy}"), finding)?;
         }
@@ -43,6 +47,11 @@ pub async fn examine(doctor: &mut Doctor, served: &[String], has_webhook: bool) 
         }
     }
     Ok(())
+}
+
+async fn selector(client: &Client, namespace: &str, spec: &Spec) -> Result<Option<Finding>> {
+    let selected = workload::selected(client, namespace, &spec.selector).await?;
+    Ok(selected.is_empty().then(|| Finding::Doubtful(SELECTS_NOTHING.into())))
 }
 
 /// Without their modules.

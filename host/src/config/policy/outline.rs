@@ -3,9 +3,9 @@
 use serde::Deserialize;
 
 use super::fields::{validate_selector, validate_terms};
-use super::spec::MAX_BYTES;
-use super::{Mode, ModuleRef};
-use crate::domain::model::Selector;
+use super::spec::{MAX_BYTES, WhenHostDown};
+use super::{Mode, ModuleRef, Spec};
+use crate::domain::model::{DeploymentMode, ListedPolicy, Selector};
 use crate::support::yaml;
 
 /// What can be read of any `policy.yaml`, even one that is refused: enough to hold its pods.
@@ -15,8 +15,8 @@ pub struct Outline {
     pub namespace_selector: Option<Selector>,
     pub mode: Mode,
     pub module: Option<ModuleRef>,
-    /// Whether it has the key `deployments`, with whatever value.
-    pub names_deployments: bool,
+    pub deployments: DeploymentMode,
+    pub when_host_down: WhenHostDown,
 }
 
 impl Outline {
@@ -38,7 +38,38 @@ impl Outline {
             namespace_selector: read!("namespaceSelector" as Selector).filter(|it| validate_terms("", it).is_ok()),
             mode: read!("mode" as Mode).unwrap_or_default(),
             module: read!("module" as ModuleRef),
-            names_deployments: read!("deployments" as serde_json::Value).is_some_and(|value| !value.is_null()),
+            deployments: read!("deployments" as DeploymentMode).unwrap_or_default(),
+            when_host_down: read!("evictionsWhenHostDown" as WhenHostDown).unwrap_or_default(),
+        }
+    }
+
+    /// How a held list has the policy, given that its plugin holds pods. None if it only observes or selects nothing.
+    pub fn listed_as(&self, name: &str) -> Option<ListedPolicy> {
+        Some(ListedPolicy {
+            name: name.into(),
+            selector: self.selector.as_ref().filter(|_| self.mode != Mode::Observe)?.requirements(),
+            namespaces: Vec::new(),
+            holds_deployments: self.deployments.holds(),
+            needs_host: self.when_host_down == WhenHostDown::Hold,
+            until: None,
+        })
+    }
+
+    /// The same in the list of cluster policies.
+    pub fn listed_for_cluster_as(&self, name: &str) -> Option<ListedPolicy> {
+        Some(ListedPolicy { namespaces: self.namespace_selector.as_ref()?.requirements(), ..self.listed_as(name)? })
+    }
+}
+
+impl From<&Spec> for Outline {
+    fn from(spec: &Spec) -> Self {
+        Self {
+            selector: Some(spec.selector.clone()),
+            namespace_selector: spec.namespace_selector.clone(),
+            mode: spec.mode,
+            module: spec.module.clone(),
+            deployments: spec.deployment_mode(),
+            when_host_down: spec.evictions_when_host_down,
         }
     }
 }

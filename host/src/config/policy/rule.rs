@@ -7,15 +7,15 @@ use crate::domain::model::{Deployment, Interfaces, Labels, Rule, RuleState, Sele
 #[derive(Clone, Copy)]
 pub enum Target<'a> {
     Set(&'a Selector),
-    Deployment(&'a Selector),
+    Deployment { selector: &'a Selector, template: &'a Labels },
     Other,
 }
 
 impl<'a> Target<'a> {
     pub fn of(set: Option<&'a Set>, deployment: Option<&'a Deployment>) -> Self {
-        match (set, deployment.filter(|deployment| deployment.owner.is_deployment())) {
+        match (set, deployment) {
             (Some(set), _) => Self::Set(&set.selector),
-            (None, Some(deployment)) => Self::Deployment(&deployment.selector),
+            (None, Some(it)) => Self::Deployment { selector: &it.selector, template: &it.template_labels },
             (None, None) => Self::Other,
         }
     }
@@ -26,7 +26,7 @@ impl Spec {
         // Another owner might disown a pod whose labels changed. The policy's status says that they are left out.
         let labelled = match target {
             Target::Set(selector) => Some(("StatefulSet", selector)),
-            Target::Deployment(selector) if self.deployments.is_some() => Some(("Deployment", selector)),
+            Target::Deployment { selector, .. } if self.deployment_mode().holds() => Some(("Deployment", selector)),
             _ => None,
         };
         let labels = &self.while_leaving.labels;
@@ -34,6 +34,12 @@ impl Spec {
             let key = selector.broken_by(labels)?;
             Some(format!("whileLeaving label `{key}` would move the pod out of its {kind}'s selector; use a label that only the Service selects on"))
         });
+        // The pods of an earlier template are the same app, whatever labels that gave them.
+        let covers_all = match target {
+            Target::Set(_) => true,
+            Target::Deployment { template, .. } => self.selector.matches(template),
+            Target::Other => false,
+        };
         Rule {
             name: name.into(),
             digest: digest.into(),
@@ -52,8 +58,8 @@ impl Spec {
             while_leaving: if labelled.is_some() && refusal.is_none() { labels.clone() } else { Labels::new() },
             deadline: self.model_deadline(),
             holds_evictions: self.holds_evictions(),
-            selector: (!matches!(target, Target::Set(_))).then(|| self.selector.clone()),
-            deployments: self.deployments,
+            selector: (!covers_all).then(|| self.selector.clone()),
+            deployments: self.deployment_mode(),
             rolls_on_delete: self.rolls_on_delete(),
         }
     }

@@ -59,9 +59,10 @@ pub struct Spec {
     #[serde(default, deserialize_with = "or_default")]
     pub while_leaving: WhileLeaving,
     pub deadline: Option<Deadline>,
+    /// Whether evictions and deletes are refused while no host answers.
     #[serde(default)]
-    evictions_when_host_down: WhenHostDown,
-    /// Without this, only the evictions and deletes of a Deployment's pods are held.
+    pub evictions_when_host_down: WhenHostDown,
+    /// What is held of a Deployment; `hold` by default.
     pub deployments: Option<DeploymentMode>,
     /// What becomes of the outdated pods of a StatefulSet whose update strategy is `OnDelete`; nothing by default.
     on_delete: Option<OnDelete>,
@@ -195,7 +196,7 @@ impl Spec {
             bail!("whileLeaving.labels: `{key}` belongs to the StatefulSet's controller; use a label of your own");
         }
         ensure!(
-            self.deployments.is_none() || !labels.contains_key(model::HASH_LABEL),
+            !self.deployment_mode().holds() || !labels.contains_key(model::HASH_LABEL),
             "whileLeaving.labels: `{}` belongs to the Deployment's controller; use a label of your own",
             model::HASH_LABEL
         );
@@ -245,6 +246,10 @@ impl Spec {
 
     pub(crate) fn causes(&self) -> Causes {
         self.causes.as_deref().map(Causes::only).unwrap_or_default()
+    }
+
+    pub fn deployment_mode(&self) -> DeploymentMode {
+        self.deployments.unwrap_or_default()
     }
 
     pub(crate) fn holds_evictions(&self) -> bool {

@@ -85,11 +85,6 @@ impl Deployment {
         let has_no_current = self.replicas > 0 && !self.paused && self.current().is_none();
         has_no_current || self.replica_sets.iter().any(|set| set.count(pods) < self.wanted(set))
     }
-
-    /// The gate tells a Deployment's pods by the name of their ReplicaSet, which an adopted one may not have.
-    pub fn can_hold(&self, set: &ReplicaSet) -> bool {
-        set.hash.as_ref().is_some_and(|hash| set.owner.name == format!("{}-{hash}", self.owner.name))
-    }
 }
 
 impl ReplicaSet {
@@ -103,14 +98,23 @@ impl ReplicaSet {
     }
 }
 
-/// What a policy asks for a Deployment, beyond asking about evictions and deletes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize, schemars::JsonSchema)]
+/// What a policy does for a Deployment, beyond asking about evictions and deletes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DeploymentMode {
+    /// Nothing. Its scale-downs and rollouts go ahead unasked.
+    EvictionsOnly,
     /// Hold its scale-downs and rollouts too.
+    #[default]
     Hold,
     /// The same, and prepare a pod for an eviction or a delete only once its replacement is ready.
     ReplaceFirst,
+}
+
+impl DeploymentMode {
+    pub fn holds(self) -> bool {
+        self != Self::EvictionsOnly
+    }
 }
 
 #[cfg(test)]

@@ -46,6 +46,9 @@ pub struct Ledger {
     /// Policies whose ConfigMaps are being written, and until when the pods are held for each.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub expected: BTreeMap<String, Time>,
+    /// Why admission refused those of them that it did. Each is expected for as long as it holds a departure.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub refused: BTreeMap<String, String>,
     /// Whether a Deployment's scale-downs and rollouts are held.
     #[serde(skip_serializing_if = "Not::not")]
     pub holds_surplus: bool,
@@ -109,6 +112,13 @@ impl Ledger {
             || self.procedures.iter().any(|procedure| procedure.uid == pod.uid)
     }
 
+    /// Ends the holds of the refused policies that `is_meant` picks.
+    pub fn forget_refused(&mut self, is_meant: impl Fn(&str) -> bool) {
+        for (policy, _) in self.refused.extract_if(.., |policy, _| is_meant(policy)) {
+            self.expected.remove(&policy);
+        }
+    }
+
     pub fn eviction_mut(&mut self, uid: &str) -> Option<&mut Request> {
         self.requests.iter_mut().find(|request| request.uid == uid && request.cause == Cause::Eviction)
     }
@@ -124,7 +134,9 @@ impl Ledger {
     /// Whether it is unlikely to move on until a person does something.
     pub fn is_stalled(&self) -> bool {
         let is_blocked = |vote: &Vote| matches!(vote.verdict, Verdict::Blocked | Verdict::CannotReturn);
-        !self.problems.is_empty() || self.at_work().any(|p| p.phase == Phase::Lost || p.votes.iter().any(is_blocked))
+        !self.problems.is_empty()
+            || !self.refused.is_empty()
+            || self.at_work().any(|p| p.phase == Phase::Lost || p.votes.iter().any(is_blocked))
     }
 
     /// The ledger as a new owner of the same name takes it over. The new one has lost no ordinals.

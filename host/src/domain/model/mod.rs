@@ -1,6 +1,7 @@
 //! The plain data that flows through the host. Nothing here does I/O or knows a library's types.
 
 mod deployment;
+mod held_list;
 mod history;
 mod ledger;
 mod neighbours;
@@ -13,6 +14,7 @@ mod view;
 mod window;
 
 pub use deployment::*;
+pub use held_list::*;
 pub use history::*;
 pub use ledger::*;
 pub use neighbours::*;

@@ -116,6 +116,11 @@ impl Owner {
         self.kind == "ReplicaSet" && self.api_version.starts_with("apps/")
     }
 
+    /// Whether a ReplicaSet's controller deletes its pods.
+    pub fn has_replica_sets(&self) -> bool {
+        self.is_deployment() || self.is_replica_set()
+    }
+
     /// One of Kubernetes' own `apps` kinds.
     pub(crate) fn of_apps(kind: &str, name: &str, uid: &str) -> Self {
         Self { api_version: "apps/v1".into(), kind: kind.into(), name: name.into(), uid: uid.into(), controller: true }

@@ -33,6 +33,10 @@ pub enum Operator {
 }
 
 impl Requirement {
+    pub fn is_met_by(&self, labels: &Labels) -> bool {
+        self.accepts(labels.get(&self.key))
+    }
+
     fn accepts(&self, value: Option<&String>) -> bool {
         let listed = value.is_some_and(|value| self.values.contains(value));
         match self.operator {
@@ -47,7 +51,17 @@ impl Requirement {
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().all(|requirement| requirement.accepts(labels.get(&requirement.key)))
+            && self.match_expressions.iter().all(|requirement| requirement.is_met_by(labels))
+    }
+
+    /// The same with no `matchLabels`.
+    pub fn requirements(&self) -> Vec<Requirement> {
+        let is = |(key, value): (&String, &String)| Requirement {
+            key: key.clone(),
+            operator: Operator::In,
+            values: vec![value.clone()],
+        };
+        self.match_labels.iter().map(is).chain(self.match_expressions.iter().cloned()).collect()
     }
 
     pub fn is_empty(&self) -> bool {

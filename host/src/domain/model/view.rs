@@ -206,9 +206,9 @@ pub struct Rule {
     pub while_leaving: Labels,
     pub deadline: Option<Deadline>,
     pub holds_evictions: bool,
-    /// The pods that it is asked about. None for all, as in a StatefulSet.
+    /// The pods that it is asked about. None for all, as in a StatefulSet or where it selects the template.
     pub selector: Option<Selector>,
-    pub deployments: Option<DeploymentMode>,
+    pub deployments: DeploymentMode,
     /// `onDelete: roll`.
     pub rolls_on_delete: bool,
 }
@@ -230,7 +230,7 @@ impl Default for Rule {
             deadline: None,
             holds_evictions: true,
             selector: None,
-            deployments: None,
+            deployments: DeploymentMode::Hold,
             rolls_on_delete: false,
         }
     }

@@ -10,6 +10,7 @@ pub fn merged(old: &Ledger, mut new: Ledger) -> Ledger {
     add_missing(&mut new.gates.pods, &old.gates.pods);
     add_missing(&mut new.policies, &old.policies);
     new.expected.extend(old.expected.clone());
+    new.refused.extend(old.refused.clone());
     new.unused_releases.extend(old.unused_releases.clone());
     new.repairs = new.repairs.or(old.repairs);
     for request in &old.requests {

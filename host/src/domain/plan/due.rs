@@ -66,7 +66,7 @@ impl<'a> Planner<'a> {
             Some(_) => self.victims.cause_of(pod) == Some(Cause::Rollout),
             None => self.kind.is_outdated(pod),
         };
-        is_due && self.rules_in_force().any(|rule| rule.abilities.holds())
+        is_due && (!self.ledger.expected.is_empty() || self.rules_in_force().any(|rule| rule.abilities.holds()))
     }
 
     /// Whether the cause of a procedure that is under way still holds.

@@ -106,11 +106,6 @@ impl Planner<'_> {
                  carries on, and the setting should be longer than a drain"
             )
         });
-        let unheld = deployment.replica_sets.iter().filter(|set| set.replicas > 0 && !deployment.can_hold(set));
-        let unheld = unheld.map(|set| {
-            let name = &set.owner.name;
-            format!("ReplicaSet {name} is not named after its Deployment, so its pods are not held in a scale-down or rollout")
-        });
-        late.into_iter().chain(unheld).collect()
+        Vec::from_iter(late)
     }
 }

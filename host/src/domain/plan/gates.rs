@@ -3,27 +3,24 @@
 
 use std::sync::Arc;
 
-use super::Memory;
 use super::planner::Planner;
 use super::procedure::Procedure;
 use super::times::POLICY_ARRIVES;
+use super::{Hold, Memory};
 use crate::domain::model::*;
 
-/// What is known of a policy before it has loaded.
-pub struct Expected<'a> {
-    pub name: &'a str,
-    pub holds_evictions: bool,
-    pub holds_deployments: bool,
-}
-
-/// Holds a workload for a policy whose ConfigMap is being written, before any host can have loaded it.
-pub fn expect_policy(view: &View, ledger: &Ledger, policy: &Expected) -> Ledger {
+/// Holds a workload for a policy whose ConfigMap is being written, before any host can have loaded it. If admission
+/// refuses it, the rest of the same `kubectl apply` still goes ahead, so the workload is held all the same.
+pub fn expect_policy(view: &View, ledger: &Ledger, policy: &ListedPolicy, refusal: Option<&str>) -> Ledger {
     let memory = Memory::default();
     let mut planner = Planner::new(view, ledger.clone(), &memory);
-    planner.ledger.expected.insert(policy.name.into(), view.now + POLICY_ARRIVES);
+    // The fix may come under another name, as from a generator of ConfigMaps.
+    planner.ledger.forget_refused(|_| refusal.is_none());
+    planner.ledger.refused.extend(refusal.map(|why| (policy.name.clone(), why.into())));
+    planner.ledger.expected.insert(policy.name.clone(), view.now + POLICY_ARRIVES);
     planner.ledger.gates.holds = true;
-    planner.ledger.gates.holds_evictions |= policy.holds_evictions;
-    planner.ledger.holds_surplus |= policy.holds_deployments && view.owner.is_deployment();
+    planner.ledger.gates.holds_evictions |= policy.needs_host;
+    planner.ledger.holds_surplus |= policy.holds_deployments && view.owner.has_replica_sets();
     planner.ledger.selectors.clear();
     planner.fill_gates();
     // The view has only the pods that this policy selects.
@@ -50,8 +47,8 @@ impl Planner<'_> {
         self.ledger.gates.holds = holds;
         self.ledger.gates.holds_evictions =
             holding().any(|rule| rule.holds_evictions) || expecting && self.ledger.gates.holds_evictions;
-        self.ledger.holds_surplus = self.view.owner.is_deployment()
-            && (holding().any(|rule| rule.deployments.is_some()) || expecting && self.ledger.holds_surplus);
+        self.ledger.holds_surplus = self.view.owner.has_replica_sets()
+            && (holding().any(|rule| rule.deployments.holds()) || expecting && self.ledger.holds_surplus);
         self.ledger.rolls_on_delete = self.kind.updates_on_delete()
             && holding().any(|rule| rule.rolls_on_delete && rule.state != RuleState::Retired);
         let selectors: Option<Vec<Selector>> = holding().map(|rule| rule.selector.clone()).collect();
@@ -77,13 +74,28 @@ impl Planner<'_> {
 
     /// Each has either arrived, or was never written after all.
     fn forget_expected_policies(&mut self) {
-        // The version that has loaded may be the one before an edit that sets `deployments`.
-        let is_earlier = self.ledger.holds_surplus && self.rules_in_force().all(|rule| rule.deployments.is_none());
+        // The version that has loaded may be the one before an edit of `deployments`.
+        let is_earlier = self.ledger.holds_surplus && !self.rules_in_force().any(|rule| rule.deployments.holds());
         let has_arrived =
             |name: &str| !is_earlier && self.rules_in_force().any(|rule| rule.name == name && rule.abilities.holds());
+        let holds_a_departure = |name: &str| self.ledger.refused.contains_key(name) && self.has_departures();
         let mut expected = self.ledger.expected.clone();
-        expected.retain(|name, until| !has_arrived(name) && !self.reached(*until));
+        expected.retain(|name, until| !has_arrived(name) && (!self.reached(*until) || holds_a_departure(name)));
+        self.ledger.refused.retain(|name, _| expected.contains_key(name));
         self.ledger.expected = expected;
+    }
+
+    /// A Deployment's rollout has begun even while it waits for a new pod, and none of the old is due.
+    fn has_departures(&self) -> bool {
+        let outdated = self.view.pods.iter().filter(|pod| pod.is_staying() && self.kind.is_outdated(pod));
+        outdated.chain(self.due_pods().iter().map(|due| due.pod)).any(|pod| !pod.is_released())
+    }
+
+    pub fn expected_hold(&self) -> Option<Hold> {
+        match self.ledger.refused.first_key_value() {
+            Some((policy, why)) => Some(Hold::PolicyRefused { policy: policy.clone(), why: why.clone() }),
+            None => self.ledger.expected.keys().next().cloned().map(Hold::PolicyExpected),
+        }
     }
 
     fn has_unfinished_work(&self, rule: &Rule) -> bool {

@@ -38,6 +38,7 @@ impl Planner<'_> {
     pub fn close_account(&self, procedure: &mut Procedure, exit: Option<Exit>) {
         let word = match exit {
             None => "it stayed".into(),
+            Some(Exit::Agreed) if procedure.votes.is_empty() => "no policy had a say in it".into(),
             Some(Exit::Agreed) => "its policies agreed".into(),
             Some(_) if !procedure.account.why.is_empty() => procedure.account.why.clone(),
             Some(Exit::Forced) if self.view.released.contains(&procedure.pod) => released(None),

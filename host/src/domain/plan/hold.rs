@@ -61,6 +61,11 @@ pub enum Hold {
     DeleteRefused(String),
     /// The ConfigMap of this policy is being written.
     PolicyExpected(String),
+    /// Admission refused it just before the departure began.
+    PolicyRefused {
+        policy: String,
+        why: String,
+    },
     /// The owner would not recreate the pod while this one is down.
     LowerPodIsDown(String),
     /// The pod would come back unchanged if it went before this one.
@@ -162,6 +167,9 @@ impl fmt::Display for Hold {
             Self::TemplateNotStarted(pod) => write!(f, "waiting for {pod} to start on the new template"),
             Self::DeleteRefused(why) => write!(f, "not prepared, since its delete would be refused: {why}"),
             Self::PolicyExpected(policy) => write!(f, "policy {policy} is being created"),
+            Self::PolicyRefused { policy, why } => {
+                write!(f, "policy {policy} was refused; fix and apply it, or use `offramp release`: {why}")
+            }
             Self::HigherPodFirst(pod) => write!(f, "waiting for {pod}"),
             Self::ScaleDownFirst => f.write_str("waiting for the scale-down to finish"),
             Self::UndoFirst(cause) => write!(f, "waiting for its {cause} to be undone"),

@@ -14,8 +14,9 @@ impl<'a> Planner<'a> {
     /// Under `Recreate` two of its pods must never run side by side for one.
     pub fn replaces_first(&self) -> bool {
         self.ledger.holds_surplus
+            && self.view.owner.is_deployment()
             && self.view.deployment.as_ref().is_some_and(|deployment| !deployment.recreates())
-            && self.rules_in_force().any(|rule| rule.deployments == Some(DeploymentMode::ReplaceFirst))
+            && self.rules_in_force().any(|rule| rule.deployments == DeploymentMode::ReplaceFirst)
     }
 
     /// What a pod waits for if it is yet to be detached. That is done as soon as the ledger is stored.
@@ -24,7 +25,7 @@ impl<'a> Planner<'a> {
         // A pod that is down has nothing to keep up, and a victim is to have no replacement of its own.
         let is_worth_it = is_requested && pod.ready && self.victims.cause_of(pod).is_none();
         let deployment = self.view.deployment.as_deref().filter(|_| is_worth_it && self.replaces_first())?;
-        let hash = deployment.replica_set_of(pod).filter(|set| deployment.can_hold(set))?.hash.clone()?;
+        let hash = deployment.replica_set_of(pod)?.hash.clone()?;
 
         let mut ahead = self.busy(super::budget::Stage::Start);
         ahead.extend(self.detached_pods().map(|pod| pod.name.as_str()));

@@ -109,9 +109,8 @@ impl Planner<'_> {
         let unusable =
             |rule: &Rule| Some(Hold::PolicyUnusable { policy: rule.name.clone(), why: rule.why_unusable()?.into() });
         let paused = self.paused_by().map(|rule| Hold::PolicyPaused(rule.name.clone()));
-        let expected = || self.ledger.expected.keys().next().cloned().map(Hold::PolicyExpected);
         let mut holding = self.rules_in_force().filter(|rule| rule.abilities.holds() && rule.causes.contains(cause));
-        paused.or_else(expected).or_else(|| holding.find_map(unusable))
+        paused.or_else(|| self.expected_hold()).or_else(|| holding.find_map(unusable))
     }
 
     fn start(&mut self, due: DuePod) {

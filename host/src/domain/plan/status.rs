@@ -87,8 +87,8 @@ impl Planner<'_> {
         if let Some(objections) = self.objections(procedure).filter(|_| !self.is_overdue(&procedure.uid)) {
             return objections;
         }
-        if let Some(policy) = self.ledger.expected.keys().next() {
-            return (Some("Waiting"), Hold::PolicyExpected(policy.clone()).to_string());
+        if let Some(hold) = self.expected_hold() {
+            return (Some("Waiting"), hold.to_string());
         }
         match self.staying_pod(procedure).and_then(|pod| self.obstacle(pod, procedure.cause, Stage::Go(procedure.id))) {
             Some(hold) => (Some("Waiting"), hold.to_string()),

@@ -14,7 +14,8 @@ pub const PASS_LASTS: Millis = 15 * SECOND;
 pub const START_TAKES: Millis = 30 * SECOND;
 /// How long a pod whose drain was called off may take to be ready again.
 pub const UNDO_SHOWS: Millis = MINUTE;
-/// How long pods are held for a policy whose ConfigMap has been admitted and has not arrived.
+/// How long pods are held for a policy whose ConfigMap has been admitted and has not arrived. The rest of
+/// the same `kubectl apply` has had its time by then.
 pub const POLICY_ARRIVES: Millis = 30 * SECOND;
 /// A release that finds no cause to serve lasts this many times as long as a cleanup policy's request.
 pub const RELEASE_LASTS: u64 = 10;

@@ -30,7 +30,7 @@ impl<'a> Planner<'a> {
     pub fn choose_victims(&mut self) {
         let mut victims = Victims::default();
         let Some(deployment) = self.view.deployment.as_deref() else { return };
-        for set in deployment.replica_sets.iter().filter(|set| self.ledger.holds_surplus && deployment.can_hold(set)) {
+        for set in deployment.replica_sets.iter().filter(|_| self.ledger.holds_surplus) {
             let (surplus, cause) = (deployment.surplus(set, &self.view.pods), deployment.cause_for(set));
             if surplus == 0 {
                 continue;

@@ -7,13 +7,15 @@ mod parts;
 pub mod peers;
 mod stateful_set;
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use kube::Client;
 pub use parts::{Lookup, Parts};
 pub use stateful_set::parts as parts_of_set;
 
 use super::{Guard, NodeLabels, live};
-use crate::domain::model::{Owner, Selector, View};
+use crate::domain::model::{Owner, Pod, Selector, View};
 
 /// A StatefulSet or a Deployment is found by its name, whatever its UID.
 pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Lookup) -> Result<Parts> {
@@ -58,8 +60,21 @@ pub async fn add_peers(client: &Client, nodes: &NodeLabels, guard: &Guard, view:
     Ok(())
 }
 
-/// Every workload that a policy with this selector would guard, with only the pods that match it.
-pub async fn selected(client: &Client, namespace: &str, selector: &Selector) -> Result<Vec<Parts>> {
+/// What a policy's selector matches in one namespace.
+pub struct Selected {
+    /// Those that it would guard, with only the pods that match it.
+    pub workloads: Vec<Parts>,
+    /// Whoever owns them.
+    pub pods: Vec<Arc<Pod>>,
+}
+
+impl Selected {
+    pub fn is_empty(&self) -> bool {
+        self.workloads.is_empty() && self.pods.is_empty()
+    }
+}
+
+pub async fn selected(client: &Client, namespace: &str, selector: &Selector) -> Result<Selected> {
     let matching = live::matching_pods(client, namespace, std::slice::from_ref(selector));
     let (sets, (deployments, replica_sets), pods) =
         tokio::try_join!(stateful_set::all(client, namespace), deployment::all(client, namespace), matching)?;
@@ -69,7 +84,8 @@ pub async fn selected(client: &Client, namespace: &str, selector: &Selector) -> 
         owner.is_deployment() || replica_sets.iter().any(|it| it.set.owner.uid == owner.uid && it.alone.is_none())
     };
     let read = sets.chain(deployments).filter(|parts| !parts.is_deleting() && parts.is_selected_by(selector));
-    Ok(read.chain(other::group(&pods).filter(|parts| !has_deployment(&parts.owner))).collect())
+    let workloads = read.chain(other::group(&pods).filter(|parts| !has_deployment(&parts.owner))).collect();
+    Ok(Selected { workloads, pods })
 }
 
 /// Whether the Guard holds the pod of this name.

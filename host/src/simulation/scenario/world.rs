@@ -152,8 +152,11 @@ impl World<'_> {
     fn rule(&self) -> Option<Rule> {
         let (policy, set, abilities) = (&self.policy, &self.cluster.set, self.policy.plugin.abilities);
         let applies = (abilities.holds() || abilities.repair) && !set.name.is_empty();
-        let target =
-            if self.cluster.rolling.is_some() { Target::Deployment(&set.selector) } else { Target::Set(&set.selector) };
+        let target = if self.cluster.rolling.is_some() {
+            Target::Deployment { selector: &set.selector, template: &set.template_labels }
+        } else {
+            Target::Set(&set.selector)
+        };
         applies.then(|| policy.spec.rule_for(&policy.name, &policy.digest, abilities, target))
     }
 

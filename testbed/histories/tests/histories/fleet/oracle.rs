@@ -77,7 +77,7 @@ impl World {
     }
 
     fn replaces_first(&self) -> bool {
-        self.rule.deployments == Some(DeploymentMode::ReplaceFirst)
+        self.rule.deployments == DeploymentMode::ReplaceFirst
     }
 
     pub fn check_action(&mut self, index: usize, action: &Action) {

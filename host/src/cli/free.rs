@@ -1,0 +1,74 @@
+//! `offramp release KIND/NAME` gives a whole workload back to Kubernetes, which then scales and rolls it at its own pace.
+//! That lasts until a host has taken it up again.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client};
+use serde_json::json;
+
+use super::output::print;
+use super::wait::Workload;
+use crate::config::names::HELD_LIST;
+use crate::domain::model::{HeldList, Owner};
+use crate::k8s::{Guard, Writer, gone, held_list, live, timed, workload};
+use crate::support::sync::now;
+
+/// Long enough for the gates to read the list, and for a running host to put it back.
+const LIST_SETTLES: Duration = Duration::from_secs(2);
+
+pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<()> {
+    let what = format!("{} {}", named.resource.kind, named.name);
+    let guards = live::guards(client, namespace).await.context("cannot list Guards")?;
+    let guard = guards.into_iter().find(|guard| named.is(&guard.target) && guard.ledger.gates.holds);
+    let owner = match &guard {
+        Some(guard) => guard.target.clone(),
+        // It may have been made while no host ran.
+        None => Owner::of_apps(&named.resource.kind, &named.name, ""),
+    };
+    let parts = workload::read(client, namespace, &owner, &Default::default()).await?;
+    if parts.is_orphaned() || guard.is_none() && parts.pods.is_empty() {
+        bail!("there is no {what} in {namespace} that Offramp holds");
+    }
+    if live::guard(client, namespace, HELD_LIST).await?.is_none() {
+        bail!("nothing is held in {namespace}");
+    }
+
+    let ledger = guard.as_ref().map(|guard| guard.ledger.clone()).unwrap_or_default();
+    let forget = |guard: Option<&Guard>| {
+        let mut ledger = guard?.ledger.clone();
+        ledger.forget_refused(|_| true);
+        Some(ledger)
+    };
+    Writer::change_without_lease(client, namespace, &owner, guard, forget).await.context("cannot write its Guard")?;
+    for policy in ledger.refused.keys() {
+        print(format!("{what} no longer waits for the refused policy {policy}\n"))?;
+    }
+    if !ledger.refused.is_empty() && !ledger.policies.is_empty() {
+        return Ok(());
+    }
+
+    let controllers = || parts.pods.iter().filter_map(|pod| Some(pod.controller()?.uid.clone()));
+    let free = |list: &mut HeldList| list.free(&parts.owner, &ledger, controllers().chain([parts.owner.uid.clone()]));
+    held_list::change(client, namespace, HELD_LIST, free).await.context("cannot write the held list")?;
+    tokio::time::sleep(LIST_SETTLES).await;
+    let list = live::guard(client, namespace, HELD_LIST).await?;
+    if list.is_some_and(|list| !list.held.freed.contains(&parts.owner.uid)) {
+        return match ledger.refused.is_empty() {
+            true => bail!("a host is running, and holds {what} again; release its pods, or delete its policy"),
+            false => Ok(()),
+        };
+    }
+    // A controller that has been refused backs off, and any change to one of its pods wakes it.
+    let (pods, mut woken) = (Api::<Pod>::namespaced(client.clone(), namespace), Vec::new());
+    for pod in parts.pods.iter().filter(|pod| pod.is_staying()) {
+        if !woken.contains(&pod.controller()) {
+            woken.push(pod.controller());
+            let patch = Patch::Merge(json!({"metadata": {"annotations": {"offramp.dev/freed-at": now().to_string()}}}));
+            gone(timed(pods.patch_metadata(&pod.name, &PatchParams::default(), &patch)).await.map_err(Into::into))?;
+        }
+    }
+    print(format!("released {what}: until a host is back, Kubernetes scales and rolls it, and its pods go undrained\n"))
+}
