@@ -2,7 +2,6 @@
 module: bundled:steps
 selector:
   matchLabels: {app: chat}
-deployments: hold
 whileLeaving:
   labels: {serving: "no"}      # the Service selects serving: "yes"
 allow:
