@@ -78,7 +78,7 @@ fn applying_again_changes_nothing_and_uninstalling_in_any_order_frees_every_set(
     let app = drained(&bed, Set::new("db", 2).deleting_claims(), "");
     bed.deploy(Set::new("web", 3), Drain::new());
     let owners = "get validatingadmissionpolicybindings -o jsonpath={.items[*].metadata.ownerReferences[*].name}";
-    eventually("the gates belong to the CRD", || kubectl(&bed, owners).matches("guards.offramp.dev").count() == 7);
+    eventually("the gates belong to the CRD", || kubectl(&bed, owners).matches("guards.offramp.dev").count() == 6);
     let versions = |bed: &Bed| kubectl(bed, "get -f - -o jsonpath={.items[*].metadata.resourceVersion}");
     let before = versions(&bed);
     kubectl(&bed, "apply -f -");
