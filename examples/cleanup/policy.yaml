@@ -7,6 +7,3 @@ settings:
   delete: >-
     has(pod.finishedAt) && now - pod.finishedAt >= (
       pod.containers.all(c, has(c.exitCode) && c.exitCode in [0, 3]) ? duration('10m') : duration('24h'))
-# Every steps policy guards its pods. These two keys keep that from slowing a node's drain.
-maxUnavailable: 1000
-evictionsWhenHostDown: allow

@@ -1,14 +1,14 @@
 // Lets a pod go once its app says that it has drained.
 
-/** @import * as Removal from "offramp:policy/removal@0.2.0" */
-/** @import * as Settings from "offramp:policy/settings@0.2.0" */
-/** @import { Response } from "offramp:policy/http@0.2.0" */
-/** @import { Error as IoError } from "offramp:policy/io@0.2.0" */
-/** @import { Context, Departure, Verdict } from "offramp:policy/types@0.2.0" */
+/** @import * as Removal from "offramp:policy/removal@0.3.0" */
+/** @import * as Settings from "offramp:policy/settings@0.3.0" */
+/** @import { Response } from "offramp:policy/http@0.3.0" */
+/** @import { Error as IoError } from "offramp:policy/io@0.3.0" */
+/** @import { Context, Departure, Verdict } from "offramp:policy/types@0.3.0" */
 
-import { panicked } from "offramp:policy/call@0.2.0";
-import { send } from "offramp:policy/http@0.2.0";
-import { ports } from "offramp:policy/pods@0.2.0";
+import { panicked } from "offramp:policy/call@0.3.0";
+import { send } from "offramp:policy/http@0.3.0";
+import { ports } from "offramp:policy/pods@0.3.0";
 
 /** @type {typeof Settings} */
 export const settings = {

@@ -5,7 +5,7 @@
 #![allow(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 wit_bindgen::generate!({
-    path: "wit/0.2.0",
+    path: "wit/0.3.0",
     world: "imports",
     additional_derives: [PartialEq, Eq],
     generate_unused_types: true,
@@ -15,26 +15,27 @@ macro_rules! plugin_world {
     ($module:ident, $world:tt, $macro_name:tt, $path:tt) => {
         pub mod $module {
             wit_bindgen::generate!({
-                path: "wit/0.2.0",
+                path: "wit/0.3.0",
                 world: $world,
                 additional_derives: [PartialEq, Eq],
                 pub_export_macro: true,
                 export_macro_name: $macro_name,
                 default_bindings_module: $path,
                 with: {
-                    "offramp:policy/types@0.2.0": crate::bindings::offramp::policy::types,
-                    "offramp:policy/io@0.2.0": crate::bindings::offramp::policy::io,
-                    "offramp:policy/http@0.2.0": crate::bindings::offramp::policy::http,
-                    "offramp:policy/tcp@0.2.0": crate::bindings::offramp::policy::tcp,
-                    "offramp:policy/exec@0.2.0": crate::bindings::offramp::policy::exec,
-                    "offramp:policy/secrets@0.2.0": crate::bindings::offramp::policy::secrets,
-                    "offramp:policy/objects@0.2.0": crate::bindings::offramp::policy::objects,
-                    "offramp:policy/log@0.2.0": crate::bindings::offramp::policy::log,
-                    "offramp:policy/clock@0.2.0": crate::bindings::offramp::policy::clock,
-                    "offramp:policy/http2@0.2.0": crate::bindings::offramp::policy::http2,
-                    "offramp:policy/tls-upgrade@0.2.0": crate::bindings::offramp::policy::tls_upgrade,
-                    "offramp:policy/pods@0.2.0": crate::bindings::offramp::policy::pods,
-                    "offramp:policy/call@0.2.0": crate::bindings::offramp::policy::call,
+                    "offramp:policy/types@0.3.0": crate::bindings::offramp::policy::types,
+                    "offramp:policy/io@0.3.0": crate::bindings::offramp::policy::io,
+                    "offramp:policy/http@0.3.0": crate::bindings::offramp::policy::http,
+                    "offramp:policy/tcp@0.3.0": crate::bindings::offramp::policy::tcp,
+                    "offramp:policy/exec@0.3.0": crate::bindings::offramp::policy::exec,
+                    "offramp:policy/secrets@0.3.0": crate::bindings::offramp::policy::secrets,
+                    "offramp:policy/objects@0.3.0": crate::bindings::offramp::policy::objects,
+                    "offramp:policy/log@0.3.0": crate::bindings::offramp::policy::log,
+                    "offramp:policy/clock@0.3.0": crate::bindings::offramp::policy::clock,
+                    "offramp:policy/http2@0.3.0": crate::bindings::offramp::policy::http2,
+                    "offramp:policy/tls-upgrade@0.3.0": crate::bindings::offramp::policy::tls_upgrade,
+                    "offramp:policy/pods@0.3.0": crate::bindings::offramp::policy::pods,
+                    "offramp:policy/call@0.3.0": crate::bindings::offramp::policy::call,
+                    "offramp:policy/questions@0.3.0": crate::bindings::offramp::policy::questions,
                 },
             });
         }

@@ -18,7 +18,7 @@ use crate::{
 /// Makes a policy the component's export: `export!(MyPolicy: Removal, Preview);`
 ///
 /// Name each of [`Removal`], [`Preview`], [`Order`], [`Cleanup`] and [`Repair`] that it
-/// implements. The host asks only the questions that are named here.
+/// implements. The host asks only the questions that are named here, and that [`Policy::answers`].
 #[macro_export]
 macro_rules! export {
     ($policy:ty: $($question:ident),+ $(,)?) => {
@@ -86,7 +86,11 @@ impl<P: Policy> settings::Guest for Export<P> {
     fn validate(settings: String) -> Result<(), String> {
         #[cfg(target_arch = "wasm32")]
         crate::imports::report_panics();
-        load::<P>(&settings).and_then(|policy| policy.validate()).map_err(|error| error.to_string())
+        let policy = load::<P>(&settings).map_err(|error| error.to_string())?;
+        policy.validate().map_err(|error| error.to_string())?;
+        #[cfg(target_arch = "wasm32")]
+        crate::imports::decline_unanswered(&policy);
+        Ok(())
     }
 }
 

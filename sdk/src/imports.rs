@@ -8,9 +8,9 @@ pub(crate) use host::*;
 #[cfg(target_arch = "wasm32")]
 mod host {
     use crate::bindings::offramp::policy::{
-        call, clock, exec, http, http2, io, log, objects, pods, secrets, tcp, tls_upgrade,
+        call, clock, exec, http, http2, io, log, objects, pods, questions, secrets, tcp, tls_upgrade,
     };
-    use crate::{IoError, Pod};
+    use crate::{IoError, Pod, Policy};
 
     pub(crate) use {call::allow, clock::now, log::write as log};
 
@@ -20,6 +20,15 @@ mod host {
             let location = panic.location().map(ToString::to_string).unwrap_or_default();
             call::panicked(&location, panic.payload_as_str().unwrap_or_default());
         }));
+    }
+
+    pub(crate) fn decline_unanswered(policy: &impl Policy) {
+        use questions::Question::*;
+        for question in [Removal, Preview, Order, Cleanup, Repair] {
+            if !policy.answers(question) {
+                questions::decline(question);
+            }
+        }
     }
 
     pub(crate) struct Stream(tcp::Connection);

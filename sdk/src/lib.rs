@@ -82,6 +82,7 @@ mod traits;
 mod view;
 
 pub use bindings::cleanup::exports::offramp::policy::cleanup::Disposal;
+pub use bindings::offramp::policy::questions::Question;
 pub use bindings::offramp::policy::types::{
     Cause, ClaimFate, Container, ContainerState, Departure, Owner, Phase, Pod, Progress, RestartPolicy, Termination,
     Verdict, Wait, Workload,

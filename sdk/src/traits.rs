@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Choice, Conclusion, Departure, Diagnosis, Disposal, Outcome, Pod, Result, Verdict, Workload};
+use crate::{Choice, Conclusion, Departure, Diagnosis, Disposal, Outcome, Pod, Question, Result, Verdict, Workload};
 
 /// A policy, read from the `settings` of `policy.yaml` before every call.
 ///
@@ -15,6 +15,13 @@ pub trait Policy: DeserializeOwned {
     /// To refuse settings that an earlier version took, report a [flaw](crate::flaws).
     fn validate(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether these settings give it anything to say to a question that it exports. The host asks once, on load, and
+    /// treats the rest as not exported. A policy that answers neither removal nor order holds no pod.
+    fn answers(&self, question: Question) -> bool {
+        let _ = question;
+        true
     }
 }
 

@@ -42,7 +42,7 @@ pub async fn run(args: Args) -> Result<()> {
     let local = args.sandbox.local()?;
     let (policy, _) =
         local.load(&yaml::read_file(&args.policy)?, &PolicyFile::at(&args.policy), args.wasm.as_deref()).await?;
-    ensure!(policy.plugin.abilities.cleanup, "the plugin exports no cleanup; `offramp test` runs the other questions");
+    ensure!(policy.abilities.cleanup, "the policy answers no cleanup; `offramp test` runs the other questions");
 
     let (mut times, began) = (Vec::new(), Instant::now());
     let answer = loop {

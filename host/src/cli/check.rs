@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::freshness;
 use super::local::{Local, PolicyFile, SandboxArgs, refuse_flaws, warning_lines};
 use super::output::print;
-use crate::config::policy::{LABEL, Module, Source, Spec, lint};
+use crate::config::policy::{LABEL, Module, Source, lint};
+use crate::plugin::sandbox::Policy;
 use crate::simulation::scenario::objects;
 use crate::support::yaml;
 
@@ -54,7 +55,7 @@ pub async fn run(args: Args) -> Result<()> {
     if !has_manifests {
         let (policy, module) = local.load(&text, &file, args.wasm.as_deref()).await?;
         refuse_flaws(policy.flaws())?;
-        return print(format!("{}ok\n", describe(&module, Some(&policy.spec))));
+        return print(format!("{}ok\n", describe(&module, Some(&policy))));
     }
     if let Err(error) = &documents {
         bail!("{name}: {error}");
@@ -85,24 +86,24 @@ async fn check_config_map(local: &Local, map: &Value) -> Result<String> {
     let source = Source::of(objects::typed(map).map_err(yaml::reworded)?);
     let (text, spec) = source.spec()?;
     let module = local.modules.module(&source.namespace, &spec, source.module).await?;
-    let summary = describe(&module, Some(&spec));
-    let plugin = local.sandbox.compile(module).await?;
-    refuse_flaws(local.sandbox.accept(&source.namespace, &source.name, &text, plugin).await?.flaws())?;
-    Ok(summary)
+    let plugin = local.sandbox.compile(module.clone()).await?;
+    let policy = local.sandbox.accept(&source.namespace, &source.name, &text, plugin).await?;
+    refuse_flaws(policy.flaws())?;
+    Ok(describe(&module, Some(&policy)))
 }
 
-fn describe(module: &Module, spec: Option<&Spec>) -> String {
+fn describe(module: &Module, policy: Option<&Policy>) -> String {
     let own = module.imports.iter().filter_map(|name| name.strip_prefix("offramp:policy/"));
-    let mut imports: Vec<&str> = own.filter(|name| !["types", "io", "call"].contains(name)).collect();
+    let mut imports: Vec<&str> = own.filter(|name| !["types", "io", "call", "questions"].contains(name)).collect();
     imports.extend(module.imports.iter().any(|name| name.starts_with("wasi:")).then_some("wasi"));
     let mut text = format!(
         "interfaces  {}\nimports     {}\ncontract    {}\nsize        {} KiB\ndigest      {}\n",
-        module.abilities.names().join(", "),
+        policy.map_or(module.abilities, |policy| policy.abilities).names().join(", "),
         if imports.is_empty() { "none".into() } else { imports.join(", ") },
         module.contract(),
         module.bytes.len().div_ceil(1024),
         module.digest,
     );
-    text.extend(spec.map(|spec| warning_lines(spec, lint::Imports::of(module))));
+    text.extend(policy.map(|policy| warning_lines(&policy.spec, lint::Imports::of(module))));
     text
 }

@@ -100,13 +100,11 @@ impl Previewer {
             Mode::Enforce => {}
         }
         let plugin = self.modules.plugin(&self.sandbox, namespace, &spec, source.module).await?;
-        if !plugin.abilities.preview {
-            return Ok(plugin
-                .abilities
-                .removal
-                .then(|| Answer::new(Verdict::Wait, "it will be asked; its plugin has no preview")));
-        }
         let policy = self.sandbox.accept(namespace, name, &text, plugin).await?;
+        if !policy.abilities.preview {
+            let asked = || Answer::new(Verdict::Wait, "it will be asked; its plugin has no preview");
+            return Ok(policy.abilities.removal.then(asked));
+        }
         let question = Question::Preview { departure: departure.clone() };
         let io =
             Unlent { io: CallIo::new(self.cluster_io.clone(), namespace, question.pods()), needed: Arc::default() };

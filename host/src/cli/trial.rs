@@ -88,7 +88,7 @@ pub async fn run(args: Args) -> Result<()> {
 
 /// Asks what observe mode would. `prepare` is left out even read-only, since a GET may be what starts a drain.
 async fn look(subject: &Subject) -> Result<()> {
-    let (pod, abilities) = (subject.selected_pod().await?, subject.policy.plugin.abilities);
+    let (pod, abilities) = (subject.selected_pod().await?, subject.policy.abilities);
     let (mut questions, mut skipped) = (Vec::new(), Vec::new());
     if abilities.holds() || abilities.repair {
         match subject.situation(&pod).await {

@@ -15,8 +15,8 @@ pub fn gaps(cache: &Cache, name: &str, entry: &Entry) -> Vec<String> {
     let Some(policy) = entry.good.as_deref().filter(|policy| policy.spec.mode != Mode::Observe) else {
         return Vec::new();
     };
-    if !policy.plugin.abilities.holds() {
-        let repairs = policy.plugin.abilities.repair;
+    if !policy.abilities.holds() {
+        let repairs = policy.abilities.repair;
         let keys = [
             ("deployments", policy.spec.deployments.is_some()),
             ("onDelete", policy.spec.rolls_on_delete()),
@@ -24,7 +24,7 @@ pub fn gaps(cache: &Cache, name: &str, entry: &Entry) -> Vec<String> {
             ("sharedBudget", policy.spec.sharing().is_some() && !repairs),
         ];
         let idle = keys.into_iter().filter(|(_, is_set)| *is_set);
-        return idle.map(|(key, _)| format!("`{key}` does nothing, since the plugin exports no removal")).collect();
+        return idle.map(|(key, _)| format!("`{key}` does nothing, since the policy answers no removal")).collect();
     }
     let sets_labels = !policy.spec.while_leaving.labels.is_empty();
     let selected = selected_workloads(cache, entry, sets_labels);
@@ -66,7 +66,7 @@ fn unguarded(cache: &Cache, name: &str) -> Vec<String> {
 
 fn unusable(parts: &Parts, policy: &Policy) -> Option<String> {
     let target = Target::of(parts.set.as_deref(), parts.deployment.as_deref());
-    let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.plugin.abilities, target);
+    let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, target);
     Some(format!("no pod of {} can leave: {}", parts.owner.name, rule.why_unusable()?))
 }
 

@@ -83,7 +83,7 @@ impl Entry {
     /// The version that counts, if its plugin holds pods or may.
     pub fn holding_version(&self) -> Option<Outline> {
         let (outline, abilities) = match &self.good {
-            Some(policy) => (Outline::from(&policy.spec), policy.plugin.abilities),
+            Some(policy) => (Outline::from(&policy.spec), policy.abilities),
             None => self.outline.clone()?,
         };
         (abilities.holds() && self.concerns_workloads()).then_some(outline)
@@ -117,7 +117,7 @@ impl Entry {
 
     /// Whether it has a say over workloads, and not only over single pods.
     pub fn concerns_workloads(&self) -> bool {
-        let abilities = self.good.as_ref().map(|policy| policy.plugin.abilities).or(self.outline.as_ref().map(|o| o.1));
+        let abilities = self.good.as_ref().map(|policy| policy.abilities).or(self.outline.as_ref().map(|o| o.1));
         self.config_map.is_some()
             && !self.excluded
             && abilities.is_some_and(|abilities| abilities.holds() || abilities.repair)
@@ -127,7 +127,7 @@ impl Entry {
     pub fn rule(&self, name: &str, selects: bool, lists: bool, target: Target, paused: bool) -> Option<Rule> {
         let applies = selects && self.concerns_workloads();
         if let Some(policy) = &self.good {
-            let mut rule = policy.spec.rule_for(name, &policy.digest, policy.plugin.abilities, target);
+            let mut rule = policy.spec.rule_for(name, &policy.digest, policy.abilities, target);
             if !applies {
                 rule.state = RuleState::Retired;
             }

@@ -45,11 +45,11 @@ impl Observer {
         for policy in policies {
             let mut view = view.clone();
             let target = Target::of(view.set.as_deref(), view.deployment.as_deref());
-            let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.plugin.abilities, target);
+            let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, target);
             view.rules = vec![Rule { state: RuleState::Active, ..rule }];
             let is_asked =
                 |it: &Departure| view.rules.iter().all(|rule| rule.causes.contains(it.cause) && rule.selects(&it.pod));
-            if policy.plugin.abilities.removal {
+            if policy.abilities.removal {
                 for departure in departures(&view).into_iter().filter(is_asked) {
                     if self.told.insert((departure.pod.uid.clone(), policy.digest.clone())) {
                         notices.push(preview(&mut looker, policy, departure).await);
@@ -63,7 +63,7 @@ impl Observer {
         if checks_due {
             self.checked = Some((versions, view.now));
         }
-        let repairs = policies.iter().any(|policy| policy.plugin.abilities.repair);
+        let repairs = policies.iter().any(|policy| policy.abilities.repair);
         (notices, self.checked.as_ref().filter(|_| repairs).map(|(_, at)| *at + CHECK_EVERY))
     }
 }
@@ -108,7 +108,7 @@ fn departures_of_deployment<'a>(
 
 async fn preview(looker: &mut impl Looker, policy: &Arc<Policy>, departure: Departure) -> Notice {
     let (pod, cause, name) = (departure.pod.clone(), departure.cause, &policy.name);
-    let (kind, would) = if policy.plugin.abilities.preview {
+    let (kind, would) = if policy.abilities.preview {
         let answer = looker.look(policy, &Question::Preview { departure }).await;
         match answer.verdict {
             Verdict::Go => ("WouldAllow", format!("would let it go: {}", answer.reason)),

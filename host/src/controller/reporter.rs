@@ -169,7 +169,7 @@ async fn withdraw_unneeded(tenant: &TenantState, written: &mut HashMap<String, W
 fn describe(tenant: &TenantState, cache: &Cache, name: &str, entry: &Entry) -> PolicyReport {
     let policy = entry.good.as_deref();
     let mut warnings = Vec::new();
-    if policy.is_some_and(|policy| policy.plugin.abilities.holds() && policy.spec.mode != Mode::Observe) {
+    if policy.is_some_and(|policy| policy.abilities.holds() && policy.spec.mode != Mode::Observe) {
         warnings.extend(tenant.context.installed.shortcomings().into_iter().map(String::from));
     }
     warnings.extend(policy.iter().flat_map(|policy| policy.flaws().iter().cloned()));
@@ -206,7 +206,7 @@ fn describe(tenant: &TenantState, cache: &Cache, name: &str, entry: &Entry) -> P
         },
         message: error.unwrap_or_else(|| crate::domain::text::line(&warnings.join("; "), 900)),
         digest: policy.map(|policy| policy.digest.clone()).unwrap_or_default(),
-        interfaces: policy.iter().flat_map(|policy| policy.plugin.abilities.names()).map(String::from).collect(),
+        interfaces: policy.iter().flat_map(|policy| policy.abilities.names()).map(String::from).collect(),
         matched_pods: match tenant.is_home {
             true => entry.found,
             false => cache.pods.values().filter(|pod| entry.matches(&pod.labels)).count(),

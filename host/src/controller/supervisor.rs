@@ -102,7 +102,7 @@ async fn follow_policies(tenant: Arc<TenantState>) {
 
 fn settle_cleaners(tenant: &Arc<TenantState>, tasks: &mut HashMap<String, Task<()>>) {
     let cleans = |policy: &Arc<Policy>| {
-        policy.plugin.abilities.cleanup && policy.spec.mode != Mode::Paused && !tenant.context.writer.paused
+        policy.abilities.cleanup && policy.spec.mode != Mode::Paused && !tenant.context.writer.paused
     };
     let wanted: Vec<_> =
         lock(&tenant.cache).policies.values().filter_map(|entry| entry.live().cloned()).filter(cleans).collect();

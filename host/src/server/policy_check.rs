@@ -152,7 +152,7 @@ impl PolicyCheck {
             let plugin = self.modules.plugin(&self.sandbox, &source.namespace, &spec, source.module.clone()).await?;
             let policy = self.sandbox.accept(&source.namespace, &source.name, &text, plugin).await?;
             match policy.flaws() {
-                [] => Ok(policy.plugin.abilities),
+                [] => Ok(policy.abilities),
                 flaws => Err(LoadError::Refused(anyhow!("{}", flaws.join("; ")))),
             }
         });

@@ -27,7 +27,7 @@ fn what_cannot_be_timed_is_refused_with_the_cause() {
     for (policy, pod, complaint) in [
         (POLICY, "kind: Job", "kubectl get pod"),
         (POLICY, "kind: Pod\nspec: {containers: 3}", "spec.containers"),
-        (removal, POD, "exports no cleanup"),
+        (removal, POD, "answers no cleanup"),
     ] {
         let shown = bench(policy, pod).unwrap_err();
         assert!(shown.contains(complaint), "{shown}");

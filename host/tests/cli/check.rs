@@ -20,7 +20,7 @@ fn a_module_a_policy_and_a_config_map_all_show_the_same_digest() {
     for file in ["policy.wasm", "policy.yaml", "map.yaml"] {
         let shown = desk.run(&format!("check {file}")).unwrap();
         assert!(
-            shown.contains(&digest) && shown.contains("cleanup, settings") && shown.contains("contract    0.2.0"),
+            shown.contains(&digest) && shown.contains("cleanup, settings") && shown.contains("contract    0.3.0"),
             "{shown}"
         );
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use offramp_sdk::net::Tls;
-use offramp_sdk::{Error, Policy, Result, Span, allow, bail, flaws};
+use offramp_sdk::{Error, Policy, Question, Result, Span, allow, bail, flaws};
 
 use crate::action::Action;
 use crate::expression::{Expression, Field, Names, Type};
@@ -19,7 +19,7 @@ impl Policy for Steps {
         if self.prepare.as_ref().is_some_and(Vec::is_empty) {
             bail!("prepare: the list is empty, so nothing is waited for; add a step, or remove the key");
         }
-        if LISTS.iter().all(|list| self.list(*list).is_empty()) && self.order.is_none() && self.delete.is_none() {
+        if !self.answers(Question::Removal) && self.order.is_none() && self.delete.is_none() {
             bail!("there is nothing to do; give `prepare`, `restore`, `afterLeaving`, `order` or `delete`");
         }
         LISTS.into_iter().try_for_each(|list| self.check_list(list))?;
@@ -36,6 +36,15 @@ impl Policy for Steps {
         check_condition("delete", self.delete.as_ref(), &facts::pod_names())?;
         self.tls.as_ref().map_or(Ok(()), Tls::validate)?;
         self.report_what_allow_lacks()
+    }
+
+    fn answers(&self, question: Question) -> bool {
+        match question {
+            Question::Removal | Question::Preview => LISTS.iter().any(|list| !self.list(*list).is_empty()),
+            Question::Order => self.order.is_some(),
+            Question::Cleanup => self.delete.is_some(),
+            Question::Repair => false,
+        }
     }
 }
 

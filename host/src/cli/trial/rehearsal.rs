@@ -45,7 +45,7 @@ pub async fn undo_only(subject: &Subject, state: Bytes, timeout: Duration) -> Re
 }
 
 async fn begin(subject: &Subject) -> Result<Situation> {
-    ensure!(subject.policy.plugin.abilities.removal, "the plugin exports no removal, so it prepares nothing");
+    ensure!(subject.policy.abilities.removal, "the policy answers no removal, so it prepares nothing");
     subject.check_cause()?;
     subject.situation(&subject.selected_pod().await?).await
 }

@@ -9,7 +9,7 @@ use wasmparser::{Parser, Payload};
 use crate::domain::model::Interfaces;
 
 /// The versions of `offramp:policy` that this host speaks, oldest first.
-const CONTRACTS: [&str; 2] = ["0.1.0", "0.2.0"];
+const CONTRACTS: [&str; 3] = ["0.1.0", "0.2.0", "0.3.0"];
 /// The bytes in a page of WebAssembly memory.
 const PAGE: u64 = 64 << 10;
 
@@ -53,7 +53,7 @@ impl Module {
                 spoken(version).is_some(),
                 "the module is built for contract version {version}, and this host speaks {}; \
                  upgrade the host or rebuild the plugin",
-                CONTRACTS.join(" and ")
+                CONTRACTS.join(", ")
             );
         }
         let has = |interface| exports.iter().any(|name| name.starts_with(&format!("offramp:policy/{interface}@")));
@@ -66,7 +66,7 @@ impl Module {
             repair: has("repair"),
         };
         ensure!(
-            abilities.holds() || abilities.cleanup || abilities.repair,
+            abilities.decides_anything(),
             "the module exports none of offramp:policy's removal, order, cleanup and repair; is `export!` missing?"
         );
         let imports = imports.iter().map(|name| name.split('@').next().unwrap_or(name).to_string()).collect();

@@ -273,7 +273,7 @@ pub enum RuleState {
     Unusable(String),
 }
 
-/// The interfaces that a plugin exports.
+/// The interfaces that a plugin exports, or those of them that a policy answers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Interfaces {
     pub settings: bool,
@@ -288,6 +288,21 @@ impl Interfaces {
     /// Whether the workload's pods must be held for the plugin to have its say.
     pub fn holds(self) -> bool {
         self.removal || self.order
+    }
+
+    pub fn decides_anything(self) -> bool {
+        self.holds() || self.cleanup || self.repair
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self {
+            settings: self.settings && !other.settings,
+            removal: self.removal && !other.removal,
+            preview: self.preview && !other.preview,
+            order: self.order && !other.order,
+            cleanup: self.cleanup && !other.cleanup,
+            repair: self.repair && !other.repair,
+        }
     }
 
     pub fn names(self) -> Vec<&'static str> {

@@ -14,5 +14,5 @@ pub use effect::{Effect, Endpoint, IoError, LogLevel, MAX_REPLY, NoIo, PluginIo,
 pub use limits::Limits;
 pub use permits::Permits;
 pub use redact::Redactor;
-pub use state::{Guest, OpenStream, Stopped};
+pub use state::{Guest, OpenStream, Remarks, Stopped};
 pub use timer::ImportTimer;

@@ -11,7 +11,7 @@ use super::access::{Access, Grant};
 use super::permits::Permit;
 use super::timer::{Expired, ImportTimer};
 use super::{Effect, IoError, LogLevel, PluginIo, Redactor, Reply, limits};
-use crate::domain::model::Question;
+use crate::domain::model::{Interfaces, Question};
 use crate::domain::text::MAX_REASON;
 
 /// How a warning starts, if it reports a flaw.
@@ -25,8 +25,7 @@ pub struct Guest {
     pub redactor: Redactor,
     pub streams: HashMap<u32, OpenStream>,
     pub next_stream: u32,
-    /// What it has reported of its settings. None unless it is validating them.
-    pub flaws: Option<Vec<String>>,
+    pub remarks: Remarks,
     log_lines: u32,
     access: Access,
     used: Used,
@@ -34,6 +33,14 @@ pub struct Guest {
     permit: Permit,
     /// Made on first use, since most plugins import no WASI.
     wasi: Option<Box<(WasiCtx, ResourceTable)>>,
+}
+
+/// What a plugin has said of its settings. It counts only from the call that validates them.
+#[derive(Default)]
+pub struct Remarks {
+    pub flaws: Vec<String>,
+    /// The questions that these settings give it no answer to.
+    pub declined: Interfaces,
 }
 
 pub struct OpenStream {
@@ -81,7 +88,7 @@ impl Guest {
             redactor: Redactor::default(),
             streams: HashMap::new(),
             next_stream: 0,
-            flaws: matches!(question, Question::Validate).then(Vec::new),
+            remarks: Remarks::default(),
             log_lines: 0,
             used: Used::default(),
             max_memory,
@@ -103,10 +110,10 @@ impl Guest {
 
     pub fn log(&mut self, level: LogLevel, message: &str) -> wasmtime::Result<()> {
         self.count_import()?;
-        if let (LogLevel::Warn, Some(flaws), Some(flaw)) = (&level, &mut self.flaws, message.strip_prefix(FLAW_PREFIX))
-            && flaws.len() < limits::FLAWS
+        if let (LogLevel::Warn, Some(flaw)) = (level, message.strip_prefix(FLAW_PREFIX))
+            && self.remarks.flaws.len() < limits::FLAWS
         {
-            flaws.push(self.redactor.line(flaw, MAX_REASON));
+            self.remarks.flaws.push(self.redactor.line(flaw, MAX_REASON));
         }
         self.log_lines += 1;
         if self.log_lines <= limits::LOG_LINES {
@@ -131,6 +138,11 @@ impl Guest {
     pub fn allow_json(&mut self) -> wasmtime::Result<String> {
         self.count_import()?;
         Ok(serde_json::to_string(&self.grant.allow)?)
+    }
+
+    pub fn declined(&mut self) -> wasmtime::Result<&mut Interfaces> {
+        self.count_import()?;
+        Ok(&mut self.remarks.declined)
     }
 
     pub async fn perform(&mut self, effect: Effect, timeout: Duration) -> wasmtime::Result<Result<Reply, IoError>> {

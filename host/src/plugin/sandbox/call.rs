@@ -14,7 +14,7 @@ use super::engine::Ticker;
 use super::policy::Policy;
 use super::vet::vet;
 use crate::domain::model::{Answer, Question, millis};
-use crate::plugin::guest::{Guest, Limits, Permits, PluginIo, Stopped, limits};
+use crate::plugin::guest::{Guest, Limits, Permits, PluginIo, Remarks, Stopped, limits};
 
 /// A call that has computed for this long moves to the slow lane.
 const HEAVY: Duration = Duration::from_millis(100);
@@ -30,8 +30,7 @@ pub struct Call<'a> {
 /// All that a call came to.
 pub struct Ended {
     pub answer: Answer,
-    /// What the plugin reported while it validated its settings.
-    pub flaws: Vec<String>,
+    pub remarks: Remarks,
     /// It failed only because other calls held the memory.
     pub crowded_out: bool,
 }
@@ -76,18 +75,18 @@ impl Runner {
             let call = pin!(linked.ask(&mut store, question, now, deadline));
             tokio::time::timeout(self.limits.call_timeout, within_cpu(call, self.limits.call_cpu, &heavy)).await
         };
-        let flaws = store.data_mut().flaws.take().unwrap_or_default();
+        let remarks = std::mem::take(&mut store.data_mut().remarks);
         let crowded_out =
             matches!(&ended, Ok(Some(Err(error))) if matches!(error.downcast_ref(), Some(Stopped::NoSharedMemory)));
         let stopped = match ended {
             Ok(Some(Ok(answer))) => {
-                return Ended { answer: vet(answer, question, &store.data().redactor), flaws, crowded_out };
+                return Ended { answer: vet(answer, question, &store.data().redactor), remarks, crowded_out };
             }
             Ok(Some(Err(error))) => describe(&error),
             Ok(None) => format!("it computed for more than {} (--call-cpu)", format_duration(self.limits.call_cpu)),
             Err(_) => format!("it did not answer in {} (--call-timeout)", format_duration(self.limits.call_timeout)),
         };
-        Ended { answer: Answer::failed(format!("the plugin was stopped: {stopped}")), flaws, crowded_out }
+        Ended { answer: Answer::failed(format!("the plugin was stopped: {stopped}")), remarks, crowded_out }
     }
 }
 

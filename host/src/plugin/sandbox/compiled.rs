@@ -10,7 +10,8 @@ use crate::plugin::contract::Linked;
 /// A compiled module.
 pub struct Plugin {
     pub digest: String,
-    pub abilities: Interfaces,
+    /// A policy may answer fewer questions than these.
+    pub(super) exports: Interfaces,
     pub(super) imports: Imports,
     linked: Linked,
     /// How many sweeps have passed since it was last asked anything.
@@ -19,8 +20,8 @@ pub struct Plugin {
 
 impl Plugin {
     pub(super) fn new(module: &Module, linked: Linked) -> Self {
-        let (digest, abilities) = (module.digest.clone(), module.abilities);
-        Self { digest, abilities, imports: Imports::of(module), linked, idle_sweeps: 0.into() }
+        let (digest, exports) = (module.digest.clone(), module.abilities);
+        Self { digest, exports, imports: Imports::of(module), linked, idle_sweeps: 0.into() }
     }
 
     /// Returns its code, and notes that it is in use.

@@ -113,10 +113,9 @@ impl Sandbox {
         let (namespace, name, text) = (namespace.into(), name.into(), text.into());
         let policy = Arc::new(spawn_blocking(move || Policy::parse(namespace, name, text, plugin)).await??);
         let call = Call { policy: &policy, question: &Question::Validate, read_only: true };
-        let call::Ended { answer, flaws, crowded_out } = self.runner.ask(call, io).await;
-        policy.note_flaws(flaws);
+        let call::Ended { answer, remarks, crowded_out } = self.runner.ask(call, io).await;
         match answer.verdict {
-            Verdict::Done => Ok(policy),
+            Verdict::Done => Arc::unwrap_or_clone(policy).validated(remarks).map(Arc::new),
             Verdict::Blocked => {
                 bail!("the plugin refuses its settings: {}", crate::support::yaml::explain(&answer.reason))
             }

@@ -1,14 +1,16 @@
 //! Pairs a compiled plugin with its `policy.yaml`. A policy never changes once it is accepted.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::compiled::Plugin;
 use crate::config::policy::{Spec, digest, lint};
-use crate::plugin::guest::Grant;
+use crate::domain::model::Interfaces;
+use crate::plugin::guest::{Grant, Remarks};
 
 /// A plugin with settings that it has accepted.
+#[derive(Clone)]
 pub struct Policy {
     pub namespace: String,
     pub name: String,
@@ -18,8 +20,10 @@ pub struct Policy {
     /// Of the module and `policy.yaml` together.
     pub digest: String,
     pub plugin: Arc<Plugin>,
+    /// The questions that it answers: its plugin's exports, less those that the plugin declined for these settings.
+    pub abilities: Interfaces,
     pub(super) grant: Arc<Grant>,
-    flaws: OnceLock<Vec<String>>,
+    flaws: Vec<String>,
 }
 
 impl Policy {
@@ -29,7 +33,7 @@ impl Policy {
         let digest = digest(format!("{}\n{text}", plugin.digest).as_bytes());
         let (settings, allow) = (spec.settings_json(), spec.allow.clone());
         let grant = Arc::new(Grant { namespace: namespace.clone(), policy: name.clone(), settings, allow });
-        Ok(Self { namespace, name, text, spec, digest, plugin, grant, flaws: OnceLock::new() })
+        Ok(Self { namespace, name, text, spec, digest, abilities: plugin.exports, plugin, grant, flaws: Vec::new() })
     }
 
     /// The same under another name, whose calls see and reach only this namespace.
@@ -38,23 +42,21 @@ impl Policy {
         Self {
             namespace: namespace.into(),
             name: name.into(),
-            text: self.text.clone(),
-            spec: self.spec.clone(),
-            digest: self.digest.clone(),
-            plugin: self.plugin.clone(),
             grant: Arc::new(Grant { namespace: namespace.into(), policy: name.into(), settings, allow }),
-            flaws: self.flaws.clone(),
+            ..self.clone()
         }
     }
 
-    /// Keeps the flaws that the plugin reported, and adds those that the host can see.
-    pub(super) fn note_flaws(&self, mut flaws: Vec<String>) {
+    /// Takes in what the plugin said of its settings, and adds the flaws that the host can see.
+    pub(super) fn validated(self, Remarks { mut flaws, declined }: Remarks) -> Result<Self> {
+        let abilities = self.abilities.without(declined);
+        ensure!(abilities.decides_anything(), "with these settings the plugin answers no question");
         flaws.extend(lint::port_flaw(&self.spec, self.plugin.imports));
-        self.flaws.set(flaws).ok();
+        Ok(Self { abilities, flaws, ..self })
     }
 
     /// The mistakes, each with its fix, for which a new policy is refused. One that is already stored loads with them.
     pub(crate) fn flaws(&self) -> &[String] {
-        self.flaws.get().map_or(&[], Vec::as_slice)
+        &self.flaws
     }
 }

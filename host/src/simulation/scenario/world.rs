@@ -138,7 +138,7 @@ impl World<'_> {
     }
 
     pub async fn preview(&mut self, pod: &Arc<Pod>, cause: Cause) -> Result<()> {
-        ensure!(self.policy.plugin.abilities.preview, "the plugin exports no preview");
+        ensure!(self.policy.abilities.preview, "the policy answers no preview");
         ensure!(
             self.policy.spec.causes().contains(cause),
             "the policy is not asked about {cause}; give another `cause`"
@@ -150,7 +150,7 @@ impl World<'_> {
     }
 
     fn rule(&self) -> Option<Rule> {
-        let (policy, set, abilities) = (&self.policy, &self.cluster.set, self.policy.plugin.abilities);
+        let (policy, set, abilities) = (&self.policy, &self.cluster.set, self.policy.abilities);
         let applies = (abilities.holds() || abilities.repair) && !set.name.is_empty();
         let target = if self.cluster.rolling.is_some() {
             Target::Deployment { selector: &set.selector, template: &set.template_labels }
@@ -264,7 +264,7 @@ impl World<'_> {
                 .is_some_and(|(version, again)| *version == pod.version && again.is_none_or(|at| now < at))
         };
         let due = pods.into_iter().find(|pod| policy.spec.selector.matches(&pod.labels) && !seen(pod));
-        let Some(pod) = due.filter(|_| policy.plugin.abilities.cleanup && policy.spec.mode != Mode::Paused) else {
+        let Some(pod) = due.filter(|_| policy.abilities.cleanup && policy.spec.mode != Mode::Paused) else {
             return false;
         };
         let answer = self.ask(&Question::Review { pod: pod.clone() }).await;

@@ -1,4 +1,4 @@
-//! A policy for tests, which uses one of the imports that contract 0.2 added, and waits with what came of it.
+//! A policy for tests, which uses one of the imports that came after contract 0.1, and waits with what came of it.
 
 use std::time::Duration;
 
@@ -30,6 +30,10 @@ impl Policy for Curious {
         }
         assert!(self.deed != "panic-on-load", "too soon");
         Ok(())
+    }
+
+    fn answers(&self, _: Question) -> bool {
+        self.deed != "decline-all"
     }
 }
 

@@ -7,20 +7,20 @@ use crate::plugin::guest::Guest;
 
 pub use self::exports::offramp::policy::{cleanup, order, removal, repair};
 pub use self::offramp::policy::{
-    call, clock, exec, http, http2, io, log, objects, pods, secrets, tcp, tls_upgrade, types,
+    call, clock, exec, http, http2, io, log, objects, pods, questions, secrets, tcp, tls_upgrade, types,
 };
 
 wasmtime::component::bindgen!({
-    path: "wit/0.2.0",
+    path: "wit/0.3.0",
     inline: "
         package offramp:host;
         world everything {
-            include offramp:policy/settings-plugin@0.2.0;
-            include offramp:policy/removal-plugin@0.2.0;
-            include offramp:policy/preview-plugin@0.2.0;
-            include offramp:policy/order-plugin@0.2.0;
-            include offramp:policy/cleanup-plugin@0.2.0;
-            include offramp:policy/repair-plugin@0.2.0;
+            include offramp:policy/settings-plugin@0.3.0;
+            include offramp:policy/removal-plugin@0.3.0;
+            include offramp:policy/preview-plugin@0.3.0;
+            include offramp:policy/order-plugin@0.3.0;
+            include offramp:policy/cleanup-plugin@0.3.0;
+            include offramp:policy/repair-plugin@0.3.0;
         }
     ",
     world: "offramp:host/everything",

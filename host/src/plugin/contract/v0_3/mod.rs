@@ -1,4 +1,4 @@
-//! Speaks `offramp:policy` 0.2. What a released version's plugins see must not change.
+//! Speaks `offramp:policy` 0.3. What a released version's plugins see must not change.
 
 mod answers;
 pub(super) mod bindings;

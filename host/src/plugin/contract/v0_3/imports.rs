@@ -5,7 +5,7 @@ use std::time::Duration;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::bindings::{call, clock, exec, http, http2, io, log, objects, pods, secrets, tcp, tls_upgrade, types};
+use super::bindings::{call, clock, exec, http, http2, io, log, objects, pods, questions, secrets, tcp, tls_upgrade, types};
 use super::lower;
 use crate::domain::model::Bytes;
 use crate::plugin::guest::{Effect, Endpoint, Guest, IoError, LogLevel, OpenStream, Reply, SecretKey, Tls, limits};
@@ -159,6 +159,20 @@ impl call::Host for Guest {
 
     async fn panicked(&mut self, location: String, message: String) -> Result<()> {
         Guest::panicked(self, &location, &message)
+    }
+}
+
+impl questions::Host for Guest {
+    async fn decline(&mut self, question: questions::Question) -> Result<()> {
+        let declined = self.declined()?;
+        match question {
+            questions::Question::Removal => declined.removal = true,
+            questions::Question::Preview => declined.preview = true,
+            questions::Question::Order => declined.order = true,
+            questions::Question::Cleanup => declined.cleanup = true,
+            questions::Question::Repair => declined.repair = true,
+        }
+        Ok(())
     }
 }
 
