@@ -12,7 +12,8 @@ fn releases() -> Vec<PathBuf> {
     let folders: Vec<_> = std::fs::read_dir(repository().join("host/tests/fixtures"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
-        .filter(|path| path.is_dir())
+        // A version of the contract may have a folder with only its components.
+        .filter(|folder| folder.join("guard.json").exists())
         .collect();
     assert!(!folders.is_empty());
     folders

@@ -1,4 +1,4 @@
-//! Contract 0.2, through a compiled component and scenarios. The end-to-end tests try it on real servers.
+//! The contract, through compiled components and scenarios. The end-to-end tests try it on real servers.
 
 use std::path::Path;
 
@@ -30,12 +30,47 @@ fn interfaces(version: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_second_contract_has_each_interface_of_the_first_unchanged_as_its_adapter_assumes() {
-    let (first, second) = (interfaces("0.1.0"), interfaces("0.2.0"));
-    assert_eq!(first.len(), 15);
-    for interface in first {
-        assert!(second.contains(&interface), "{interface}");
+fn the_newest_contract_has_each_earlier_interface_unchanged_as_its_adapter_assumes() {
+    let (first, second, newest) = (interfaces("0.1.0"), interfaces("0.2.0"), interfaces("0.3.0"));
+    assert_eq!((first.len(), second.len()), (15, 19));
+    for interface in first.iter().chain(&second) {
+        assert!(newest.contains(interface), "{interface}");
     }
+}
+
+/// The fixture is `testbed/guests/curious`, built with the SDK of 0.2. It links each import that 0.2 added.
+#[test]
+fn a_component_of_the_second_contract_still_has_its_imports_and_all_its_questions() {
+    let module = std::fs::read(repository().join("host/tests/fixtures/0.2.0/curious.wasm.gz")).unwrap();
+    let released = |settings| {
+        let desk = desk(settings, "ports: [81]");
+        desk.write("policy.wasm", &module);
+        desk
+    };
+    let shown = released("").run("check").unwrap();
+    assert!(shown.contains("contract    0.2.0") && shown.contains("interfaces  removal, order, settings"), "{shown}");
+    assert!(released("needs: 82").run("check").unwrap_err().contains("it needs port 82"));
+    held(released("do: describe"), SET, "db/admin=81");
+    let reply = "app: [{http: POST /a.B/C, frame: '00 ########', body: drained, headers: {grpc-status: '0'}}]";
+    held(released("do: grpc, name: /a.B/C, at: 81"), &format!("{SET}\n{reply}"), "replied drained");
+}
+
+#[test]
+fn a_policy_answers_only_what_its_settings_say() {
+    for (settings, answered) in [
+        ("delete: pod.ready", "cleanup"),
+        ("order: {last: pod.ready}", "order"),
+        ("prepare: [until: pod.ready]", "removal, preview"),
+        (
+            "restore: [until: pod.ready], order: {last: pod.ready}, delete: pod.ready",
+            "removal, preview, order, cleanup",
+        ),
+    ] {
+        let policy = format!("module: bundled:steps\nselector: {{matchLabels: {{a: b}}}}\nsettings: {{{settings}}}");
+        let shown = Desk::new().write("policy.yaml", policy).run("check").unwrap();
+        assert!(shown.contains(&format!("interfaces  {answered}, settings\n")), "{shown}");
+    }
+    assert!(desk("do: decline-all", "").run("check").unwrap_err().contains("answers no question"));
 }
 
 /// The fixture is `testbed/guests/unruly`, built with the SDK of 0.1.

@@ -133,3 +133,26 @@ fn the_cleanup_example_deletes_by_age_and_exit_code() {
     eventually("the pod that has come of age is deleted", || bed.get("pods", "nearly").is_none());
     assert_eq!(bed.names("pods"), ["failed", "new"]);
 }
+
+#[test]
+fn a_policy_that_only_deletes_holds_no_pod() {
+    let bed = Bed::start();
+    bed.deploy(Set::new("batch", 2), Workers::default());
+    bed.policy("batch", &example("cleanup"));
+    assert_eq!(bed.get("policystatuses", "batch").unwrap()["status"]["interfaces"], json!(["cleanup", "settings"]));
+    eventually("nothing guards the set", || bed.get("guards", "batch").is_none());
+    ["batch-0", "batch-1"].iter().for_each(|pod| drop(bed.evict(pod).unwrap()));
+}
+
+#[test]
+fn a_policy_with_no_order_leaves_the_leader_last() {
+    let bed = Bed::start();
+    bed.deploy(Set::new("db", 3), Workers::default());
+    let policy =
+        |settings| format!("module: bundled:steps\nselector: {{matchLabels: {{app: db}}}}\nsettings: {settings}");
+    bed.policy("backup", &policy("{prepare: [until: pod.ready]}"));
+    bed.protect("db", &policy("{order: {last: pod.name == 'db-2'}}"));
+    bed.set_image("db", "v2");
+    bed.wait_until_settled("db");
+    assert_eq!(bed.departures(), ["db-1", "db-0", "db-2"]);
+}

@@ -53,8 +53,7 @@ async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>) {
             let (observer, recorded) = observers.entry(policy.name.clone()).or_default();
             let (notices, due) = observer.observe(&tenant.context, &view, std::slice::from_ref(policy)).await;
             again = again.into_iter().chain(due).min();
-            view.rules =
-                vec![policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, Target::Other)];
+            view.rules = vec![policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, Target::Other)];
             recorded.retain(|notice| notice.pod.as_ref().is_some_and(|(_, uid)| view.pod_by_uid(uid).is_some()));
             for notice in notices {
                 // A repair check finds the same fault again and again.

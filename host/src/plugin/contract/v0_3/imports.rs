@@ -5,7 +5,9 @@ use std::time::Duration;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::bindings::{call, clock, exec, http, http2, io, log, objects, pods, questions, secrets, tcp, tls_upgrade, types};
+use super::bindings::{
+    call, clock, exec, http, http2, io, log, objects, pods, questions, secrets, tcp, tls_upgrade, types,
+};
 use super::lower;
 use crate::domain::model::Bytes;
 use crate::plugin::guest::{Effect, Endpoint, Guest, IoError, LogLevel, OpenStream, Reply, SecretKey, Tls, limits};
