@@ -9,6 +9,13 @@ pub fn vet(mut answer: Answer, question: &Question, redactor: &Redactor) -> Answ
     if let Some(state) = answer.state.as_ref().filter(|state| state.0.len() > limits::STATE) {
         return Answer::failed(format!("it returned {} bytes of state, and may keep {}", state.0.len(), limits::STATE));
     }
+    // State is stored in the Guard's status, and a later call may quote it without having read the Secret.
+    let names = question.pods().iter().map(|pod| pod.name.as_str());
+    if answer.state.as_ref().is_some_and(|state| redactor.is_in_state(&state.0, names)) {
+        let why =
+            "what it keeps for its next call holds part of a Secret, and anyone who sees the Guard could read that";
+        return Answer::failed(redactor.line(&format!("{why}; it said: {}", answer.reason), MAX_REASON));
+    }
     let may_name = |name: &String| match question {
         Question::Next { candidates, .. } => candidates.contains(name),
         Question::CheckPod { pod, .. } => pod.name == *name,
