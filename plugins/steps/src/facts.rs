@@ -68,12 +68,13 @@ pub fn departure_names(list: List) -> Names<'static> {
         List::Restore => member_names().with("outcome", Type::Text(&["called-off", "replaced"])),
         List::AfterLeaving => member_names().with("pod", Type::Record(&[IDENTITY])),
     };
-    names.with("cause", CAUSE).with("since", Type::Time)
+    names.with("cause", CAUSE).with("since", Type::Time).with("hasClaims", Type::Bool)
 }
 
 pub fn of_departure<'a>(departure: &'a Departure, outcome: Option<&'a Outcome>) -> Scope<'a> {
     let pod = outcome.and_then(|outcome| departure.successor(outcome)).unwrap_or(&departure.pod);
     let scope = (of_member(pod, &departure.workload).with("cause", || departure.cause.name()))
+        .with("hasClaims", || !departure.has_no_claims())
         .with_known("since", || Datum::time(departure.since));
     match outcome {
         None => scope,

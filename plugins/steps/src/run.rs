@@ -67,10 +67,10 @@ impl<'a> Run<'a> {
             let replied = self.send(step, scope.clone()).map_err(held)?;
             state.changed |= step.may_change_app();
             await_condition(&key, step, &replied)?;
-            let kept = keep(step, &replied, state);
             if step.is_sent_once() {
                 state.mark_done(&ids[..=index]);
-                if let Err(error) = kept {
+                // The problem is stored, where the host could not mask a token that the reply echoes.
+                if let Err(error) = keep(step, &replied.without_reply(), state) {
                     state.note_unkept(step, &error.to_string());
                     return Err(unkept(&key, &error.to_string()));
                 }
@@ -78,7 +78,7 @@ impl<'a> Run<'a> {
                     return Ok(Reached::Change(Wait::new(format!("{key} is done")).retry_after(Duration::ZERO)));
                 }
             } else {
-                kept.map_err(|error| held(error.into()))?;
+                keep(step, &replied, state).map_err(|error| held(error.into()))?;
                 if !step.is_repeated() {
                     state.mark_done(&ids[index..=index]);
                 }

@@ -121,8 +121,7 @@ impl Step {
 
     /// Whether it is run again at every call, so that no answer rests on an old look.
     pub fn is_repeated(&self) -> bool {
-        let is_look = self.until.is_some() || self.keep.is_some();
-        !self.is_sent_once() && self.once.map_or(is_look, |once| !once)
+        !self.is_sent_once() && *self.once != Some(true)
     }
 }
 

@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 
 use super::header::Header;
 use super::{Call, body, unanswered};
-use crate::expression::{Fields, Names, Scope, TEXT, Template, Type, from_json};
+use crate::expression::{Fields, Names, Scope, TEXT, Template, Type, check_whole_page, from_json};
 use crate::given::{Given, Override};
 
 pub const RESPONSE: Type =
@@ -136,6 +136,13 @@ impl Http {
         }
         Ok(request.header("Offramp-Cause", call.cause.name()))
     }
+}
+
+pub fn bind_metrics<'s>(scope: Scope<'s>, response: &Response) -> Step<Scope<'s>> {
+    let page = String::from_utf8_lossy(&response.body);
+    check_whole_page(&page, response.header_values("content-type").next().unwrap_or_default())
+        .map_err(|sign| Wait::new(format!("the page of metrics is cut short: {sign}")))?;
+    Ok(scope.with_metrics(&page))
 }
 
 pub fn bind(scope: Scope, response: Response) -> Scope {

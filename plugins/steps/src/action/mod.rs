@@ -96,9 +96,7 @@ impl<'a> Action<'a> {
     pub fn send<'s>(self, call: &Call, scope: Scope<'s>) -> Step<Scope<'s>> {
         match self {
             Self::Http(http) => http.send(call, &scope).map(|response| http::bind(scope, response)),
-            Self::Metrics(http) => {
-                http.send(call, &scope).map(|response| scope.with_metrics(&String::from_utf8_lossy(&response.body)))
-            }
+            Self::Metrics(http) => http.send(call, &scope).and_then(|response| http::bind_metrics(scope, &response)),
             Self::Exec(exec) => exec.run(call, &scope).map(|output| exec::bind(scope, output)),
         }
     }

@@ -6,11 +6,12 @@ use cel::common::ast::operators::{
 };
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue};
 use cel::{Context, IdedExpr};
+use offramp_sdk::flaws;
 
 use super::explain::name_of;
 use super::fault::{Fault, Place, TOO_DEEP};
 use super::scope::ENV;
-use super::{Expression, Names, Scope, TEXT, Type, metric};
+use super::{Expression, Names, TEXT, Type, duration, metric};
 
 /// Evaluation recurses, and must not run out of stack.
 pub const MAX_DEPTH: u16 = 32;
@@ -186,13 +187,18 @@ impl Checker<'_> {
             return Ok(());
         };
         let (count, expected) = match call.func_name.as_str() {
-            "duration" => (1, "a duration, such as '90s' or '36h'; the largest unit is h"),
+            duration::NAME => (1, duration::EXPECTED),
             "timestamp" => (1, "a time, such as '2030-01-31T12:00:00Z'"),
             "matches" => (2, "a regular expression in RE2's syntax"),
             _ => return Ok(()),
         };
         let trial = CallExpr { func_name: call.func_name.clone(), target: None, args: vec![literal.clone(); count] };
-        match Scope::default().evaluate(&IdedExpr { id: 0, expr: Expr::Call(trial) }) {
+        match Context::with_env(ENV.clone()).resolve(&IdedExpr { id: 0, expr: Expr::Call(trial) }) {
+            // A stored policy may have this, and must go on loading so that it can undo what it began.
+            Ok(_) if call.func_name == duration::NAME && !duration::is_whole(text) => {
+                flaws::report(&format!("'{text}' in `{:.100}` is not {expected}", self.source.trim()));
+                Ok(())
+            }
             Ok(_) => Ok(()),
             Err(_) => Err(self.fault(Place::Text(text), format!("'{text}' is not {expected}"))),
         }

@@ -4,7 +4,7 @@ use cel::common::ast::{Expr, LiteralValue};
 use cel::{ExecutionError, IdedExpr};
 
 use super::values::show;
-use super::{Expression, Scope, metric};
+use super::{Expression, Scope, duration, metric};
 
 /// More would not fit a reason.
 const MAX_READINGS: usize = 3;
@@ -17,7 +17,11 @@ impl Scope<'_> {
             }
             (ExecutionError::NoSuchKey(key), Some(reply)) => format!("there is no field `{key}`; the reply is {reply}"),
             (ExecutionError::NoSuchKey(key), None) => format!("there is no field `{key}`"),
-            (ExecutionError::FunctionError { function, message }, _) if function == metric::NAME => message.clone(),
+            (ExecutionError::FunctionError { function, message }, _)
+                if [metric::NAME, duration::NAME].contains(&&**function) =>
+            {
+                message.clone()
+            }
             (ExecutionError::IndexOutOfBounds(index), _) => format!("the list has no item {}", show(index)),
             (ExecutionError::UnsupportedBinaryOperator(operator, left, right), _) => {
                 let (left, right) = (left.type_of(), right.type_of());

@@ -1,13 +1,16 @@
 //! CEL expressions, and text that holds them.
 
 mod check;
+mod duration;
 mod explain;
 mod fault;
 mod metric;
 mod names;
+mod page;
 mod scope;
 mod sort_by;
 mod template;
+mod tree;
 mod values;
 
 use std::cell::OnceCell;
@@ -20,6 +23,7 @@ use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 use fault::Fault;
 pub use names::{Field, Names, TEXT, Type};
+pub use page::check_whole as check_whole_page;
 pub use scope::Scope;
 pub use template::Template;
 pub use values::{Datum, Fields, from_json};

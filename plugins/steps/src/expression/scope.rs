@@ -9,7 +9,7 @@ use cel::context::VariableResolver;
 use cel::extractors::Arguments;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value, extensions};
 
-use super::{Datum, metric};
+use super::{Datum, duration, metric};
 
 pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
@@ -49,6 +49,11 @@ impl<'a> Scope<'a> {
         Self { reply: Some(summary), ..self }
     }
 
+    /// Its errors then quote no reply.
+    pub fn without_reply(self) -> Self {
+        Self { reply: None, ..self }
+    }
+
     pub(super) fn evaluate(&self, tree: &IdedExpr) -> Result<Value, ExecutionError> {
         let references = tree.references();
         let read = self.variables.iter().filter(|(name, _)| references.has_variable(name));
@@ -62,7 +67,8 @@ impl<'a> Scope<'a> {
             };
             context.add_function(metric::NAME, sum).ok();
         }
-        context.resolve(tree)
+        let guarded = references.has_function(duration::NAME).then(|| duration::guard(tree, &mut context));
+        context.resolve(guarded.as_ref().unwrap_or(tree))
     }
 }
 

@@ -4,7 +4,9 @@ use std::mem::take;
 
 use cel::IdedExpr;
 use cel::common::ast::operators::ADD;
-use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, ListExpr, LiteralValue};
+use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, ListExpr, LiteralValue};
+
+use super::tree::{call, children, node};
 
 /// The extension's function that sorts a list by a list of keys.
 const SORT: &str = "@sortByAssociatedKeys";
@@ -20,22 +22,6 @@ pub fn expand(tree: &mut IdedExpr, depth: u16) {
         && let ("sortBy", [IdedExpr { expr: Expr::Ident(item), .. }, key]) = (func_name.as_str(), args.as_mut_slice())
     {
         *tree = sorted(take(list), take(item), take(key));
-    }
-}
-
-fn children(node: &mut Expr) -> Vec<&mut IdedExpr> {
-    match node {
-        Expr::Call(call) => call.target.as_deref_mut().into_iter().chain(&mut call.args).collect(),
-        Expr::Comprehension(each) => vec![&mut each.iter_range, &mut each.loop_step],
-        Expr::List(list) => list.elements.iter_mut().collect(),
-        Expr::Select(select) => vec![&mut select.operand],
-        Expr::Map(map) => (map.entries.iter_mut())
-            .flat_map(|entry| match &mut entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
-                EntryExpr::StructField(_) => Vec::new(),
-            })
-            .collect(),
-        _ => Vec::new(),
     }
 }
 
@@ -65,18 +51,10 @@ fn fold(parts: ComprehensionExpr) -> IdedExpr {
     node(Expr::Comprehension(Box::new(ComprehensionExpr { loop_cond, ..parts })))
 }
 
-fn call(function: &str, target: Option<IdedExpr>, args: Vec<IdedExpr>) -> IdedExpr {
-    node(Expr::Call(CallExpr { func_name: function.into(), target: target.map(Box::new), args }))
-}
-
 fn list_of(items: Vec<IdedExpr>) -> IdedExpr {
     node(Expr::List(ListExpr::new(items)))
 }
 
 fn name(name: &str) -> IdedExpr {
     node(Expr::Ident(name.into()))
-}
-
-fn node(expr: Expr) -> IdedExpr {
-    IdedExpr { id: 0, expr }
 }

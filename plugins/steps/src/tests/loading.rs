@@ -123,3 +123,10 @@ fn a_port_or_a_container_that_allow_lacks_is_a_flaw() {
     assert!(flaws(r#"{"ports": ["web"]}"#).contains("settings.order calls the port admin"));
     assert!(flaws(r#"{"exec": ["proxy"]}"#).contains("settings.restore[0] runs a command in app"));
 }
+
+#[test]
+fn a_duration_that_is_only_partly_readable_is_a_flaw_and_deletes_nothing() {
+    let case = Case::new("delete: now - pod.createdAt > duration('6mo')");
+    assert!(case.world.log()[0].starts_with("flawed settings: '6mo' in `now - "), "{:?}", case.world.log());
+    assert!(offramp_sdk::Cleanup::review(&case.policy, &testing::pod("job")).is_err());
+}

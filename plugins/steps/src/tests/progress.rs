@@ -65,11 +65,18 @@ fn a_go_never_rests_on_an_old_look() {
 }
 
 #[test]
-fn a_get_with_no_condition_must_succeed_only_once() {
-    let mut case = Case::new(&format!("prepare: [http: {{port: 80, path: /drain}}, {WAIT}]"));
+fn a_get_with_no_condition_must_still_succeed_when_the_pod_goes() {
+    let mut case = Case::new(&format!("prepare: [http: {{port: 80, path: /healthy}}, {WAIT}]"));
     assert_holds(case.reply("", 200, "1").prepare(), "prepare[1]");
-    assert_holds(case.prepare(), "prepare[1]");
-    assert_eq!(case.calls(), ["db-2 GET /drain", "db-2 GET /jobs", "db-2 GET /jobs"]);
+    assert_holds(case.reply("/healthy", 503, "").reply("/jobs", 200, "0").prepare(), "answered 503");
+    assert_goes(case.reply("/healthy", 200, "").prepare());
+}
+
+#[test]
+fn a_keep_that_failed_stores_nothing_of_the_reply() {
+    let mut case = Case::new("prepare: [{http: {method: POST, port: 80, path: /}, keep: {id: response.json.id}}]");
+    assert_holds(case.reply("", 200, "echoed").prepare(), "there is no field `json`");
+    assert!(!String::from_utf8_lossy(&case.stored).contains("echoed"));
 }
 
 #[test]

@@ -117,8 +117,8 @@ fn a_metric_that_is_missing_or_unreadable_is_not_zero() {
         ("# TYPE open gauge\nopen_total 0\nnot_open 0", "reports no metric open"),
         ("open{a=\"y\"} 0", "no metric open with those labels"),
         ("open{a=\"x\"} NaN", "is NaN"),
-        ("open{a=\"x\"} 0\nopen{a=\"x", "cannot be read"),
-        ("open{a=\"x\"} 0\nopen{a=\"x\"}", "cannot be read"),
+        ("open{a=\"x\"} 0\nopen{a=\"x\n", "cannot be read"),
+        ("open{a=\"x\"} 0\nopen{a=\"x\"}\n", "cannot be read"),
     ] {
         assert_holds(until(METRICS, "!(metric('open', {'a': 'x'}) > 0)", 200, page), why);
     }
@@ -132,4 +132,41 @@ fn a_reason_of_the_steps_own_hides_no_failure() {
     assert_holds(case.reply("", 200, "{}").prepare(), "there is no field `jobs`");
     let mut case = Case::new(&format!("prepare: [{{{HTTP}, reason: busy}}]"));
     assert_eq!(case.reply("", 401, "").prepare(), "wait: busy (prepare[0]: GET / on db-2 answered 401)");
+}
+
+#[test]
+fn quoted_names_and_absent_labels_count_as_in_promql() {
+    let page = "{\"open\",\"a.b\"=\"x\"} 1\nopen{\"a.b\"=\"\"} 2\nopen 4\n{\"open.files\"} 8";
+    let sums = "[metric('open'), metric('open', {'a.b': 'x'}), metric('open', {'a.b': ''}), metric('open.files')]";
+    assert_goes(until(METRICS, &format!("{sums} == [7.0, 1.0, 6.0, 8.0]"), 200, page));
+}
+
+#[test]
+fn a_page_that_ends_inside_a_line_holds_and_one_that_only_lacks_its_last_break_does_not() {
+    let ending = |last| until(METRICS, "metric('open') == 0", 200, &format!("open 0\n{last}"));
+    for last in ["op", "other ", "other{a=\"x", "other{a=\"x\"}", "other 1e", "#", "# HE", "# HELP a", "# TYPE a gau"] {
+        assert_holds(ending(last), "cut short: it ends inside a line");
+    }
+    for last in ["", "other 1", "other{a=\"}\"} +Inf 17", "# TYPE other gauge", "# EOF", "# made by hand"] {
+        assert_goes(ending(last));
+    }
+}
+
+#[test]
+fn a_page_of_openmetrics_must_have_its_end() {
+    let check = |page| crate::expression::check_whole_page(page, "application/openmetrics-text; version=1.0.0");
+    assert_eq!(["a 0\n# EOF\n", "a 0\n# EOF"].map(check), [Ok(()); 2]);
+    assert_eq!(["a 0\n", "a 0\n# EO", ""].map(check), [Err("it does not end in # EOF"); 3]);
+}
+
+#[test]
+fn a_duration_is_read_whole_or_not_at_all() {
+    for text in ["6mo", "1h30", "2min30s", "1h 30m", "1h-30m", "1e3s", "1.2.3s", "1s "] {
+        for condition in ["duration(response.body) > duration('0')", "[1].sortBy(n, duration(response.body)) == [1]"] {
+            assert_holds(until(HTTP, condition, 200, text), &format!("'{text}' is not a duration"));
+        }
+    }
+    for text in ["1h30m", "1.5h", "+90m", "5399s999ms999us1000ns"] {
+        assert_goes(until(HTTP, "duration(response.body) == duration(duration('90m'))", 200, text));
+    }
 }
