@@ -10,6 +10,7 @@ mod freshness;
 mod history;
 mod housekeeping;
 mod install;
+mod lend;
 mod local;
 mod new;
 mod on_node;
@@ -55,6 +56,8 @@ enum Command {
     Release(release::Args),
     /// Validate a policy, and print its ConfigMap
     Pack(pack::Args),
+    /// Print the narrowest Role and RoleBinding that a policy needs
+    Lend(lend::Args),
     /// Make a policy's project in Rust, JavaScript or Python, with a scenario
     New(new::Args),
     /// Give a project this version's SDK or contract
@@ -110,6 +113,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Doctor(args) => block_on(doctor::run(args)),
         Command::Release(args) => block_on(release::run(args)),
         Command::Pack(args) => block_on(pack::run(args)),
+        Command::Lend(args) => lend::run(args),
         Command::Build(args) => build::run(&args),
         Command::New(args) => new::run(&args),
         Command::UpdateSdk(args) => update_sdk::run(&args),

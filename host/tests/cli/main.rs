@@ -6,6 +6,7 @@ mod compatibility;
 mod contract;
 mod flags;
 mod layers;
+mod lend;
 mod manual;
 mod messages;
 mod parsers;
@@ -13,6 +14,7 @@ mod projects;
 mod replay;
 mod scenario_calls;
 mod scenarios;
+mod secrets;
 mod tutorial;
 
 use std::path::{Path, PathBuf};

@@ -130,6 +130,14 @@ impl Bed {
         self.kubectl(&format!("create rolebinding {role} --clusterrole {role} --serviceaccount {account}")).ok();
     }
 
+    /// Applies what `offramp lend` prints for a policy.
+    #[track_caller]
+    pub fn lend_to(&self, name: &str, spec: &str) {
+        self.write("lent.yaml", spec);
+        let manifests = self.offramp(&format!("lend lent.yaml --name {name} --host-namespace {}", self.host_namespace));
+        self.kubectl_with("apply -f -", manifests.ok().as_bytes()).ok();
+    }
+
     /// Runs the `kubectl` commands that a message ends with.
     #[track_caller]
     pub fn follow_advice(&self, message: &str) {

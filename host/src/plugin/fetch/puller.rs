@@ -97,7 +97,7 @@ impl Puller {
                 &error,
             ) {
                 Some(403) => Unavailable(format!(
-                    "the namespace has not lent Secret {name}: {}",
+                    "the namespace has not lent Secret {name}; use `offramp lend`, or: {}",
                     install.lend_read_command(namespace, "secrets", Some(name))
                 )),
                 _ => Unavailable(format!("cannot read the pull Secret: {}", explain(&error.into()))),

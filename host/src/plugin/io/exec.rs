@@ -27,7 +27,7 @@ pub async fn run(
     let started = through_kubelet(pod, timer, api.exec(pod, argv, &params)).await?;
     let mut process = Process(started.map_err(|error| match is_forbidden(&error) {
         true => IoError::Denied(format!(
-            "the namespace has not lent exec: {}",
+            "the namespace has not lent exec; use `offramp lend`, or: {}",
             cluster.install.lend_command(namespace, "exec")
         )),
         false => failed(error),

@@ -34,7 +34,7 @@ pub async fn secret(cluster: &ClusterIo, namespace: &str, name: &str) -> Result<
         Ok(secret) => Ok(secret.map(|secret| secret.data.unwrap_or_default())),
         Err(error) if code(&error) == Some(403) => {
             let command = cluster.install.lend_read_command(namespace, "secrets", Some(name));
-            Err(IoError::Denied(format!("the namespace has not lent Secret {name}: {command}")))
+            Err(IoError::Denied(format!("the namespace has not lent Secret {name}; use `offramp lend`, or: {command}")))
         }
         Err(error) => Err(failed(error)),
     }
@@ -96,7 +96,7 @@ fn refusal(cluster: &ClusterIo, namespace: &str, kind: &str, error: kube::Error)
 
 fn unlent(cluster: &ClusterIo, namespace: &str, kind: &str) -> IoError {
     IoError::Denied(format!(
-        "the namespace has not lent {kind}: {}",
+        "the namespace has not lent {kind}; use `offramp lend`, or: {}",
         cluster.install.lend_read_command(namespace, kind, None)
     ))
 }

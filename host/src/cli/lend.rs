@@ -1,0 +1,101 @@
+//! `offramp lend` prints the narrowest Role and RoleBinding that a policy needs. It applies nothing, and needs neither
+//! a cluster nor the policy's module.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::local::PolicyFile;
+use super::output::print;
+use crate::config::names::{DEFAULT_NAMESPACE, HOST, Install, namespace};
+use crate::config::policy::{Allow, digest, is_dns_name, kinds};
+use crate::support::yaml;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "POLICY.YAML")]
+    policy: PathBuf,
+    /// The policy's name, so that lending again replaces what it was lent before [default: a digest of the rights]
+    #[arg(long)]
+    name: Option<String>,
+    /// The namespace that lends [default: the one that it is applied to]
+    #[arg(short, long, value_parser = namespace)]
+    namespace: Option<String>,
+    /// The host's own namespace
+    #[arg(long, env = "OFFRAMP_NAMESPACE", value_name = "NAME", default_value = DEFAULT_NAMESPACE, value_parser = namespace)]
+    host_namespace: String,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    ensure!(args.name.as_deref().is_none_or(is_dns_name), "--name must be lower-case letters, digits, `-` and `.`");
+    let spec = PolicyFile::at(&args.policy).parse(&yaml::read_file(&args.policy)?)?;
+    let is_cluster_policy = spec.namespace_selector.is_some();
+    ensure!(
+        !is_cluster_policy || args.namespace.is_some(),
+        "each namespace lends to a cluster policy for itself; name one with --namespace"
+    );
+    // A module is pulled in the namespace of its policy's ConfigMap, which for a cluster policy is the host's.
+    let pull_secret = spec.pull_secret.as_ref();
+    let (pulls_here, pulls_at_home) = if is_cluster_policy { (None, pull_secret) } else { (pull_secret, None) };
+    let rules = rules(&spec.allow, pulls_here)?;
+    if rules.is_empty() {
+        eprintln!("note: the policy needs nothing from the namespace, so its Role is empty");
+    }
+    let lender = Lender { install: Install { namespace: args.host_namespace, scope: Vec::new() }, name: args.name };
+    let mut manifests = vec![lender.manifests(args.namespace.as_deref(), &rules)];
+    let home = Some(lender.install.namespace.as_str());
+    manifests.extend(pulls_at_home.map(|secret| lender.manifests(home, &[secrets_rule(&[secret].into())])));
+    print(manifests.join("---\n"))
+}
+
+fn rules(allow: &Allow, pull_secret: Option<&String>) -> Result<Vec<Value>> {
+    let (secrets, mut rules): (BTreeSet<_>, _) = (allow.secrets.iter().chain(pull_secret).collect(), Vec::new());
+    // A rule with no names would cover every Secret.
+    if !secrets.is_empty() {
+        rules.push(secrets_rule(&secrets));
+    }
+    for kind in BTreeSet::from_iter(&allow.reads) {
+        if let Some(why) = kinds::refusal(kind) {
+            bail!("allow.reads: {why}");
+        }
+        let (plural, group) = kind.split_once('.').unwrap_or((kind, ""));
+        // A cleanup policy is asked again when what it read changes, which takes a watch.
+        rules.push(json!({"apiGroups": [group], "resources": [plural], "verbs": ["get", "list", "watch"]}));
+    }
+    if !allow.exec.is_empty() {
+        rules.push(json!({"apiGroups": [""], "resources": ["pods/exec"], "verbs": ["get", "create"]}));
+    }
+    Ok(rules)
+}
+
+fn secrets_rule(names: &BTreeSet<&String>) -> Value {
+    json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": names, "verbs": ["get"]})
+}
+
+struct Lender {
+    install: Install,
+    name: Option<String>,
+}
+
+impl Lender {
+    fn manifests(&self, namespace: Option<&str>, rules: &[Value]) -> String {
+        let listed: String = rules.iter().map(|rule| format!("\n  - {rule}")).collect();
+        // Most policies' files have one name, and lending to one must not take away another's rights.
+        let by_rights = || digest(listed.as_bytes()).trim_start_matches("sha256:").chars().take(10).collect();
+        let name = json!(format!("{}-lent-{}", self.install.prefix(), self.name.clone().unwrap_or_else(by_rights)));
+        let namespace = namespace.map(|namespace| format!(", namespace: {}", json!(namespace))).unwrap_or_default();
+        let head = |kind| format!("apiVersion: {RBAC}/v1\nkind: {kind}\nmetadata: {{name: {name}{namespace}}}");
+        format!(
+            "{}\nrules:{}\n---\n{}\nroleRef: {{apiGroup: {RBAC}, kind: Role, name: {name}}}\n\
+             subjects: [{{kind: ServiceAccount, name: {HOST}, namespace: {}}}]\n",
+            head("Role"),
+            if rules.is_empty() { " []" } else { &listed },
+            head("RoleBinding"),
+            json!(self.install.namespace),
+        )
+    }
+}
