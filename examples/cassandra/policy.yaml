@@ -1,8 +1,10 @@
-# Drains a Cassandra node before a restart, and decommissions it on a scale-down.
-# It has met only scripted replies. The namespace must lend `offramp-exec`.
+# Drains a Cassandra node before a restart, and decommissions it on a scale-down or if it has no volume claim.
+# It has met only scripted replies. The namespace must lend exec, with `offramp lend`.
 module: bundled:steps
 selector:
   matchLabels: {app: cassandra}
+causes: [scale-down, rollout, eviction, deletion, repair] # in a shutdown the ring is never whole again
+sharedBudget: {} # each rack is a StatefulSet, and two that looked at the ring together would both find it whole
 allow:
   exec: [cassandra]
 settings:
@@ -13,25 +15,27 @@ settings:
       once: false
       keep:
         mode: "output.stdout.split('Mode: ')[1].split('\\n')[0].trim()"
+        leaves: cause == 'scale-down' || !hasClaims
       timeout: 30s
     # A node that is leaving the ring has passed this check already, and so has one that is drained.
     - when: kept.mode == 'NORMAL'
       exec: {container: cassandra, command: [nodetool, status]}
       until: >-
         output.stdout.contains('\nUN ') &&
-        !['DN', 'DL', 'DJ', 'DM', 'UL', 'UJ', 'UM'].exists(state, output.stdout.contains('\n' + state + ' '))
+        !['DN', 'DL', 'DJ', 'DM', 'UL', 'UJ', 'UM', '?N'].exists(state, output.stdout.contains('\n' + state + ' '))
       reason: waiting for every node to be up and normal
       timeout: 30s
       interval: 10s
     # Streaming outlasts the command, and goes on in the server. The mode is then LEAVING, so this is not sent again.
-    - when: cause == 'scale-down' && kept.mode == 'NORMAL'
+    - when: kept.leaves && kept.mode in ['NORMAL', 'DECOMMISSION_FAILED']
       exec: {container: cassandra, command: [nodetool, decommission]}
-    - when: cause != 'scale-down' && kept.mode == 'NORMAL'
+      once: false
+    - when: "!kept.leaves && kept.mode == 'NORMAL'"
       exec: {container: cassandra, command: [nodetool, drain]}
       timeout: 50s
     # `nodetool decommission` can exit with 0 while the node is still leaving, so only the mode is believed.
     - exec: *netstats
-      until: "output.stdout.contains(cause == 'scale-down' ? 'Mode: DECOMMISSIONED' : 'Mode: DRAINED')"
+      until: "output.stdout.contains(kept.leaves ? 'Mode: DECOMMISSIONED' : 'Mode: DRAINED')"
       reason: "the node is not done yet: ${output.stdout.split('\\n')[0]}"
       timeout: 30s
       interval: 10s
@@ -39,10 +43,10 @@ settings:
     - exec: *netstats
       once: false
       keep:
-        isDrained: "output.stdout.contains('Mode: DRAINED')"
+        needsRestart: "['DRAINED', 'DECOMMISSION_FAILED'].exists(mode, output.stdout.contains('Mode: ' + mode))"
       timeout: 30s
-    # Only a restart undoes a drain. The kubelet starts the container again.
-    - when: kept.isDrained
+    # Only a restart undoes a drain, or a decommission that failed. The kubelet starts the container again.
+    - when: kept.needsRestart
       exec: {container: cassandra, command: [nodetool, stopdaemon]}
     - exec: *netstats
       until: "output.stdout.contains('Mode: NORMAL')"

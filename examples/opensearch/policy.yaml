@@ -4,27 +4,27 @@ selector:
   matchLabels: {app.kubernetes.io/name: opensearch}
 causes: [scale-down, rollout, eviction, deletion]
 maxUnavailable: 1 # the steps count on every other pod staying up
+sharedBudget: {} # a shard's copies, and the managers, may be in different node groups
 allow:
   ports: [http]
-  secrets: [opensearch-admin]
+  secrets: [opensearch-admin, opensearch-ca]
 settings:
   container: opensearch
-  # The chart's demo certificates prove nothing, since their keys are public. With your own, give `secret`.
-  tls: {insecureSkipVerify: true}
+  tls: {secret: opensearch-ca, serverName: opensearch-cluster-master}
   credentials: {secret: opensearch-admin, username: admin}
   order:
     http: {port: http, path: "/_cat/cluster_manager?format=json"}
     last: response.json[0].node == pod.name
   prepare:
     # A transient setting hides a persistent one, so the names in that are carried over.
-    - when: cause == 'scale-down'
+    - when: &loses-data cause == 'scale-down' || !hasClaims
       http: &settings {port: http, path: "/_cluster/settings?flat_settings=true"}
       keep:
         excluded: >-
           response.json.transient[?'cluster.routing.allocation.exclude._name']
             .or(response.json.persistent[?'cluster.routing.allocation.exclude._name'])
             .orValue('').replace(' ', '').split(',').filter(name, name != '')
-    - when: cause == 'scale-down' && !(pod.name in kept.excluded)
+    - when: (cause == 'scale-down' || !hasClaims) && !(pod.name in kept.excluded)
       http:
         method: PUT
         port: http
@@ -38,13 +38,36 @@ settings:
       reason: >-
         ${response.json.filter(s, s.node != null && pod.name in s.node.split(' ')).size()} shards are left
         on ${pod.name}; if none moves, see GET /_cluster/allocation/explain
-    - http: {port: http, path: /_cluster/health}
-      until: response.json.number_of_nodes > peers.filter(p, p.staying).size() && response.json.initializing_shards == 0
+    - when: "!hasClaims"
+      http: *shards
+      until: >-
+        response.json.filter(own, own.node != null && own.node.split(' ')[0] == pod.name).all(own,
+          response.json.exists(s,
+            s.index == own.index && s.shard == own.shard && s.state == 'STARTED' && s.node != pod.name))
+      reason: ${pod.name} has no volume claim, and has the only copy of a shard; see GET /_cluster/allocation/explain
+    # A pod can be ready and out of the cluster, and a count of nodes takes in the other groups.
+    - http: &members
+        port: http
+        path: /_cluster/state/nodes,metadata?filter_path=nodes.*.name,metadata.cluster_coordination.last_committed_config
+      until: peers.all(p, !p.staying || response.json.nodes.exists(id, response.json.nodes[id].name == p.name))
       reason: >-
-        ${response.json.number_of_nodes} nodes have joined,
-        and ${response.json.initializing_shards} shards are recovering
+        waiting for ${peers.filter(p,
+          p.staying && !response.json.nodes.exists(id, response.json.nodes[id].name == p.name))[0].name} to join
+      keep:
+        alone: response.json.nodes.size() == 1
+    # A lone voter may restart with its data, and a scale-down moves its vote below.
+    - http: *members
+      until: >-
+        [response.json.metadata.cluster_coordination.last_committed_config].all(voters,
+          voters.size() == 1 && (hasClaims || cause == 'scale-down') ||
+          2 * voters.filter(id, id in response.json.nodes && response.json.nodes[id].name != pod.name).size()
+            > voters.size())
+      reason: without ${pod.name}, too few voters would be left to elect a manager
+    - http: {port: http, path: /_cluster/health}
+      until: response.json.initializing_shards == 0
+      reason: ${response.json.initializing_shards} shards are recovering
     # Some clusters are never green, so yellow will do if every shard that lacks a copy has one on another node.
-    - when: workload.replicas > 1 || cause == 'scale-down'
+    - when: "!kept.alone || cause == 'scale-down'"
       http: *shards
       until: >-
         response.json.filter(gap, gap.state in ['UNASSIGNED', 'INITIALIZING']).all(gap, response.json.exists(s,
@@ -56,14 +79,14 @@ settings:
       once: false
   restore:
     - &read-exclusions
-      when: cause == 'scale-down'
+      when: *loses-data
       http: *settings
       keep:
         names: >-
           response.json.transient[?'cluster.routing.allocation.exclude._name'].orValue('').replace(' ', '').split(',')
         persistent: response.json.persistent[?'cluster.routing.allocation.exclude._name'].orValue('').replace(' ', '')
     - &include
-      when: cause == 'scale-down' && pod.name in kept.names
+      when: (cause == 'scale-down' || !hasClaims) && pod.name in kept.names
       http:
         method: PUT
         port: http

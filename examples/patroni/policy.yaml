@@ -14,23 +14,23 @@ settings:
     last: response.json.members.exists(m, m.name == pod.name && m.role.endsWith('leader'))
   prepare:
     - http: {port: 8008, path: /config}
-      until: "!(response.json.?pause.orValue(false) in [true, 'true', 'on'])"
+      until: "!(string(response.json.?pause.orValue(false)).lowerAscii() in ['true', 'on', 'yes', '1'])"
       reason: Patroni is paused, so it would neither stop PostgreSQL nor start it again; run patronictl resume
       keep:
-        # In strict mode, writes stop unless this many standbys are streaming.
-        needed: >-
-          response.json.?synchronous_mode_strict.orValue(false) in [true, 'true', 'on']
-            ? int(response.json.?synchronous_node_count.orValue(1)) : 0
+        # In strict mode, writes stop unless one standby is streaming, whatever synchronous_node_count says.
+        strict: >-
+          string(response.json.?synchronous_mode_strict.orValue(false)).lowerAscii() in ['true', 'on', 'yes', '1'] &&
+          string(response.json.?synchronous_mode.orValue(false)).lowerAscii() in ['true', 'on', 'yes', '1', 'quorum']
     - http: *cluster
       until: >-
         response.json.members.exists(m,
           m.role.endsWith('leader') && m.state in ['running', 'streaming', 'in archive recovery'])
       reason: waiting for a leader to be running
       keep:
-        # A lone server has nobody to hand over to.
+        # A lone server has nobody to hand over to, and may restart with its data.
         leads: >-
           response.json.members.exists(m, m.name == pod.name && m.role.endsWith('leader')) &&
-          (workload.replicas > 1 || cause == 'scale-down')
+          (workload.replicas > 1 || cause == 'scale-down' || !hasClaims)
         # Best first: a synchronous standby, then one that stays, then the least lag.
         heirs: >-
           response.json.members.filter(m,
@@ -41,13 +41,13 @@ settings:
             (m.role == 'replica' ? 2e15 : 0.0) + (peers.exists(p, p.name == m.name && p.staying) ? 0.0 : 1e15) +
             double(m.lag)
           ).map(m, m.name)
-    - when: kept.needed > 0
+    - when: kept.strict
       http: *cluster
       until: >-
         response.json.members.filter(m,
           m.name != pod.name && !m.role.endsWith('leader') && m.state == 'streaming' &&
           m.?tags.?nosync.orValue(false) == false && peers.exists(p, p.name == m.name && p.ready)
-        ).size() >= kept.needed + (kept.leads ? 1 : 0)
+        ).size() >= (kept.leads ? 2 : 1)
       reason: without ${pod.name}, synchronous_mode_strict would stop all writes
     - when: kept.leads && kept.heirs != []
       http:
@@ -66,3 +66,7 @@ settings:
     # Patroni answers 200 on the leader, and on a replica that streams and lags by no more than maximum_lag_on_failover.
     - http: {port: 8008, path: /readiness}
       reason: waiting for ${pod.name} to catch up
+    # Before Patroni 4.1, that answer comes as soon as PostgreSQL runs.
+    - http: *cluster
+      until: response.json.members.exists(m, m.name == pod.name && (m.role.endsWith('leader') || m.state == 'streaming'))
+      reason: waiting for ${pod.name} to stream from the leader

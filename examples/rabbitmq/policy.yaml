@@ -48,6 +48,12 @@ settings:
       until: kept.queue == null
       reason: adding a replica of ${kept.queue.name}
       interval: 200ms
+    - when: "!hasClaims"
+      http: *queues
+      until: >-
+        !response.json.exists(q,
+          q.type == 'classic' && q.durable && !q.exclusive && q.node.contains('@' + pod.name + '.'))
+      reason: ${pod.name} has no volume claim, so its durable classic queues would be lost; move or delete them
     # A replica that is still catching up does not count here.
     - http: {port: management, path: /api/health/checks/node-is-quorum-critical, statuses: [200, 503]}
       until: response.status == 200

@@ -19,8 +19,9 @@ settings:
       until: cause != 'scale-down' || response.status != 503
       reason: ${pod.name} is sealed, and its vote may be needed; unseal it
       keep:
-        # A server that is down already takes nothing with it, and a lone one has nobody to wait for.
-        matters: "!response.json.sealed && (workload.replicas > 1 || peers != [] || cause == 'scale-down')"
+        # A server that is down already takes nothing with it, and a lone one may restart with its data.
+        matters: >-
+          !response.json.sealed && (workload.replicas > 1 || peers != [] || cause == 'scale-down' || !hasClaims)
         active: response.status == 200
     # Autopilot takes 10 s to notice a dead server, so its pod must be ready too.
     - when: kept.matters

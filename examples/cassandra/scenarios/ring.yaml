@@ -69,3 +69,43 @@ steps:
       - {exec: nodetool netstats, body: "Mode: DRAINED\n"}
   - wait: 3m
   - expect: {deleted: [], calls: [nodetool drain, nodetool stopdaemon], settled: true}
+---
+name: scaling to zero with the claims kept stops every node
+set: {name: cassandra, replicas: 3}
+app:
+  - {exec: nodetool netstats, pod: cassandra-2, after: cassandra-2 exec nodetool drain, body: "Mode: DRAINED\n"}
+  - {exec: nodetool netstats, body: "Mode: NORMAL\n"}
+  - {exec: nodetool status, after: cassandra-2 exec nodetool drain, body: "Datacenter: dc1\nUN  10.0.0.10  1 GiB\nUN  10.0.0.11  1 GiB\nDN  10.0.0.12  1 GiB\n"}
+  - {exec: nodetool status, body: "Datacenter: dc1\nUN  10.0.0.10  1 GiB\nUN  10.0.0.11  1 GiB\nUN  10.0.0.12  1 GiB\n"}
+  - {exec: nodetool drain}
+steps:
+  - scale: 0
+  - wait: 10m
+  - expect: {deleted: [cassandra-2, cassandra-1, cassandra-0]}
+---
+name: a decommission that failed part-way is tried again, and a restart undoes it
+set: {name: cassandra, replicas: 4}
+app:
+  - {exec: nodetool netstats, after: nodetool stopdaemon, body: "Mode: NORMAL\n"}
+  - {exec: nodetool netstats, body: "Mode: DECOMMISSION_FAILED\n"}
+  - {exec: nodetool decommission, fault: timeout}
+  - {exec: nodetool stopdaemon}
+steps:
+  - scale: 3
+  - wait: 1m
+  - expect: {deleted: [], calls: [nodetool decommission]}
+  - scale: 4
+  - wait: 1m
+  - expect: {calls: [nodetool stopdaemon], settled: true}
+---
+name: a node with no claim hands its data over before a restart too
+set: {name: cassandra, replicas: 3, claims: none}
+app:
+  - {exec: nodetool netstats, after: nodetool decommission, body: "Mode: LEAVING\n"}
+  - {exec: nodetool netstats, body: "Mode: NORMAL\n"}
+  - {exec: nodetool status, body: "Datacenter: dc1\nUN  10.0.0.10  1 GiB\n"}
+  - {exec: nodetool decommission, fault: timeout}
+steps:
+  - evict: cassandra-0
+  - wait: 1m
+  - expect: {deleted: [], calls: [nodetool decommission], noCalls: [drain]}

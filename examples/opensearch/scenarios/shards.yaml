@@ -5,17 +5,25 @@ objects:
 app:
   - {http: GET /_cat/cluster_manager*, json: [{node: os-2}]}
   - {http: GET /_cat/shards*, json: [{index: a, shard: "0", state: STARTED, node: os-1}]}
-  - {http: GET /_cluster/health, json: {number_of_nodes: 2, initializing_shards: 0, number_of_in_flight_fetch: 0}}
+  - http: GET /_cluster/state/*
+    json:
+      nodes: {os1: {name: os-1}, os2: {name: os-2}}
+      metadata: {cluster_coordination: {last_committed_config: [os0, os1, os2]}}
+  - {http: GET /_cluster/health, json: {initializing_shards: 0, number_of_in_flight_fetch: 0}}
 steps:
   - rollout: v2
   - wait: 1m
-  - expect: {deleted: [], reasons: {os-1: 2 nodes have joined}}
+  - expect: {deleted: [], reasons: {os-1: waiting for os-0 to join}}
   - app:
-      - {http: GET /_cluster/health, json: {number_of_nodes: 3, initializing_shards: 4, number_of_in_flight_fetch: 0}}
+      - http: GET /_cluster/state/*
+        json:
+          nodes: {os0: {name: os-0}, os1: {name: os-1}, os2: {name: os-2}}
+          metadata: {cluster_coordination: {last_committed_config: [os0, os1, os2]}}
+      - {http: GET /_cluster/health, json: {initializing_shards: 4, number_of_in_flight_fetch: 0}}
   - wait: 1m
   - expect: {deleted: [], reasons: {os-1: 4 shards are recovering}}
   - app:
-      - {http: GET /_cluster/health, json: {number_of_nodes: 3, initializing_shards: 0, number_of_in_flight_fetch: 0}}
+      - {http: GET /_cluster/health, json: {initializing_shards: 0, number_of_in_flight_fetch: 0}}
   - wait: 1m
   - expect: {deleted: [os-1, os-0, os-2], noCalls: [PUT, POST, DELETE], settled: true}
 ---
@@ -24,7 +32,11 @@ set: {name: os, replicas: 3, parallel: true, container: opensearch, ports: {http
 objects:
   - {kind: Secret, metadata: {name: opensearch-admin}, stringData: {password: Str0ng-pa55word}}
 app:
-  - {http: GET /_cluster/health, json: {number_of_nodes: 3, initializing_shards: 0, number_of_in_flight_fetch: 0}}
+  - http: GET /_cluster/state/*
+    json:
+      nodes: {os0: {name: os-0}, os1: {name: os-1}, os2: {name: os-2}}
+      metadata: {cluster_coordination: {last_committed_config: [os0, os1, os2]}}
+  - {http: GET /_cluster/health, json: {initializing_shards: 0, number_of_in_flight_fetch: 0}}
   - http: GET /_cat/shards*
     json:
       - {index: a, shard: "0", state: STARTED, node: os-1}
@@ -43,7 +55,11 @@ set: {name: os, replicas: 3, parallel: true, container: opensearch, ports: {http
 objects:
   - {kind: Secret, metadata: {name: opensearch-admin}, stringData: {password: Str0ng-pa55word}}
 app:
-  - {http: GET /_cluster/health, json: {number_of_nodes: 3, initializing_shards: 0, number_of_in_flight_fetch: 0}}
+  - http: GET /_cluster/state/*
+    json:
+      nodes: {os0: {name: os-0}, os1: {name: os-1}, os2: {name: os-2}}
+      metadata: {cluster_coordination: {last_committed_config: [os0, os1, os2]}}
+  - {http: GET /_cluster/health, json: {initializing_shards: 0, number_of_in_flight_fetch: 0}}
   - http: GET /_cluster/settings*
     after: PUT /_cluster/settings
     json:
@@ -81,7 +97,11 @@ set: {name: os, replicas: 3, parallel: true, container: opensearch, ports: {http
 objects:
   - {kind: Secret, metadata: {name: opensearch-admin}, stringData: {password: Str0ng-pa55word}}
 app:
-  - {http: GET /_cluster/health, json: {number_of_nodes: 3, initializing_shards: 0, number_of_in_flight_fetch: 0}}
+  - http: GET /_cluster/state/*
+    json:
+      nodes: {os0: {name: os-0}, os1: {name: os-1}, os2: {name: os-2}}
+      metadata: {cluster_coordination: {last_committed_config: [os0, os1, os2]}}
+  - {http: GET /_cluster/health, json: {initializing_shards: 0, number_of_in_flight_fetch: 0}}
   - http: GET /_cluster/settings*
     json: {persistent: {}, transient: {cluster.routing.allocation.exclude._name: "os-2, other"}}
   - {http: GET /_cat/shards*, json: [{index: a, shard: "0", state: STARTED, node: os-2}]}
@@ -96,3 +116,31 @@ steps:
       deleted: []
       calls: ['os-2 PUT /_cluster/settings {"transient":{"cluster.routing.allocation.exclude._name":"other"}}']
       settled: true
+---
+name: a pod with no claim restarts only once each of its shards has a copy elsewhere
+set: {name: os, replicas: 3, parallel: true, container: opensearch, ports: {http: 9200}, claims: none}
+objects:
+  - {kind: Secret, metadata: {name: opensearch-admin}, stringData: {password: Str0ng-pa55word}}
+app:
+  - http: GET /_cluster/state/*
+    json:
+      nodes: {os0: {name: os-0}, os1: {name: os-1}, os2: {name: os-2}}
+      metadata: {cluster_coordination: {last_committed_config: [os0, os1, os2]}}
+  - {http: GET /_cluster/health, json: {initializing_shards: 0, number_of_in_flight_fetch: 0}}
+  - http: GET /_cluster/settings*
+    after: PUT /_cluster/settings
+    json: {persistent: {}, transient: {cluster.routing.allocation.exclude._name: os-0}}
+  - {http: GET /_cluster/settings*, json: {persistent: {}, transient: {}}}
+  - {http: PUT /_cluster/settings}
+  - http: GET /_cat/shards*
+    json:
+      - {index: a, shard: "0", state: RELOCATING, node: os-0 -> 10.0.0.11 Zm9v os-1}
+      - &own {index: b, shard: "0", state: STARTED, node: os-0}
+      - &copy {index: b, shard: "0", state: STARTED, node: os-2}
+steps:
+  - evict: os-0
+  - wait: 1m
+  - expect: {deleted: [], calls: ['exclude._name":"os-0"'], reasons: {os-0: the only copy of a shard}}
+  - app: [{http: GET /_cat/shards*, json: [{index: a, shard: "0", state: STARTED, node: os-1}, *own, *copy]}]
+  - wait: 1m
+  - expect: {deleted: [os-0], calls: ['exclude._name":null'], settled: true}

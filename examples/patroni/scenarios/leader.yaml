@@ -6,7 +6,7 @@ app:
   - {http: POST /switchover}
   - http: GET /cluster
     after: POST /switchover
-    json: {members: [{name: acid-1, role: leader, state: running}]}
+    json: {members: [{name: acid-1, role: leader, state: running}, {name: acid-2, role: replica, state: streaming}]}
   - http: GET /cluster
     json:
       members:
@@ -111,3 +111,28 @@ steps:
   - scale: 2
   - wait: 1m
   - expect: {deleted: [], reasons: {acid-2: "its app is not running, so start it"}}
+---
+name: a lone server with no claim stays, since its data would go with it
+set: {name: acid, replicas: 1, container: postgres, claims: none}
+app:
+  - {http: GET /config, json: {}}
+  - {http: GET /cluster, json: {members: [{name: acid-0, role: leader, state: running}]}}
+steps:
+  - evict: acid-0
+  - wait: 1m
+  - expect: {deleted: [], reasons: {acid-0: no replica can take over}}
+---
+name: a pause counts in any of Patroni's words for true, and a replacement must stream
+set: {name: acid, replicas: 2, container: postgres}
+app:
+  - {http: GET /config, json: {pause: "Yes"}}
+  - {http: GET /readiness}
+  - http: GET /cluster
+    json: {members: [{name: acid-0, role: leader, state: running}, {name: acid-1, role: replica, state: running}]}
+steps:
+  - evict: acid-1
+  - wait: 10s
+  - expect: {deleted: [], reasons: {acid-1: Patroni is paused}}
+  - app: [{http: GET /config, json: {}}]
+  - wait: 1m
+  - expect: {deleted: [acid-1], reasons: {acid-1: to stream from the leader}}

@@ -77,3 +77,16 @@ steps:
   - scale: 3
   - wait: 10s
   - expect: {deleted: [], settled: true}
+---
+name: a pod with no claim stays while it has a durable classic queue
+set: {name: mq, replicas: 3, parallel: true, container: rabbitmq, ports: {management: 15672}, claims: none}
+objects:
+  - {kind: Secret, metadata: {name: rabbitmq-default-user}, stringData: {username: default_user, password: pa55word}}
+app:
+  - {http: GET /api/health/checks/*, json: {status: ok}}
+  - http: GET /api/queues*
+    json: [{vhost: /, name: mail, type: classic, node: rabbit@mq-1.nodes.default, durable: true, exclusive: false}]
+steps:
+  - rollout: v2
+  - wait: 1m
+  - expect: {deleted: [mq-2], reasons: {mq-1: its durable classic queues would be lost}}

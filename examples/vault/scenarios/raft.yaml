@@ -123,3 +123,16 @@ steps:
   - evict: vault-1
   - wait: 1m
   - expect: {deleted: [], reasons: {vault-1: permission denied}}
+---
+name: a lone server with no claim stays, since its data would go with it
+set: {name: vault, replicas: 1, parallel: true, claims: none}
+objects:
+  - {kind: Secret, metadata: {name: vault-offramp}, stringData: {token: hvs.t0ken-of-offramp}}
+app:
+  - {http: GET /v1/sys/health, json: {sealed: false}}
+  - http: GET /v1/sys/storage/raft/autopilot/state
+    json: {data: {voters: [a], servers: {a: {healthy: true, address: "vault-0.vault-internal:8201"}}}}
+steps:
+  - evict: vault-0
+  - wait: 1m
+  - expect: {deleted: [], reasons: {vault-0: no majority of 1}}

@@ -107,8 +107,7 @@ impl Server for OpenSearch {
     fn policy(&self, cluster: &Cluster) -> String {
         let login = json!({"metadata": {"name": "opensearch-admin"}, "stringData": {"password": "not-checked"}});
         cluster.bed.create("secrets", &login);
-        cluster.bed.lend("secrets");
-        recipe::policy("opensearch").replace("tls: {insecureSkipVerify: true}", "")
+        recipe::lent(cluster, "opensearch").replace("  tls: ", "  # tls: ")
     }
 
     fn write(&self, pod: &Pod, key: u32) -> bool {

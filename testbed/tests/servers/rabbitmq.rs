@@ -111,9 +111,7 @@ impl Server for RabbitMq {
     }
 
     fn policy(&self, cluster: &Cluster) -> String {
-        cluster.bed.lend("secrets");
-        cluster.bed.lend("exec");
-        recipe::policy("rabbitmq")
+        recipe::lent(cluster, "rabbitmq")
     }
 
     /// The management API answers once the queue has confirmed the message.

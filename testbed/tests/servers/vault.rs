@@ -110,8 +110,7 @@ impl Server for Vault {
         let issued = self.call(&leader, "POST", "auth/token/create-orphan", &request).expect("a token");
         let secret = json!({"token": issued["auth"]["client_token"]});
         cluster.bed.create("secrets", &json!({"metadata": {"name": "vault-offramp"}, "stringData": secret}));
-        cluster.bed.lend("secrets");
-        recipe::policy("vault")
+        recipe::lent(cluster, "vault")
     }
 
     fn write(&self, pod: &Pod, key: u32) -> bool {

@@ -11,6 +11,13 @@ pub fn policy(example: &str) -> String {
     std::fs::read_to_string(source(&format!("examples/{example}/policy.yaml"))).expect("the example's policy")
 }
 
+/// The same, once the namespace has lent what it needs, as the example's page says.
+pub fn lent(cluster: &Cluster, example: &str) -> String {
+    let policy = policy(example);
+    cluster.bed.lend_to(example, &policy);
+    policy
+}
+
 /// What a chart or an operator gives its pods, on which a recipe relies.
 pub struct Stock {
     pub labels: &'static [(&'static str, &'static str)],
