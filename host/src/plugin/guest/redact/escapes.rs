@@ -28,7 +28,8 @@ impl Reading {
     /// None if it has no escape.
     fn unescaped(&self) -> Option<Self> {
         memchr::memchr3(b'\\', b'%', b'&', &self.bytes).or_else(|| memchr::memchr(b'[', &self.bytes))?;
-        let (mut bytes, mut starts, mut at, mut in_list) = (Vec::new(), Vec::new(), 0, false);
+        let (mut bytes, mut starts) = (Vec::with_capacity(self.bytes.len()), Vec::with_capacity(self.bytes.len() + 1));
+        let (mut at, mut in_list) = (0, false);
         while let Some(&first) = self.bytes.get(at) {
             let rest = &self.bytes[at..];
             let listed = if in_list { listed_byte(rest) } else { None };

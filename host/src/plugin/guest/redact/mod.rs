@@ -23,6 +23,8 @@ const MAX_VALUES: usize = 1024;
 /// Of all values together. Each byte makes about seven pieces.
 const MAX_BYTES: usize = 32 << 10;
 const MAX_PIECES: usize = 8 * MAX_BYTES;
+/// How many values each reply is searched for, since the search does not yield its thread.
+const MAX_WATCHED: usize = 16;
 /// How many of a value's echoes in one reply have their ends noted.
 const MAX_ECHOES: usize = 16;
 /// A piece that straddles a cut ends within this many bytes, however it is escaped.
@@ -92,7 +94,7 @@ impl Redactor {
             return;
         }
         for reading in readings(reply) {
-            for value in self.values.iter_mut().filter(|value| !value.is_name) {
+            for value in self.values.iter_mut().filter(|value| !value.is_name).take(MAX_WATCHED) {
                 for at in memmem::find_iter(&reading.bytes, &value.bytes).take(MAX_ECHOES) {
                     self.pieces.add_ends(&reading.bytes, at..at + value.bytes.len());
                     if !std::mem::replace(&mut value.echoed, true) {
