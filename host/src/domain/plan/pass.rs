@@ -54,7 +54,7 @@ impl Planner<'_> {
         // Newest first, so that an overtaken procedure sees what became of the one that overtook it.
         for index in (0..self.procedures.len()).rev() {
             let mut procedure = self.procedures[index].clone();
-            let overtaken = self.current(&procedure.pod).is_some_and(|current| current.id != procedure.id);
+            let overtaken = self.overtaker(&procedure).is_some();
             procedure.timer.note_pause(self.paused_by().is_some(), self.view.now);
             self.take_answers(&mut procedure);
             self.drop_absent_voters(&mut procedure);

@@ -2,7 +2,7 @@
 //! its parts need. The other files add their steps to [`Planner`]. None of them changes the view or the memory.
 
 use std::cell::{Cell, OnceCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::kind::{self, Kind};
@@ -18,7 +18,7 @@ pub struct Planner<'a> {
     pub memory: &'a Memory,
     /// The ledger, less its procedures.
     pub ledger: Ledger,
-    /// Oldest first. Of those on one pod name, only the last is at work.
+    /// Oldest first. Of those on a pod and its replacements, only the last is at work.
     pub procedures: Vec<Procedure>,
     pub notices: Vec<Notice>,
     /// The dry runs that must succeed before more procedures start.
@@ -98,7 +98,24 @@ impl<'a> Planner<'a> {
     pub fn at_work(&self) -> impl Iterator<Item = &Procedure> {
         // A set that is shut down has one for every pod, so this must not be quadratic.
         let last: BTreeMap<&str, u64> = self.procedures.iter().map(|p| (p.pod.as_str(), p.id)).collect();
-        self.procedures.iter().filter(move |p| last.get(p.pod.as_str()) == Some(&p.id))
+        let leaving: BTreeSet<&String> = self.procedures.iter().map(|p| &p.uid).collect();
+        let is_last = move |p: &&Procedure| last.get(p.pod.as_str()) == Some(&p.id);
+        let is_replacement_leaving = move |p: &Procedure| self.heir(p).is_some_and(|uid| leaving.contains(uid));
+        self.procedures.iter().filter(is_last).filter(move |p| !is_replacement_leaving(p))
+    }
+
+    /// The procedure that this one must wait for: a later one of the same pod, or one of its replacement. Finishing
+    /// beside it would undo its drain.
+    pub fn overtaker(&self, procedure: &Procedure) -> Option<&Procedure> {
+        let of_replacement = || self.heir(procedure).and_then(|uid| self.procedures.iter().rfind(|p| p.uid == *uid));
+        self.current(&procedure.pod).filter(|current| current.id != procedure.id).or_else(of_replacement)
+    }
+
+    /// The UID of the pod of another name to which the procedure's `finish` would go. Until its own pod has gone, that
+    /// one still takes budget.
+    fn heir<'p>(&self, procedure: &'p Procedure) -> Option<&'p String> {
+        let has_gone = || self.view.pod_by_uid(&procedure.uid).is_none_or(|pod| pod.is_finished());
+        procedure.successor.as_ref().filter(|uid| !uid.is_empty() && has_gone())
     }
 
     /// The latest answers to the procedure's `prepare` or `finish`.

@@ -60,9 +60,9 @@ impl Planner<'_> {
 
     /// The status, and the kind of event that it deserves.
     fn status_of(&self, procedure: &Procedure) -> (Option<&'static str>, String) {
-        let pod = &procedure.pod;
-        if let Some(later) = self.current(pod).filter(|current| current.id != procedure.id) {
-            return (None, format!("overtaken by its {}", later.cause));
+        if let Some(later) = self.overtaker(procedure) {
+            let whose = if later.pod == procedure.pod { "its" } else { "its replacement's" };
+            return (None, format!("overtaken by {whose} {}", later.cause));
         }
         if let Some(rule) = self.paused_by().filter(|_| procedure.takes_budget() && !self.is_overdue(&procedure.uid)) {
             return (Some("Waiting"), Hold::PolicyPaused(rule.name.clone()).to_string());

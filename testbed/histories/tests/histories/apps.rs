@@ -35,13 +35,23 @@ impl Apps {
     pub fn answer(&mut self, policy: usize, question: &Question, now: Time, random: &mut Rng) -> Answer {
         let say = |verdict| Answer { verdict, ..Answer::default() };
         match question {
-            Question::Prepare { departure: Departure { pod, .. }, .. } => {
-                let takes = if random.bool() { 0 } else { random.u64(..15 * SECOND) };
-                let drained_at = *self.drains.entry((pod.uid.clone(), policy)).or_insert(now + takes);
-                say(if now < drained_at || self.hung.contains(&pod.uid) { Verdict::Wait } else { Verdict::Go })
+            Question::Prepare { departure: Departure { pod, .. }, state } => {
+                let (drain, takes) =
+                    ((pod.uid.clone(), policy), if random.bool() { 0 } else { random.u64(..15 * SECOND) });
+                // A plugin sends its order once, and then trusts its state.
+                assert!(
+                    state.is_empty() || self.drains.contains_key(&drain),
+                    "promise 1: {}'s drain is undone",
+                    pod.uid
+                );
+                let is_busy = now < *self.drains.entry(drain).or_insert(now + takes) || self.hung.contains(&pod.uid);
+                Answer { state: Some(Bytes(vec![1])), ..say(if is_busy { Verdict::Wait } else { Verdict::Go }) }
             }
-            Question::Finish { departure, .. } => {
+            Question::Finish { departure, outcome, .. } => {
                 self.restore(&departure.pod.uid, policy);
+                if let Outcome::Replaced(pod) = outcome {
+                    self.restore(&pod.uid, policy);
+                }
                 say(Verdict::Done)
             }
             Question::Next { candidates, .. } => {

@@ -1,104 +1,13 @@
 //! Histories too particular for chance to find.
 
-use crate::cluster::Cluster;
+mod replacements;
+mod stage;
+
+use stage::{Stage, agreeable, say};
+
 use crate::domain::model::*;
 use crate::domain::plan::Action;
 use crate::domain::worker::{Command, Event, Failure, Worker};
-
-struct Stage {
-    cluster: Cluster,
-    rules: Vec<Rule>,
-    worker: Worker,
-    /// How the API server answers an action that it does not carry out.
-    refuses: fn(&Action) -> Option<Failure>,
-    /// Which actions succeed and change nothing.
-    ignores: fn(&Action) -> bool,
-    /// Each question, as `<policy> <function> <outcome>`.
-    asked: Vec<String>,
-}
-
-type Plugin<'a> = &'a dyn Fn(&str, &Question) -> Answer;
-
-fn say(verdict: Verdict) -> Answer {
-    Answer::new(verdict, "")
-}
-
-fn agreeable(_: &str, question: &Question) -> Answer {
-    say(if matches!(question, Question::Prepare { .. }) { Verdict::Go } else { Verdict::Done })
-}
-
-impl Stage {
-    fn new(policies: &[&str], abilities: Interfaces) -> Self {
-        let set = Set {
-            name: "db".into(),
-            replicas: 2,
-            claim_templates: vec!["data".into()],
-            deletes_claims: true,
-            ..Set::default()
-        };
-        let mut cluster = Cluster::new(set, Pod::default(), Time(0));
-        for ordinal in 0..2 {
-            cluster.create(ordinal);
-            cluster.run(&format!("db-{ordinal}"), true);
-        }
-        cluster.lends_revival = false;
-        let rule = |name: &&str| Rule { name: name.to_string(), abilities, ..Rule::default() };
-        Self {
-            cluster,
-            rules: policies.iter().map(rule).collect(),
-            worker: Worker::default(),
-            refuses: |_| None,
-            ignores: |_| false,
-            asked: Vec::new(),
-        }
-    }
-
-    fn scaling_down(policies: &[&str]) -> Self {
-        let mut stage = Self::new(policies, Interfaces { removal: true, ..Interfaces::default() });
-        stage.cluster.edit_set(|set| set.replicas = 1);
-        stage
-    }
-
-    /// Runs the host and the controllers until all rest, or until the host would delete a pod, and says which.
-    fn deletes(&mut self, plugin: Plugin) -> bool {
-        let mut event = Event::Woken;
-        loop {
-            let now = self.cluster.now;
-            event = match self.worker.step(event, now) {
-                Command::Read(_) => Event::Read(self.cluster.snapshot(self.rules.clone())),
-                Command::Act(action) => match (self.refuses)(&action) {
-                    Some(failure) => Event::Acted(Err(failure)),
-                    None if (self.ignores)(&action) => Event::Acted(Ok(())),
-                    None if matches!(action, Action::Delete { .. }) => return true,
-                    None => Event::Acted(self.cluster.act(&action)),
-                },
-                Command::Store { ledger, .. } => {
-                    self.cluster.store(Some(ledger));
-                    Event::Stored(self.cluster.stored().unwrap())
-                }
-                Command::Ask(queries) => Event::Answered(
-                    queries.iter().map(|query| (self.ask(plugin, &query.policy, &query.question), now)).collect(),
-                ),
-                Command::BackOff { until, .. } => {
-                    self.cluster.now = until;
-                    Event::Woken
-                }
-                _ if self.cluster.reconcile().is_some() || self.cluster.collect().is_some() => Event::Woken,
-                _ => return false,
-            };
-        }
-    }
-
-    fn ask(&mut self, plugin: Plugin, policy: &str, question: &Question) -> Answer {
-        let outcome = if let Question::Finish { outcome, .. } = question { outcome.to_string() } else { String::new() };
-        self.asked.push(format!("{policy} {} {outcome}", question.name()));
-        plugin(policy, question)
-    }
-
-    fn pass(&mut self, time: Millis) {
-        self.cluster.now = self.cluster.now + time;
-    }
-}
 
 #[test]
 fn a_go_from_before_an_outage_frees_a_claim_only_if_its_delete_could_have_taken_the_pod() {
