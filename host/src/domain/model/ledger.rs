@@ -261,6 +261,9 @@ pub struct ProcedureRecord {
     /// The pod's values of the labels by which budgets are shared.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub zones: Labels,
+    /// The hashes of the ReplicaSets whose other pods must follow this one, under the strategy `Recreate`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub empties: Vec<String>,
     #[serde(default, skip_serializing_if = "Account::is_empty")]
     pub account: Account,
 }

@@ -33,7 +33,7 @@ impl Planner<'_> {
         available.map(|pod| pod.name.as_str()).filter(|name| !busy.contains(name))
     }
 
-    fn down(&self) -> impl Iterator<Item = &str> {
+    pub fn down(&self) -> impl Iterator<Item = &str> {
         self.view.pods.iter().filter(|pod| pod.is_staying() && !self.is_available(pod)).map(|pod| pod.name.as_str())
     }
 
@@ -48,12 +48,6 @@ impl Planner<'_> {
             Some(why) => format!("{} ({why})", pod.name),
             None => pod.name.clone(),
         })
-    }
-
-    /// Whether the pod must go before any of its Deployment's new pods can come.
-    pub fn is_recreated(&self, pod: &Pod) -> bool {
-        let recreates = self.view.deployment.as_ref().is_some_and(|deployment| deployment.recreates());
-        recreates && self.victims.cause_of(pod).is_some() && self.kind.is_outdated(pod)
     }
 
     /// Many apps fail their probe while they drain, and for a moment after the undo. Such a pod is not broken.

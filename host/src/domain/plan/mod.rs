@@ -28,6 +28,7 @@ mod pass;
 mod planner;
 mod preparing;
 mod procedure;
+mod recreate;
 mod repair;
 mod replace_first;
 mod requests;

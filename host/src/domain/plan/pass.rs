@@ -58,6 +58,7 @@ impl Planner<'_> {
             procedure.timer.note_pause(self.paused_by().is_some(), self.view.now);
             self.take_answers(&mut procedure);
             self.drop_absent_voters(&mut procedure);
+            self.forget_wanted_templates(&mut procedure);
             if procedure.is_under_way() {
                 self.advance_preparation(&mut procedure, overtaken);
             }

@@ -43,8 +43,13 @@ impl Planner<'_> {
         let has_no_room =
             |hold: &Hold| matches!(hold, Hold::Budget { .. } | Hold::Floor { .. }) || hold.shared_by().is_some();
         let is_out_of_hours = || !self.is_overdue(&pod.uid) && self.window_hold(pod, procedure.cause).is_some();
-        if keeps_down || has_recovered && (obstacle.as_ref().is_some_and(has_no_room) || is_out_of_hours()) {
+        let gives_way = obstacle.as_ref().is_some_and(|hold| hold.shared_by().is_some()) && self.keeps_one_stranded();
+        let is_out_of_turn = has_recovered && (obstacle.as_ref().is_some_and(has_no_room) || is_out_of_hours());
+        if keeps_down || gives_way || is_out_of_turn {
             return self.call_off(procedure);
+        }
+        if has_recovered {
+            procedure.empties = self.emptied_with(pod, procedure.cause);
         }
         let unhindered = obstacle.is_none();
         match self.agreement(procedure, pod).filter(|_| unhindered) {
@@ -58,6 +63,7 @@ impl Planner<'_> {
         self.inform(procedure, "CalledOff", format!("the {} of {} is called off", procedure.cause, procedure.pod));
         let exit = if procedure.is_waived() { Exit::Forced } else { Exit::Unapproved };
         self.close_account(procedure, None);
+        procedure.empties.clear();
         procedure.begin_ending(EndStep::Finishing, exit, self.view.now);
     }
 

@@ -32,6 +32,8 @@ pub struct Procedure {
     /// Nothing is done until a later read shows that no other workload took the same share of a budget.
     pub unconfirmed: bool,
     pub zones: Labels,
+    /// The hashes of the ReplicaSets whose other pods must follow this one.
+    pub empties: Vec<String>,
     pub account: Account,
 }
 
@@ -120,6 +122,7 @@ impl Procedure {
             gone_at: None,
             unconfirmed: false,
             zones: Labels::new(),
+            empties: Vec::new(),
             account: Account::default(),
         }
     }
@@ -251,6 +254,7 @@ impl From<ProcedureRecord> for Procedure {
             gone_at: record.gone_at,
             unconfirmed: record.unconfirmed,
             zones: record.zones,
+            empties: record.empties,
             account: record.account,
         }
     }
@@ -293,6 +297,7 @@ impl From<Procedure> for ProcedureRecord {
             gone_at: procedure.gone_at,
             unconfirmed: procedure.unconfirmed,
             zones: procedure.zones,
+            empties: procedure.empties,
             account: procedure.account,
         }
     }

@@ -35,10 +35,7 @@ impl Planner<'_> {
 
     /// Whether the pod can leave only with a share of each such budget.
     pub fn needs_share(&self, pod: &Pod) -> bool {
-        // Under `Recreate` no pod comes back until all have gone, so one that has begun must go on.
-        let has_begun =
-            || self.kind.missing() > 0 || self.at_work().any(|p| p.cause == Cause::Rollout && !p.unconfirmed);
-        !self.ledger.shared.is_empty() && pod.ready && !(self.is_recreated(pod) && has_begun())
+        !self.ledger.shared.is_empty() && pod.ready && !self.must_follow(pod)
     }
 
     pub fn shared_hold(&self, pod: &Pod, stage: Stage) -> Option<Hold> {
@@ -75,7 +72,11 @@ impl Planner<'_> {
         for peer in self.peers(&budget.policy) {
             let wins_ties = self.sort_key() < peer.sort_key();
             let stage = since.map_or(Stage::Start, |since| Stage::PeersGo { since, wins_ties });
-            let (names, missing) = peer.unavailable(stage, None, patience);
+            let (names, missing) = match peer.is_stranded() && self.is_stranded() {
+                // Each would wait for ever for the pods that the other lacks.
+                true => (peer.busy_for(stage, patience).into_iter().chain(peer.down()).collect(), 0),
+                false => peer.unavailable(stage, None, patience),
+            };
             down.extend(peer.with_zones(budget, names, missing));
             // One of its pods may be waiting out `minReadySeconds`.
             peer.wake.get().into_iter().for_each(|time| _ = self.reached(time));

@@ -119,6 +119,7 @@ impl Planner<'_> {
         procedure.unconfirmed = self.needs_share(pod) && !self.takes_over(&due);
         (procedure.zones, procedure.account) = (self.zones_of(pod), self.open_account(pod, cause, due.fault.as_ref()));
         (procedure.was_down, procedure.never_ran, procedure.fault) = (!pod.ready, self.never_ran(pod), due.fault);
+        procedure.empties = self.emptied_with(pod, cause);
         self.add_label_swaps(&mut procedure, pod);
         if !procedure.unconfirmed {
             self.announce_start(&procedure);

@@ -39,6 +39,8 @@ impl Planner<'_> {
             let waiting = self.peers(&budget.policy).filter_map(|peer| Some((peer.ledger.turn.as_ref()?, peer)));
             let ahead = waiting.filter(|(turn, peer)| (turn.since, peer.sort_key()) < (since, self.sort_key()));
             let ahead = ahead.filter(|(turn, _)| !self.may_pass(turn, budget, pod));
+            // The others may be waiting for the pods that it lacks.
+            let ahead = ahead.filter(|(_, peer)| !self.is_stranded() || peer.is_stranded());
             // Naming the one just ahead keeps most statuses as they are while the line moves.
             let (_, peer) = ahead.max_by_key(|(turn, peer)| (turn.since, peer.sort_key()))?;
             Some(Hold::Turn { policy: budget.policy.clone(), after: peer.view.owner.name.clone() })

@@ -2,7 +2,6 @@
 
 use super::Hold;
 use super::planner::Planner;
-use super::procedure::Procedure;
 use crate::domain::model::*;
 
 /// Windows repeat each week. The second allows for a change of daylight saving.
@@ -10,11 +9,12 @@ const LOOKS_AHEAD: Millis = 15 * 24 * HOUR;
 
 impl Planner<'_> {
     pub fn window_hold(&self, pod: &Pod, cause: Cause) -> Option<Hold> {
-        // Under `Recreate` no pod comes back until all have gone, so one that has lost a pod must go on.
-        let has_left = |p: &Procedure| p.cause == Cause::Rollout && self.staying_pod(p).is_none();
-        if self.is_recreated(pod) && self.at_work().any(has_left) {
+        if self.must_follow(pod) {
             return None;
         }
+        // Under `Recreate` a pod that is down gets no fix by leaving before the others, and may yet recover.
+        let waits_with_others = cause == Cause::Rollout && !pod.ready && self.is_recreated(pod);
+        let pod = self.first_to_recreate().filter(|_| waits_with_others).map_or(pod, |first| first);
         let (hold, opens) = closed_window(&Vec::from_iter(self.rules_in_force()), pod, cause, self.view.now)?;
         self.reached(opens);
         Some(hold)

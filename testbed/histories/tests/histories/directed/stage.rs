@@ -3,11 +3,13 @@
 use crate::cluster::{Cluster, Rolling};
 use crate::domain::model::*;
 use crate::domain::plan::Action;
-use crate::domain::worker::{Command, Event, Failure, Worker};
+use crate::domain::worker::{Command, Event, Failure, Found, Snapshot, Worker};
 
 pub struct Stage {
     pub cluster: Cluster,
     pub rules: Vec<Rule>,
+    /// The workloads with which it shares a budget.
+    pub peers: Vec<Peer>,
     pub worker: Worker,
     /// How the API server answers an action that it does not carry out.
     pub refuses: fn(&Action) -> Option<Failure>,
@@ -46,6 +48,7 @@ impl Stage {
         Self {
             cluster,
             rules: policies.iter().map(rule).collect(),
+            peers: Vec::new(),
             worker: Worker::default(),
             refuses: |_| None,
             ignores: |_| false,
@@ -105,7 +108,10 @@ impl Stage {
         loop {
             let now = self.cluster.now;
             event = match self.worker.step(event, now) {
-                Command::Read(_) => Event::Read(self.cluster.snapshot(self.rules.clone())),
+                Command::Read(_) => {
+                    let view = View { peers: self.peers.clone(), ..self.cluster.view(self.rules.clone()) };
+                    Event::Read(Snapshot { guard: self.cluster.stored(), found: Found::Workload(Box::new(view)) })
+                }
                 Command::Act(action) => match (self.refuses)(&action) {
                     Some(failure) => Event::Acted(Err(failure)),
                     None if (self.ignores)(&action) => Event::Acted(Ok(())),

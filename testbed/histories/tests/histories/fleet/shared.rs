@@ -42,12 +42,13 @@ impl World {
             let is_up = seen[index]
                 .pod(&procedure.pod)
                 .is_some_and(|pod| pod.uid == procedure.uid && pod.ready && pod.is_staying());
-            if !is_up || recreates(&seen[index]) {
+            if !is_up {
                 continue;
             }
             self.took_share.insert(procedure.uid.clone());
             for members in self.policies.iter().filter(|members| members.contains(&index)) {
-                let elsewhere: usize = members.iter().filter(|n| **n != index).map(|n| short(&seen[*n])).sum();
+                let counts = |n: &&usize| **n != index && !(is_stranded(&seen[index]) && is_stranded(&seen[**n]));
+                let elsewhere: usize = members.iter().filter(counts).map(|n| short(&seen[*n])).sum();
                 assert!(
                     elsewhere < self.rule.max_unavailable as usize,
                     "a shared budget: {elsewhere} are down elsewhere"
@@ -85,9 +86,12 @@ impl World {
     }
 }
 
-/// Such a Deployment goes on once it has begun.
-fn recreates(cluster: &Cluster) -> bool {
-    cluster.rolling.as_ref().is_some_and(|rolling| rolling.max_unavailable.is_none())
+/// Whether it lacks a pod that cannot come until its others have gone. Of two such, one has to go first.
+fn is_stranded(cluster: &Cluster) -> bool {
+    let Some(deployment) = cluster.as_deployment().filter(Deployment::recreates) else { return false };
+    let is_old = |pod: &Pod| deployment.replica_set_of(pod).is_some_and(|set| !deployment.is_current(set));
+    let staying = || cluster.pods.iter().filter(|pod| pod.is_staying());
+    staying().count() < cluster.set.replicas as usize && staying().any(|pod| pod.ready && is_old(pod))
 }
 
 /// How many of the pods that it wants are not up.
