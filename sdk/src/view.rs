@@ -30,6 +30,15 @@ impl Workload {
         self.pods.iter().find(|pod| pod.name == name)
     }
 
+    /// The answer to `next` when only pods that go last are offered: `pod`, once no other is in flight. The host needs
+    /// this "wait" to tell a pod that goes last from one that is merely not preferred.
+    pub fn choose_last(&self, pod: &str, candidates: &[String]) -> crate::Choice {
+        match self.in_flight.iter().find(|name| !candidates.contains(name)) {
+            Some(other) => crate::Choice::wait(format!("{pod} goes last, and is waiting for {other}")),
+            None => crate::Choice::Pod(pod.into()),
+        }
+    }
+
     /// Whether the set is to keep this pod. Only a StatefulSet's pod can be out of range.
     pub fn keeps(&self, pod: &Pod) -> bool {
         match (pod.ordinal, self.replicas) {

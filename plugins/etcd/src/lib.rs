@@ -66,7 +66,9 @@ impl Order for Etcd {
         // A member that is Ready but does not serve goes first: the others could not go without it.
         let rank =
             |name: &&String| cluster.report(name).map(|report| (report.id() == Some(cluster.leader), report.serves()));
-        Ok(Choice::Pod(candidates.iter().min_by_key(rank).context("there is no pod to choose from")?.clone()))
+        let pod = candidates.iter().min_by_key(rank).context("there is no pod to choose from")?;
+        let leads = rank(&pod).is_some_and(|(leads, _)| leads);
+        Ok(if leads { workload.choose_last(pod, candidates) } else { Choice::Pod(pod.clone()) })
     }
 }
 

@@ -68,7 +68,9 @@ impl Kafka {
             let works = cluster.quorum.current.contains(&id) && cluster.broker(id).is_none_or(|it| !it.fenced);
             Some((id == cluster.quorum.leader, works))
         };
-        Ok(Choice::Pod(candidates.iter().rev().min_by_key(rank).context("there is no pod to choose from")?.clone()))
+        let pod = candidates.iter().rev().min_by_key(rank).context("there is no pod to choose from")?;
+        let leads = rank(&pod).is_some_and(|(leads, _)| leads);
+        Ok(if leads { workload.choose_last(pod, candidates) } else { Choice::Pod(pod.clone()) })
     }
 }
 

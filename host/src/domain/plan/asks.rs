@@ -44,10 +44,8 @@ impl Planner<'_> {
     }
 
     fn order_round(&self) -> Option<Round> {
-        let (rule, candidates) = self.order_question()?;
-        let candidates = candidates.iter().map(|pod| pod.name.clone()).collect();
-        let question = Question::Next { workload: self.workload(), candidates };
-        Some(self.round(Topic::Order, self.order_basis(), vec![(rule.name.clone(), question)]))
+        let (topic, questions) = self.order_questions()?;
+        Some(self.round(topic, self.order_basis(), questions))
     }
 
     fn check_rounds(&self) -> Vec<Round> {

@@ -82,9 +82,9 @@ pub enum Hold {
         policy: String,
         why: String,
     },
-    /// The policy that orders rollouts has not chosen the pod.
+    /// The policies that order rollouts have not chosen the pod.
     NotChosen(String),
-    /// That policy chooses no pod for now.
+    /// One of them chooses no pod for now.
     NoneChosen {
         policy: String,
         why: String,

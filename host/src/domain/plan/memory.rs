@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::ballot::Ballot;
 use super::times::{LATEST_RETRY, SLOW_RETRY, SOONEST_RETRY, USUAL_RETRY, backoff};
 use super::{Action, Round, Topic};
 use crate::domain::model::{Answer, Ledger, MINUTE, Millis, Question, Time, Verdict};
@@ -10,6 +11,8 @@ use crate::domain::model::{Answer, Ledger, MINUTE, Millis, Question, Time, Verdi
 #[derive(Debug, Default)]
 pub struct Memory {
     pub(super) answers: BTreeMap<Topic, Answers>,
+    /// What the policies have chosen since the last round of [`Topic::Order`] began, and when they last did.
+    pub(super) ballot: Option<(Ballot, Time)>,
     /// By the action's description.
     failed_actions: BTreeMap<String, FailedAction>,
     /// When a dry run last showed that each pod, by UID, may be deleted.
@@ -54,6 +57,11 @@ pub(super) struct FailedAction {
 impl Memory {
     /// Takes the answers to a round and when each came, in the order of its questions.
     pub fn heard(&mut self, round: Round, answers: Vec<(Answer, Time)>, now: Time) {
+        self.count_choices(&round, &answers, now);
+        // A runoff is due for as long as the ballot is open.
+        if round.topic == Topic::Runoff {
+            return;
+        }
         let failed = answers.iter().any(|(answer, _)| answer.verdict == Verdict::Failed);
         let failures =
             if failed { self.answers.get(&round.topic).map_or(0, |answers| answers.failures) + 1 } else { 0 };
@@ -74,6 +82,21 @@ impl Memory {
             round.topic,
             Answers { basis, trigger, at: now, again_at: now + pause, replies, expired_gos, failures },
         );
+    }
+
+    fn count_choices(&mut self, round: &Round, answers: &[(Answer, Time)], now: Time) {
+        if let (Topic::Order, Some((_, Question::Next { workload, candidates }))) =
+            (round.topic, round.questions.first())
+        {
+            let policies = round.questions.iter().map(|(policy, _)| policy.clone());
+            self.ballot = Some((Ballot::new(policies, candidates.clone(), !workload.in_flight.is_empty()), now));
+        }
+        for ((policy, question), (answer, _)) in round.questions.iter().zip(answers) {
+            if let (Question::Next { candidates, .. }, Some((ballot, at))) = (question, &mut self.ballot) {
+                ballot.count(policy, candidates, answer);
+                *at = now;
+            }
+        }
     }
 
     pub fn acted(&mut self, action: &Action, result: Result<(), String>, now: Time) {

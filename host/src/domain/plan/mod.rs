@@ -6,6 +6,7 @@
 mod actions;
 mod admission;
 mod asks;
+mod ballot;
 mod budget;
 pub mod carry_over;
 mod claims;

@@ -158,6 +158,8 @@ pub enum Topic {
     /// `prepare` or `finish`, for the procedure with this id.
     Procedure(u64),
     Order,
+    /// `next` again, where policies have chosen different pods.
+    Runoff,
     PodChecks,
     SetChecks,
 }

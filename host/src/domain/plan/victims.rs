@@ -21,7 +21,7 @@ enum Standing {
     Released,
     Down,
     Requested,
-    /// The policy that orders departures has just named it.
+    /// The policies that order departures have just named it.
     Chosen,
     Healthy,
 }
@@ -66,7 +66,7 @@ impl<'a> Planner<'a> {
         let staying = || self.view.pods.iter().filter(|pod| pod.is_staying());
         let mut crowds: BTreeMap<Option<&str>, usize> = BTreeMap::new();
         staying().for_each(|pod| *crowds.entry(pod.node.as_deref()).or_default() += 1);
-        let chosen = self.chosen_uid();
+        let chosen = self.chosen();
         let mut ranked: Vec<_> =
             staying().filter(|pod| set.owns(pod)).map(|pod| (self.standing(pod, chosen), pod)).collect();
         ranked.sort_by_cached_key(|(_, pod)| kubernetes_rank(pod, crowds[&pod.node.as_deref()]));
@@ -80,7 +80,7 @@ impl<'a> Planner<'a> {
             None if pod.is_released() => Standing::Released,
             None if !pod.ready => Standing::Down,
             None if self.ledger.requests.iter().any(|request| request.uid == pod.uid) => Standing::Requested,
-            None if chosen == Some(&pod.uid) => Standing::Chosen,
+            None if chosen == Some(&pod.name) => Standing::Chosen,
             None => Standing::Healthy,
         }
     }

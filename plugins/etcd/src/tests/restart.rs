@@ -106,6 +106,8 @@ fn the_leader_is_chosen_last() {
     let next = |candidates: &[String]| policy("{}").next(&testing::stateful_set("etcd", 3), candidates);
     assert_eq!(next(&["etcd-2".into(), "etcd-1".into(), "etcd-0".into()]), Ok(Choice::Pod("etcd-1".into())));
     assert_eq!(next(&["etcd-2".into()]), Ok(Choice::Pod("etcd-2".into())));
+    let busy = offramp_sdk::Workload { in_flight: vec!["etcd-1".into()], ..testing::stateful_set("etcd", 3) };
+    assert_answer(policy("{}").next(&busy, &["etcd-2".into()]), "Wait", "waiting for etcd-1");
 }
 
 #[test]

@@ -126,6 +126,8 @@ fn a_node_that_does_not_work_goes_first_and_the_leader_last() {
     assert_answer(next(&[0, 1, 2]), "Pod", "kafka-1");
     assert_answer(next(&[0, 2]), "Pod", "kafka-0");
     assert_answer(next(&[2]), "Pod", "kafka-2");
+    let busy = offramp_sdk::Workload { in_flight: vec!["kafka-1".into()], ..testing::stateful_set("kafka", 3) };
+    assert_answer(policy("{}").next(&busy, &["kafka-2".into()]), "Wait", "waiting for kafka-1");
     fake.borrow_mut().stop(0);
     assert_answer(next(&[0, 1, 2]), "Pod", "kafka-0");
     (1..3).for_each(|id| fake.borrow_mut().stop(id));

@@ -1,5 +1,6 @@
 //! Histories too particular for chance to find.
 
+mod order;
 mod recreate;
 mod replacements;
 mod stage;
