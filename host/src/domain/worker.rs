@@ -225,8 +225,10 @@ impl Worker {
             Found::Gone if live => return Command::Dissolve,
             Found::Gone => return self.read(Source::Live, now),
         };
-        if let Some(guard) = guard.as_ref().filter(|guard| self.guard_uid.as_ref() != Some(&guard.uid)) {
-            (self.guard_uid, self.memory) = (Some(guard.uid.clone()), Memory::default());
+        // A Guard that is yet to be made numbers its procedures afresh too. A cache may merely not have it yet.
+        let guard_uid = guard.as_ref().map(|guard| &guard.uid);
+        if self.guard_uid.as_ref() != guard_uid && (guard.is_some() || live) {
+            (self.guard_uid, self.memory) = (guard_uid.cloned(), Memory::default());
         }
         view.set_time(now);
         let step = match &guard {

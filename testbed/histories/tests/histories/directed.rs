@@ -217,3 +217,21 @@ fn only_a_later_go_renews_a_ledger() {
     };
     assert!(until(2).only_renews(&until(1)) && !until(1).only_renews(&until(2)));
 }
+
+#[test]
+fn a_new_guard_gives_no_pod_the_state_of_another() {
+    let mut stage = Stage::scaling_down(&["a"]);
+    stage.rules[0].max_unavailable = 2;
+    stage.cluster.edit_set(|set| set.replicas = 0);
+    let plugin = |_: &str, question: &Question| {
+        let Question::Prepare { departure, state } = question else { return say(Verdict::Done) };
+        let own = Bytes(departure.pod.name.clone().into());
+        assert!(state.is_empty() || *state == own, "{} is given {state:?}", departure.pod.name);
+        Answer { state: Some(own), ..say(Verdict::Wait) }
+    };
+    stage.deletes(&plugin);
+    stage.cluster.store(None);
+    stage.asked.clear();
+    stage.deletes(&plugin);
+    assert_eq!(stage.asked.len(), 2);
+}
