@@ -23,6 +23,8 @@ pub const NEEDS_HOST: &str = "offramp.dev/needs-host";
 pub(crate) const GUARDED: &str = "offramp.dev/guarded";
 /// On a claim that the host has made its namespace an owner of.
 pub(crate) const NAMESPACE_OWNER: &str = "offramp.dev/owned-by-namespace";
+/// Its value if the claim is still to go with its set.
+pub(crate) const UNTIL_SET_GOES: &str = "until-the-set-is-deleted";
 /// On a dry run that only tests the install.
 pub(crate) const PROBE: &str = "offramp.dev/probe";
 /// On the leader's own pod, where each new value shows how far the watch on pods has come.

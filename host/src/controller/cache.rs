@@ -19,6 +19,8 @@ pub struct Cache {
     /// The pods that a policy selects, and all pods of StatefulSets, Deployments and ReplicaSets.
     pub pods: HashMap<String, Arc<Pod>>,
     pub sets: HashMap<String, Arc<Set>>,
+    /// By name, the last state of each deleted set whose claims are yet to be seen to.
+    pub deleted_sets: HashMap<String, Arc<Set>>,
     /// The `rollingUpdate.maxUnavailable` of each set that has one, by its name.
     pub sets_own_budgets: HashMap<String, u32>,
     /// By name, and without their ReplicaSets.
@@ -98,6 +100,28 @@ impl Cache {
         self.replica_sets.get(&controller.uid).map_or(controller, |stored| &stored.workload)
     }
 
+    pub fn put_set(&mut self, mut set: Arc<Set>) {
+        if let Some(earlier) = self.sets.get(&set.name) {
+            Arc::make_mut(&mut set).follow(earlier);
+        }
+        self.sets.insert(set.name.clone(), set);
+    }
+
+    pub fn replace_sets(&mut self, sets: Vec<Arc<Set>>) {
+        let names: BTreeSet<&String> = sets.iter().map(|set| &set.name).collect();
+        for (name, set) in self.sets.extract_if(|name, _| !names.contains(name)).collect::<Vec<_>>() {
+            if self.has_anchors(&set) {
+                // A list does not say how it was deleted.
+                self.deleted_sets.insert(name, Arc::new(Set { orphans: true, ..Set::clone(&set) }));
+            }
+        }
+        sets.into_iter().for_each(|set| self.put_set(set));
+    }
+
+    pub fn has_anchors(&self, set: &Set) -> bool {
+        self.claims_of(set).any(|stored| stored.claim.anchor.is_hosts())
+    }
+
     pub fn put_claim(&mut self, claim: StoredClaim) {
         if let Some((stem, ordinal)) = split_ordinal(&claim.claim.name) {
             self.claims.entry(stem.into()).or_default().insert(ordinal, claim);
@@ -150,10 +174,14 @@ impl Cache {
         entry.selector().into_iter().chain(entry.earlier_selector()).any(|selector| parts.is_selected_by(selector))
     }
 
-    /// Whether any policy, in any mode, has something to say about this workload, or a pod of it is to be given back.
+    /// Whether any policy, in any mode, has something to say about this workload, or a pod or a claim is to be given back.
     pub fn is_of_interest(&self, owner: &Owner) -> bool {
         let mut entries = self.policies.values().filter(|entry| entry.concerns_workloads()).peekable();
         if owner.is_deployment() && self.owned.contains_key(&owner.uid) {
+            return true;
+        }
+        let has_anchors = || self.sets.get(&owner.name).is_some_and(|set| self.has_anchors(set));
+        if owner.is_stateful_set() && (self.deleted_sets.contains_key(&owner.name) || has_anchors()) {
             return true;
         }
         // A ReplicaSet that has not been seen yet may have a Deployment.
@@ -220,17 +248,12 @@ impl Cache {
         let rules = self.policies.iter().filter_map(rule).collect();
         let Parts { owner, set, deployment, pods } = parts;
         let claims = || set.iter().flat_map(|set| self.claims_of(set));
-        let ownership = |stored: &StoredClaim| Some((stored.claim.name.clone(), stored.owned_by_namespace?));
         let is_own = |(_, of): &&(String, String)| *of == owner.name;
         let mut view = View {
             now: crate::support::sync::now(),
             owner: owner.clone(),
             rules,
             claims: claims().map(|stored| stored.claim.clone()).collect(),
-            neighbours: Neighbours {
-                owned_by_namespace: claims().filter_map(ownership).collect(),
-                ..Default::default()
-            },
             released: self.tombstones.iter().filter(is_own).map(|(name, _)| name.clone()).collect(),
             set,
             deployment,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::tenant::{Scope, TenantState};
+use crate::config::names::guard_name;
 use crate::domain::model::{Deployment, Labels, Owner, POD_NAME_LABEL, Pod, Set};
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
 use crate::k8s::{Change, Feed, FeedKind, LeanPod, StoredClaim, convert};
@@ -116,19 +117,28 @@ fn on_sets(tenant: &TenantState, change: Change<(Option<u32>, Arc<Set>)>) {
     let (own_budget, changed, is_news) = match change {
         Change::All(sets) => {
             cache.sets_own_budgets = sets.iter().filter_map(|(own, set)| Some((set.name.clone(), (*own)?))).collect();
-            cache.sets = sets.into_iter().map(|(_, set)| (set.name.clone(), set)).collect();
+            cache.replace_sets(sets.into_iter().map(|(_, set)| set).collect());
+            let deleted: Vec<Owner> = cache.deleted_sets.values().map(|set| set.owner()).collect();
             drop(cache);
+            deleted.iter().for_each(|owner| tenant.touch(owner));
             return tenant.touch_all();
         }
         Change::Put((own_budget, set)) => {
-            let earlier = cache.sets.insert(set.name.clone(), set.clone());
-            (own_budget, set.clone(), earlier.is_none_or(|it| it.template_labels != set.template_labels))
+            let is_news = cache.sets.get(&set.name).is_none_or(|it| it.template_labels != set.template_labels);
+            cache.put_set(set.clone());
+            (own_budget, set, is_news)
         }
         Change::Gone((_, set)) => {
             cache.sets.remove(&set.name);
             (None, set, true)
         }
     };
+    // The worker of a set with a Guard may be anchoring a claim at this moment.
+    let has_guard = || tenant.context.guards.get(&tenant.namespace, &guard_name(&changed.owner())).is_some();
+    let is_deleted = changed.deleting || !cache.sets.contains_key(&changed.name);
+    if is_deleted && (cache.has_anchors(&changed) || !changed.claim_templates.is_empty() && has_guard()) {
+        cache.deleted_sets.insert(changed.name.clone(), changed.clone());
+    }
     if cache.sets_own_budgets.remove(&changed.name) != own_budget || is_news {
         tenant.report_due.notify_one();
     }

@@ -1,4 +1,4 @@
-//! Volume claims, with the marks that only the cluster's copy has.
+//! Volume claims, and the patches by which the host changes their owners and marks.
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{Namespace, PersistentVolumeClaim};
@@ -7,42 +7,59 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use super::{convert, timed};
-use crate::config::names::{GUARDED, NAMESPACE_OWNER};
-use crate::domain::model::Claim;
+use crate::config::names::{GUARDED, NAMESPACE_OWNER, UNTIL_SET_GOES};
+use crate::domain::model::{Anchor, Claim, KEPT, Owner, RELEASED};
+use crate::domain::plan::ClaimChange;
 
 pub struct StoredClaim {
     pub claim: Claim,
     pub is_labelled: bool,
-    /// Whether the host has made the namespace an owner. None if someone else has, which is not the host's to undo.
-    pub owned_by_namespace: Option<bool>,
 }
 
 impl StoredClaim {
     pub fn read(claim: PersistentVolumeClaim) -> Option<Self> {
-        let is_owned = claim.owner_references().iter().any(|owner| owner.kind == "Namespace");
-        let is_others = is_owned && !claim.annotations().contains_key(NAMESPACE_OWNER);
         let is_labelled = claim.labels().contains_key(GUARDED);
-        Some(Self { claim: convert::claim(claim)?, is_labelled, owned_by_namespace: (!is_others).then_some(is_owned) })
+        Some(Self { claim: convert::claim(claim)?, is_labelled })
     }
 }
 
-pub async fn owners_but(client: &Client, namespace: &str, claim: &str, kinds: &[&str]) -> Result<Vec<OwnerReference>> {
+/// The `metadata` of the merge patch that makes this change.
+pub async fn metadata_for(client: &Client, namespace: &str, claim: &str, change: &ClaimChange) -> Result<Value> {
+    let owners_but = |kinds| owners_but(client, namespace, claim, kinds);
+    Ok(match change {
+        ClaimChange::Release(uid) => json!({"annotations": {RELEASED: uid}}),
+        ClaimChange::Keep(mark) => json!({"annotations": {KEPT: mark}}),
+        ClaimChange::Detach => json!({"ownerReferences": owners_but(&["Pod"]).await?}),
+        ClaimChange::Attach { pod, uid } => {
+            let mut owners = owners_but(&["Pod", "StatefulSet"]).await?;
+            let controller = Some(!owners.iter().any(|owner| owner.controller == Some(true)));
+            let (api_version, kind, name, uid) = ("v1".into(), "Pod".into(), pod.clone(), uid.clone());
+            owners.push(OwnerReference { api_version, kind, name, uid, controller, ..Default::default() });
+            json!({"ownerReferences": owners})
+        }
+        ClaimChange::Anchor(Anchor::None) => {
+            json!({"ownerReferences": owners_but(&["Namespace"]).await?, "annotations": {NAMESPACE_OWNER: null}})
+        }
+        ClaimChange::Anchor(anchor) => {
+            let (mut owners, added) =
+                tokio::try_join!(owners_but(&["Namespace"]), namespace_reference(client, namespace))?;
+            owners.extend(added);
+            let mark = if *anchor == Anchor::UntilSetGoes { UNTIL_SET_GOES } else { "true" };
+            json!({"ownerReferences": owners, "annotations": {NAMESPACE_OWNER: mark}})
+        }
+        ClaimChange::HandBack(set) => {
+            let mut owners = owners_but(&["Pod", "StatefulSet", "Namespace"]).await?;
+            let Owner { api_version, kind, name, uid, .. } = set.clone();
+            owners.push(OwnerReference { api_version, kind, name, uid, ..Default::default() });
+            json!({"ownerReferences": owners, "annotations": {NAMESPACE_OWNER: null}})
+        }
+    })
+}
+
+async fn owners_but(client: &Client, namespace: &str, claim: &str, kinds: &[&str]) -> Result<Vec<OwnerReference>> {
     let api = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace);
     let claim = timed(api.get_metadata(claim)).await.context("cannot read it")?;
     Ok(claim.metadata.owner_references.into_iter().flatten().filter(|it| !kinds.contains(&&*it.kind)).collect())
-}
-
-/// The `metadata` that makes the namespace an owner of the claim, or takes that back.
-pub async fn namespace_owner_patch(client: &Client, namespace: &str, claim: &str, is_owner: bool) -> Result<Value> {
-    let added = async {
-        match is_owner {
-            true => namespace_reference(client, namespace).await,
-            false => Ok(None),
-        }
-    };
-    let (mut owners, added) = tokio::try_join!(owners_but(client, namespace, claim, &["Namespace"]), added)?;
-    owners.extend(added);
-    Ok(json!({"ownerReferences": owners, "annotations": {NAMESPACE_OWNER: is_owner.then_some("true")}}))
 }
 
 pub async fn namespace_reference(client: &Client, name: &str) -> Result<Option<OwnerReference>> {

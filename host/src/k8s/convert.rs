@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use super::LeanPod;
 pub use super::fields::owners;
 use super::fields::{count, count_of, time};
+use crate::config::names::{NAMESPACE_OWNER, UNTIL_SET_GOES};
 use crate::domain::model::*;
 
 const MAX_CONDITION_MESSAGE: usize = 1 << 10;
@@ -56,7 +57,11 @@ pub fn set(set: StatefulSet) -> Set {
     let strategy = spec.update_strategy.unwrap_or_default();
     let templates = spec.volume_claim_templates.into_iter().flatten();
     let retention = spec.persistent_volume_claim_retention_policy.unwrap_or_default();
+    // Another finalizer may outlast the collector's, which then no longer shows how the set was deleted.
+    let is_foreground = metadata.finalizers.iter().flatten().any(|it| it == "foregroundDeletion");
+    let has_orphan_finalizer = metadata.finalizers.iter().flatten().any(|it| it == "orphan");
     Set {
+        orphans: metadata.deletion_timestamp.is_some() && (has_orphan_finalizer || !is_foreground),
         name: metadata.name.unwrap_or_default(),
         uid: metadata.uid.unwrap_or_default(),
         generation: metadata.generation.unwrap_or_default(),
@@ -77,6 +82,8 @@ pub fn set(set: StatefulSet) -> Set {
         update_revision: status.update_revision.filter(|_| status.observed_generation == metadata.generation),
         claim_templates: templates.filter_map(|template| template.metadata.name).collect(),
         deletes_claims: retention.when_scaled.as_deref() == Some("Delete"),
+        takes_claims_along: retention.when_deleted.as_deref() == Some("Delete"),
+        watched: None,
     }
 }
 
@@ -110,7 +117,14 @@ pub fn claim(claim: core::PersistentVolumeClaim) -> Option<Claim> {
     let foreign_volume = spec
         .volume_name
         .is_some_and(|volume| !volume.is_empty() && metadata.uid.as_ref().is_none_or(|uid| !volume.contains(uid)));
+    let anchor = match annotations.get(NAMESPACE_OWNER).map(String::as_str) {
+        _ if !metadata.owner_references.iter().flatten().any(|owner| owner.kind == "Namespace") => Anchor::None,
+        None => Anchor::Foreign,
+        Some(UNTIL_SET_GOES) => Anchor::UntilSetGoes,
+        Some(_) => Anchor::Lasting,
+    };
     Some(Claim {
+        anchor,
         ordinal: split_ordinal(&name)?.1,
         name,
         version: metadata.resource_version.unwrap_or_default(),

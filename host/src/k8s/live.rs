@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::ListParams;
 use kube::{Api, Client};
 
 use super::{Guard, LeanPod, convert, timed};
-use crate::domain::model::{Owner, Pod, Selector, Set, sort_pods};
+use crate::domain::model::{Claim, Owner, Pod, Selector, Set, sort_pods};
 
 pub async fn guard(client: &Client, namespace: &str, name: &str) -> Result<Option<Guard>> {
     Ok(timed(Guard::api(client, Some(namespace)).get_opt(name)).await?.map(Guard::read))
@@ -23,6 +24,12 @@ pub async fn guards(client: &Client, namespace: &str) -> Result<Vec<Guard>> {
 
 pub async fn set(client: &Client, namespace: &str, name: &str) -> Result<Option<Set>> {
     Ok(timed(Api::<StatefulSet>::namespaced(client.clone(), namespace).get_opt(name)).await?.map(convert::set))
+}
+
+pub async fn claims(client: &Client, namespace: &str, set: &Set) -> Result<Vec<Claim>> {
+    let api = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace);
+    let all = timed(api.list(&ListParams::default())).await?.into_iter().filter_map(convert::claim);
+    Ok(all.filter(|claim| convert::is_claim_of(set, &claim.name)).collect())
 }
 
 pub async fn pod(client: &Client, namespace: &str, name: &str) -> Result<Option<Pod>> {

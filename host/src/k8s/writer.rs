@@ -4,15 +4,13 @@
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
-use super::claims::{namespace_owner_patch, owners_but};
-use super::{Guard, Leadership, LeanPod, StoredClaim, WatchHealth, code, is_stale, live, revive, timed};
+use super::{Guard, Leadership, LeanPod, StoredClaim, WatchHealth, claims, code, is_stale, live, revive, timed};
 use crate::config::names::{Install, guard_name};
-use crate::domain::model::{self, DETACHED, DeleteOptions, HASH_LABEL, KEPT, Ledger, Owner, Propagation, RELEASED};
+use crate::domain::model::{self, DETACHED, DeleteOptions, HASH_LABEL, Ledger, Owner, Propagation, RELEASED};
 use crate::domain::plan::{Action, ClaimChange};
 
 pub struct Writer {
@@ -144,10 +142,6 @@ impl Writer {
             Action::Claim { name, version, change } => {
                 return self.change_claim(namespace, name, version, change).await;
             }
-            Action::NamespaceOwner { claim, version, is_owner } => {
-                let metadata = namespace_owner_patch(&self.client, namespace, claim, *is_owner).await?;
-                return self.patch_claim(namespace, claim, version, metadata).await;
-            }
         }
         Ok(None)
     }
@@ -183,36 +177,7 @@ impl Writer {
         version: &str,
         change: &ClaimChange,
     ) -> Result<Option<StoredClaim>> {
-        let owners_but = |kinds| owners_but(&self.client, namespace, name, kinds);
-        let metadata = match change {
-            ClaimChange::Release(uid) => json!({"annotations": {RELEASED: uid}}),
-            ClaimChange::Keep(mark) => json!({"annotations": {KEPT: mark}}),
-            ClaimChange::Detach => json!({"ownerReferences": owners_but(&["Pod"]).await?}),
-            ClaimChange::Attach { pod, uid } => {
-                let mut owners = owners_but(&["Pod", "StatefulSet"]).await?;
-                let controller = Some(!owners.iter().any(|owner| owner.controller == Some(true)));
-                let (api_version, kind) = ("v1".into(), "Pod".into());
-                owners.push(OwnerReference {
-                    api_version,
-                    kind,
-                    name: pod.clone(),
-                    uid: uid.clone(),
-                    controller,
-                    ..Default::default()
-                });
-                json!({"ownerReferences": owners})
-            }
-        };
-        self.patch_claim(namespace, name, version, metadata).await
-    }
-
-    async fn patch_claim(
-        &self,
-        namespace: &str,
-        name: &str,
-        version: &str,
-        mut metadata: Value,
-    ) -> Result<Option<StoredClaim>> {
+        let mut metadata = claims::metadata_for(&self.client, namespace, name, change).await?;
         metadata["resourceVersion"] = version.into();
         let (api, patch) = (
             Api::<PersistentVolumeClaim>::namespaced(self.client.clone(), namespace),

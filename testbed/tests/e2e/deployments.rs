@@ -197,3 +197,23 @@ fn a_scale_down_gives_its_victim_back_if_no_other_pod_serves() {
     assert_eq!(app.lock().changes(&victim), ["POST /drain scale-down", "DELETE /drain scale-down"]);
     assert_eq!(bed.wait_for_pods("web", 1), [victim]);
 }
+
+#[test]
+fn the_restore_that_a_replacement_is_owed_does_not_undo_its_own_drain() {
+    let bed = Bed::start();
+    let (app, pods) = web(&bed, 2, json!({}), "maxUnavailable: 2");
+    bed.node.state().lingering.insert(pods[0].clone());
+    bed.kubectl(&format!("delete pod {} --wait=false", pods[0]));
+    let new = eventually("it is replaced", || bed.pods_of("web").into_iter().find(|pod| !pods.contains(pod)));
+    bed.wait_for_pods("web", 2);
+    app.lock().pod(&new).pending = 1;
+    bed.kubectl(&format!("annotate pod {new} controller.kubernetes.io/pod-deletion-cost=-1")).ok();
+    bed.scale_deployment("web", 1);
+    assert_held(&bed, &app, &new);
+
+    bed.node.state().lingering.clear();
+    bed.wait_for_status(&pods[0], "overtaken by its replacement's scale-down");
+    app.lock().pod(&new).pending = 0;
+    bed.wait_for_deployment("web");
+    assert_eq!(app.lock().changes(&new), ["POST /drain scale-down"]);
+}

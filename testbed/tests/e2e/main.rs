@@ -10,6 +10,7 @@ mod cluster_policies;
 mod confinement;
 mod contract;
 mod crashes;
+mod deleted_sets;
 mod deletion;
 mod deployment_rollouts;
 mod deployments;
@@ -117,6 +118,13 @@ fn config_map(name: &str, spec: &str) -> Value {
 fn apply(bed: &Bed, flags: &str, objects: &[Value]) -> offramp_testbed::Output {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     bed.kubectl_with(&format!("apply -f - {flags}"), list.to_string().as_bytes())
+}
+
+/// Waits until the namespace is the only owner of every claim.
+#[track_caller]
+fn wait_for_anchors(bed: &Bed) {
+    let claims = bed.names("persistentvolumeclaims");
+    eventually("the namespace owns the claims", || claims.iter().all(|claim| bed.claim_owners(claim) == ["Namespace"]));
 }
 
 fn plugin(name: &str) -> Vec<u8> {

@@ -6,14 +6,16 @@ use serde_json::json;
 
 use crate::{assert_held, drained};
 
-fn delete_when_scaled(bed: &Bed) {
-    let retention = json!({"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}});
+fn when_scaled(bed: &Bed, fate: &str) {
+    let retention = json!({"persistentVolumeClaimRetentionPolicy": {"whenScaled": fate}});
     bed.patch("statefulsets", "db", &json!({"spec": retention}));
 }
 
-/// The Guard notes the set's generation only while the set keeps its claims.
 fn wait_until_seen(bed: &Bed) {
-    eventually("the host has seen the change", || bed.get("guards", "db").unwrap()["status"]["retainingAt"].is_null());
+    let generation = bed.get("statefulsets", "db").unwrap()["metadata"]["generation"].take();
+    eventually("the host has seen the set", || {
+        bed.get("guards", "db").unwrap()["status"]["setGeneration"] == generation
+    });
 }
 
 #[test]
@@ -23,7 +25,7 @@ fn a_set_that_was_shut_down_keeps_its_volumes_when_it_is_told_to_delete_them_on_
     bed.lend("revive");
     bed.scale("db", 0);
     ["db-0", "db-1"].iter().for_each(|pod| drop(bed.wait_for_status(pod, "shut down")));
-    delete_when_scaled(&bed);
+    when_scaled(&bed, "Delete");
     wait_until_seen(&bed);
     assert!(bed.status_of("db-1").contains("shut down") && bed.names("pods").is_empty());
 
@@ -45,16 +47,14 @@ fn a_held_pod_keeps_the_volume_that_was_to_be_kept_when_it_left_the_range() {
         let mut bed = Bed::start();
         let app = drained(&bed, Set::new("db", 2).parallel(), "");
         app.lock().pod("db-1").pending = 1;
-        eventually("the host has seen the set", || {
-            !bed.get("guards", "db").unwrap()["status"]["retainingAt"].is_null()
-        });
+        wait_until_seen(&bed);
         if host_sees_it {
             bed.scale("db", 1);
             assert_held(&bed, &app, "db-1");
         }
         bed.kill_host();
         bed.scale("db", 1);
-        delete_when_scaled(&bed);
+        when_scaled(&bed, "Delete");
         eventually("the set's controller ties the claim to the pod", || bed.claim_owners("data-db-1") == ["Pod"]);
 
         bed.start_host();
@@ -63,4 +63,33 @@ fn a_held_pod_keeps_the_volume_that_was_to_be_kept_when_it_left_the_range() {
         eventually("the claim is safe from the collector", || bed.claim_owners("data-db-1").is_empty());
         assert!(bed.has_claim("data-db-1"));
     }
+}
+
+#[test]
+fn a_retain_that_no_host_saw_keeps_the_volume() {
+    let mut bed = Bed::start();
+    drained(&bed, Set::new("db", 2).deleting_claims(), "");
+    wait_until_seen(&bed);
+    bed.kill_host();
+    when_scaled(&bed, "Retain");
+    bed.scale("db", 1);
+    when_scaled(&bed, "Delete");
+    bed.start_host();
+    bed.wait_for_event("the claims of db-1 will be kept");
+    bed.wait_until_settled("db");
+    eventually("the claim is safe from the collector", || bed.claim_owners("data-db-1").is_empty());
+    assert!(bed.has_claim("data-db-1"));
+}
+
+#[test]
+fn changes_that_come_faster_than_the_host_plans_are_no_gap() {
+    let bed = Bed::start();
+    let app = drained(&bed, Set::new("db", 5).parallel().deleting_claims(), "");
+    // A call that hangs keeps the worker from looking.
+    app.lock().pod("db-4").hang = true;
+    bed.scale("db", 4);
+    eventually("it is being asked", || !app.lock().calls.is_empty());
+    (1..4).rev().for_each(|replicas| bed.scale("db", replicas));
+    app.lock().pod("db-4").hang = false;
+    eventually("the drained claims have gone", || (1..5).all(|n| !bed.has_claim(&format!("data-db-{n}"))));
 }

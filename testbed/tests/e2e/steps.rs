@@ -156,3 +156,20 @@ fn a_policy_with_no_order_leaves_the_leader_last() {
     bed.wait_until_settled("db");
     assert_eq!(bed.departures(), ["db-1", "db-0", "db-2"]);
 }
+
+#[test]
+fn a_pod_that_either_of_two_policies_puts_last_goes_last() {
+    let bed = Bed::start();
+    bed.deploy(Set::new("db", 4).parallel(), Workers::default());
+    let policy = |order: &str| {
+        let prepare = "prepare: [{http: {port: 8080, path: /status}}]";
+        let rest = "module: bundled:steps\nselector: {matchLabels: {app: db}}\nallow: {ports: [8080]}";
+        format!("{rest}\nsettings:\n  {prepare}\n  order:\n    last: {order}\n")
+    };
+    bed.protect("db", &policy("pod.name == 'db-3'"));
+    bed.policy("backup", &policy("pod.name == 'db-2'"));
+    eventually("both have a say", || bed.get("guards", "db").unwrap()["status"]["policyNames"] == "backup,db");
+    bed.set_image("db", "v2");
+    bed.wait_until_settled("db");
+    assert_eq!(bed.departures()[..2], ["db-1", "db-0"]);
+}

@@ -4,7 +4,7 @@ use offramp_testbed::workloads::Set;
 use offramp_testbed::{Bed, ControlPlane, Setup, eventually};
 use serde_json::json;
 
-use crate::{assert_held, drained};
+use crate::{assert_held, drained, wait_for_anchors};
 
 /// The second is only queued.
 const HELD_CLAIMS: [&str; 2] = ["data-db-2", "data-db-1"];
@@ -52,11 +52,23 @@ fn deleting_the_manifests_during_a_held_scale_down_keeps_the_claims() {
 }
 
 #[test]
-fn a_scale_down_that_is_called_off_gives_its_claims_back() {
+fn a_scale_down_that_is_called_off_takes_its_claims_from_their_pods() {
     let bed = Bed::start();
     hold_a_scale_down(&bed);
     bed.scale("db", 3);
-    eventually("they have no owner", || HELD_CLAIMS.iter().all(|claim| bed.claim_owners(claim).is_empty()));
+    wait_for_anchors(&bed);
+}
+
+#[test]
+fn deleting_the_manifests_after_a_scale_down_that_no_host_saw_keeps_the_claims() {
+    let mut bed = Bed::with(Setup { plane: Some(ControlPlane::start()), cluster_wide: true, ..Setup::default() });
+    drained(&bed, Set::new("db", 3).parallel().deleting_claims(), "");
+    wait_for_anchors(&bed);
+    bed.kill_host();
+    bed.scale("db", 1);
+    bed.wait_for_refusal("db");
+    bed.plane.kubectl(&["delete", "--ignore-not-found", "-f-"], bed.manifests.as_bytes()).ok();
+    assert_claims_outlive_their_pods(&bed);
 }
 
 #[test]
@@ -83,7 +95,9 @@ fn the_documented_way_finishes_when_apps_will_neither_drain_nor_undo() {
 #[test]
 fn release_all_keeps_the_claims_of_a_scale_down_that_no_host_has_seen() {
     let mut bed = Bed::with(Setup { plane: Some(ControlPlane::start()), cluster_wide: true, ..Setup::default() });
-    drained(&bed, Set::new("db", 3).parallel().deleting_claims(), "");
+    // The claims of such a set have no second owner ahead of time.
+    let retention = json!({"whenScaled": "Delete", "whenDeleted": "Delete"});
+    drained(&bed, Set::new("db", 3).parallel().spec("persistentVolumeClaimRetentionPolicy", retention), "");
     bed.kill_host();
     bed.scale("db", 1);
     bed.wait_for_refusal("db");

@@ -7,9 +7,9 @@ use futures::{StreamExt, stream};
 use tokio::sync::Notify;
 
 use super::announce::{announce, log_departures};
-use super::handover;
 use super::observe::Observing;
 use super::read::{self, Reading};
+use super::{deleted_set, handover};
 use crate::controller::cache::Unguarded;
 use crate::controller::sharing;
 use crate::controller::tenant::TenantState;
@@ -68,6 +68,7 @@ struct Driver<'a> {
 
 impl Driver<'_> {
     async fn work(&mut self, worker: &mut Worker, observing: &mut Observing) -> Rest {
+        deleted_set::settle_claims(self.tenant, self.owner).await;
         let unguarded = self.tenant.context.guards.get(&self.tenant.namespace, self.name).is_none();
         if unguarded && !lock(&self.tenant.cache).is_of_interest(self.owner) {
             return Rest::Done;

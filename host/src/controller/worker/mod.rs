@@ -2,6 +2,7 @@
 //! reads, writes and asks as it is told, and says what came of it.
 
 mod announce;
+mod deleted_set;
 mod drive;
 mod handover;
 mod observe;

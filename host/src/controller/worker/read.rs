@@ -64,7 +64,7 @@ fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup 
     }
 }
 
-fn judge(tenant: &TenantState, guard: Option<&Guard>, parts: Parts) -> Found {
+fn judge(tenant: &TenantState, guard: Option<&Guard>, mut parts: Parts) -> Found {
     if !tenant.sees_workloads() {
         return Found::Behind;
     }
@@ -82,6 +82,13 @@ fn judge(tenant: &TenantState, guard: Option<&Guard>, parts: Parts) -> Found {
     let listed = guard.map_or(&[][..], |guard| &guard.ledger.policies);
     if cache.is_unsettled(listed) {
         return Found::Undecided;
+    }
+    if let Some((set, watched)) = parts.set.as_mut().zip(cache.sets.get(&parts.owner.name)) {
+        // Only the watch can show that the changes in between were no gap.
+        if set.deletes_claims && set.uid == watched.uid && !(0..=1).contains(&(set.generation - watched.generation)) {
+            return Found::Behind;
+        }
+        Arc::make_mut(set).follow(watched);
     }
     let mut view = cache.view(parts, listed, context.writer.paused);
     guard.iter().for_each(|guard| keep_shared_budgets(&mut view.rules, guard));

@@ -40,9 +40,9 @@ pub struct Ledger {
     /// For each ordinal that is being scaled down, whether its claims are to be kept or deleted.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub surplus: BTreeMap<u32, ClaimFate>,
-    /// The set's generation when it was last seen with `whenScaled: Retain`. A gap shows changes that the host missed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub retaining_at: Option<i64>,
+    /// The set's generation when those fates were last settled. A gap shows changes that the host missed.
+    #[serde(alias = "retainingAt", skip_serializing_if = "Option::is_none")]
+    pub set_generation: Option<i64>,
     /// Policies whose ConfigMaps are being written, and until when the pods are held for each.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub expected: BTreeMap<String, Time>,
@@ -142,7 +142,7 @@ impl Ledger {
     /// The ledger as a new owner of the same name takes it over. The new one has lost no ordinals.
     pub fn inherited(&self) -> Self {
         // Its generations start afresh, so any number of changes may have been missed.
-        Self { members: BTreeSet::new(), retaining_at: self.retaining_at.map(|_| -1), ..self.clone() }
+        Self { members: BTreeSet::new(), set_generation: Some(-1), ..self.clone() }
     }
 
     /// Whether `earlier` became this by no more than its "go"s being given again.

@@ -1,6 +1,6 @@
 //! What the cluster's other actors mean for one workload.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Labels, Pod, ProcedureRecord, Selector};
@@ -14,8 +14,6 @@ pub struct Neighbours {
     pub pdbs: Vec<Arc<Pdb>>,
     /// The procedures of the namespace's other workloads, each with its pod. One PDB may cover several workloads.
     pub departures: Vec<(ProcedureRecord, Arc<Pod>)>,
-    /// The claims whose owners the host may change, by name, and whether it has made their namespace one.
-    pub owned_by_namespace: BTreeMap<String, bool>,
 }
 
 /// A PodDisruptionBudget, as its controller last counted it.

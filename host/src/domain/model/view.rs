@@ -120,6 +120,21 @@ pub struct Set {
     pub claim_templates: Vec<String>,
     /// `whenScaled: Delete`.
     pub deletes_claims: bool,
+    /// `whenDeleted: Delete`.
+    pub takes_claims_along: bool,
+    /// It is being deleted, and may leave its dependants behind.
+    pub orphans: bool,
+    /// None if this generation is the first that a watch has shown, or the first after a gap.
+    pub watched: Option<Watched>,
+}
+
+/// What a watch that missed no generation has shown of a set that now deletes claims on scale-down.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Watched {
+    /// Every generation from this one on has had `whenScaled: Delete`.
+    pub since: i64,
+    /// Each was in range just before one of those generations.
+    pub ordinals: Range<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -149,6 +164,34 @@ impl Set {
             Cause::ScaleDown if self.deletes_claims => ClaimFate::Deleted,
             _ => ClaimFate::Kept,
         }
+    }
+
+    /// Carries on what the watch has shown, from the last state in which it showed the set.
+    pub fn follow(&mut self, earlier: &Self) {
+        let (range, known) = (earlier.range(), earlier.watched.as_ref());
+        self.watched = match self.generation.saturating_sub(earlier.generation) {
+            _ if self.uid != earlier.uid => None,
+            0 => known.cloned(),
+            1 if earlier.deletes_claims => {
+                let adjoins = |it: &&Range<u32>| it.start <= range.end && range.start <= it.end;
+                let before = known.map(|it| &it.ordinals).filter(adjoins).unwrap_or(&range);
+                let ordinals = before.start.min(range.start)..before.end.max(range.end);
+                Some(Watched { since: earlier.deletes_since(), ordinals })
+            }
+            1 => Some(Watched { since: self.generation, ordinals: range }),
+            _ => None,
+        };
+    }
+
+    fn deletes_since(&self) -> i64 {
+        self.watched.as_ref().map_or(self.generation, |watched| watched.since)
+    }
+
+    /// Whether no `whenScaled: Retain` can have gone unseen since the ordinal was in range, or since generation `seen`.
+    pub fn has_kept_deleting(&self, ordinal: u32, seen: Option<i64>) -> bool {
+        self.deletes_claims
+            && (seen.is_some_and(|seen| self.deletes_since() <= seen.saturating_add(1))
+                || self.watched.as_ref().is_some_and(|watched| watched.ordinals.contains(&ordinal)))
     }
 
     /// Whether the set's controller would replace this pod for a newer template.
@@ -187,6 +230,25 @@ pub struct Claim {
     pub blocks_owner: bool,
     pub released: Option<String>,
     pub kept: Option<String>,
+    pub anchor: Anchor,
+}
+
+/// Whether the namespace is an owner of a claim, which keeps the garbage collector from it with no gate and no host.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Anchor {
+    #[default]
+    None,
+    Lasting,
+    /// The claim is still to go when its set is deleted.
+    UntilSetGoes,
+    /// Someone else has made it one, which is not the host's to undo.
+    Foreign,
+}
+
+impl Anchor {
+    pub fn is_hosts(self) -> bool {
+        matches!(self, Self::Lasting | Self::UntilSetGoes)
+    }
 }
 
 /// A policy, as it bears on one workload.

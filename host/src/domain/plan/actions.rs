@@ -10,15 +10,16 @@ use crate::domain::model::*;
 impl Planner<'_> {
     /// A delete comes first, while its "go" is fresh. An action that has failed waits out its pause, so that it cannot
     /// keep the others from their turn.
-    pub fn next_action(&self) -> Option<Action> {
+    pub fn next_of(&self, actions: Vec<Action>) -> Option<Action> {
         let is_due =
             |action: &Action| self.memory.failure_of(action).is_none_or(|failed| self.reached(failed.again_at));
         let rank = |action: &Action| (!matches!(action, Action::Delete { .. }), self.memory.has_failed(action));
-        self.actions().into_iter().filter(is_due).min_by_key(rank)
+        actions.into_iter().filter(is_due).min_by_key(rank)
     }
 
     pub fn actions(&self) -> Vec<Action> {
-        let of_claim = |claim| self.claim_action(claim).or_else(|| self.namespace_owner_action(claim));
+        let anchor = |claim| self.anchor_action(claim).filter(|_| !self.is_precaution(claim));
+        let of_claim = |claim| self.claim_action(claim).or_else(|| anchor(claim));
         let mut actions: Vec<Action> = self.view.claims.iter().filter_map(of_claim).collect();
         actions.extend(self.at_work().filter_map(|procedure| match self.paused_by() {
             None => self.procedure_action(procedure),
@@ -29,6 +30,12 @@ impl Planner<'_> {
         actions.extend(self.reattachments());
         actions.extend(self.trials.iter().chain(&self.detaching).cloned());
         actions
+    }
+
+    /// A large set has many of these, so no pod and no question waits for them.
+    pub fn precautions(&self) -> Vec<Action> {
+        let claims = self.view.claims.iter().filter(|claim| self.is_precaution(claim));
+        claims.filter_map(|claim| self.anchor_action(claim)).collect()
     }
 
     fn procedure_action(&self, procedure: &Procedure) -> Option<Action> {

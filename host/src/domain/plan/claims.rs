@@ -93,6 +93,6 @@ fn attach(pod: &Pod) -> ClaimChange {
     ClaimChange::Attach { pod: pod.name.clone(), uid: pod.uid.clone() }
 }
 
-fn change(claim: &Claim, change: ClaimChange) -> Action {
+pub fn change(claim: &Claim, change: ClaimChange) -> Action {
     Action::Claim { name: claim.name.clone(), version: claim.version.clone(), change }
 }

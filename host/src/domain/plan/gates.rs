@@ -23,6 +23,10 @@ pub fn expect_policy(view: &View, ledger: &Ledger, policy: &ListedPolicy, refusa
     planner.ledger.holds_surplus |= policy.holds_deployments && view.owner.has_replica_sets();
     planner.ledger.selectors.clear();
     planner.fill_gates();
+    // A scale-down in the same apply comes before any watch has seen the set.
+    if ledger.policies.is_empty() && ledger.set_generation.is_none() {
+        planner.note_retention();
+    }
     // The view has only the pods that this policy selects.
     let unlisted: Vec<String> = ledger.gates.pods.iter().filter(|name| view.pod(name).is_none()).cloned().collect();
     planner.ledger.gates.pods.extend(unlisted);

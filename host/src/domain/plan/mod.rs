@@ -5,6 +5,7 @@
 
 mod actions;
 mod admission;
+mod anchors;
 mod asks;
 mod ballot;
 mod budget;
@@ -22,7 +23,6 @@ mod kind;
 mod lost;
 mod marks;
 mod memory;
-mod namespace_owner;
 mod order;
 mod overdue;
 mod pass;
@@ -48,6 +48,7 @@ mod votes;
 mod windows;
 
 pub use admission::{Admission, LeaveRequest, admit, has_pass, is_hosts_delete};
+pub use anchors::{hand_back, set_free};
 pub use claims::unblock_claims;
 pub use forecast::{departure_of, due, held_pod, reattachments, repair_checks, surplus_pods};
 pub use gates::expect_policy;

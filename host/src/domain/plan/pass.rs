@@ -1,7 +1,7 @@
 //! One planning pass, in order. It brings the ledger up to date, and acts only on a ledger that is already stored.
 
 use super::planner::Planner;
-use super::{Memory, Step};
+use super::{Action, Memory, Step};
 use crate::domain::model::{Ledger, View};
 
 /// The next step for a workload. `stored` is None if it has no Guard yet.
@@ -13,7 +13,7 @@ pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
     planner.settle_shared_budgets();
     let has_detached_pods = view.pods.iter().any(|pod| pod.is_staying() && pod.is_detached());
     if stored.is_none() && planner.ledger.policies.is_empty() && !has_detached_pods {
-        return Step::Rest(None);
+        return planner.act_or_rest(planner.stray_anchors());
     }
     planner.note_members();
     planner.note_retention();
@@ -36,7 +36,7 @@ pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
     if stored != Some(&ledger) {
         return Step::Store { ledger, notices: planner.notices };
     }
-    if let Some(action) = planner.next_action() {
+    if let Some(action) = planner.next_of(planner.actions()) {
         return Step::Act(action);
     }
     let has_no_policy = ledger.policies.is_empty() && ledger.expected.is_empty();
@@ -45,11 +45,15 @@ pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
     }
     match planner.next_round() {
         Some(round) => Step::Ask(round),
-        None => Step::Rest(planner.wake.get()),
+        None => planner.act_or_rest(planner.precautions()),
     }
 }
 
 impl Planner<'_> {
+    fn act_or_rest(&self, actions: Vec<Action>) -> Step {
+        self.next_of(actions).map_or_else(|| Step::Rest(self.wake.get()), Step::Act)
+    }
+
     fn advance_procedures(&mut self) {
         // Newest first, so that an overtaken procedure sees what became of the one that overtook it.
         for index in (0..self.procedures.len()).rev() {

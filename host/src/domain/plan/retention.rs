@@ -1,8 +1,9 @@
 //! Which surplus ordinals lose their claims. Kubernetes alone would have settled that at the moment when the ordinal
 //! left the range, so a claim that it would have kept then is kept for good, however long the pod is held.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::Notice;
 use super::planner::Planner;
 use super::procedure::Procedure;
 use crate::domain::model::*;
@@ -15,20 +16,39 @@ impl Planner<'_> {
             return;
         }
         if fate == ClaimFate::None || !self.ledger.gates.holds {
-            (self.ledger.surplus, self.ledger.retaining_at) = Default::default();
+            (self.ledger.surplus, self.ledger.set_generation) = Default::default();
             return;
         }
-        // Changes that the host did not see may have scaled the set down before they made it delete claims.
-        let missed_changes =
-            self.ledger.retaining_at.zip(generation).is_some_and(|(seen, now)| now.saturating_sub(seen) > 1);
         // Whoever deletes the Guard erases the fates.
-        let deletes = fate == ClaimFate::Deleted && !missed_changes && !self.has_forgotten_kept_claims();
-        let fate_of = |ordinal| match deletes && self.would_lose_claims(ordinal) {
+        let deletes = fate == ClaimFate::Deleted && !self.has_forgotten_kept_claims();
+        let fate_of = |ordinal| match deletes && self.has_no_gap(ordinal) && self.would_lose_claims(ordinal) {
             true => (ordinal, ClaimFate::Deleted),
             false => (ordinal, ClaimFate::Kept),
         };
-        self.ledger.surplus = self.surplus_ordinals().into_iter().map(fate_of).collect();
-        self.ledger.retaining_at = generation.filter(|_| fate == ClaimFate::Kept);
+        let fates: BTreeMap<u32, ClaimFate> = self.surplus_ordinals().into_iter().map(fate_of).collect();
+        for (ordinal, _) in fates.iter().filter(|(_, noted)| fate == ClaimFate::Deleted && **noted == ClaimFate::Kept) {
+            self.announce_spared(*ordinal);
+        }
+        (self.ledger.surplus, self.ledger.set_generation) = (fates, generation);
+    }
+
+    /// Changes that the host did not see may have scaled the set down while it kept its claims.
+    fn has_no_gap(&self, ordinal: u32) -> bool {
+        let seen = self.ledger.set_generation;
+        // A Guard of an earlier release has its fates, and no generation.
+        self.kind.has_kept_deleting(ordinal, seen) || seen.is_none() && self.ledger.surplus.contains_key(&ordinal)
+    }
+
+    fn announce_spared(&mut self, ordinal: u32) {
+        let is_news = self.ledger.surplus.get(&ordinal) != Some(&ClaimFate::Kept);
+        if is_news && self.view.claims_of(Some(ordinal)).any(|claim| !claim.terminating) {
+            let pod = self.view.pod_name(ordinal);
+            let message = format!(
+                "the claims of {pod} will be kept, since the host did not see that they were due to go when it left the range"
+            );
+            let uid = self.view.pod_at(ordinal).map(|pod| pod.uid.clone()).unwrap_or_default();
+            self.notices.push(Notice { pod: Some((pod, uid)), warning: false, kind: "ClaimsKept", message });
+        }
     }
 
     /// Those that have a pod, or that are yet to be accounted for.

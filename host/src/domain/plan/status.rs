@@ -148,6 +148,7 @@ impl Planner<'_> {
         let actions = self
             .actions()
             .into_iter()
+            .chain(self.precautions())
             .filter(|action| !matches!(action, Action::Revive { .. } | Action::TryDelete { .. }));
         let refused = actions.filter_map(|action| {
             self.memory.failure_of(&action).map(|failed| format!("cannot {action}: {}", failed.error))

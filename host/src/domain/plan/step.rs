@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::domain::model::{Cause, DeleteOptions, Ledger, Owner, Question, Time};
+use crate::domain::model::{Anchor, Cause, DeleteOptions, Ledger, Owner, Question, Time};
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "Only one exists at a time.")]
@@ -70,12 +70,6 @@ pub enum Action {
         version: String,
         change: ClaimChange,
     },
-    /// Make the namespace an owner of the claim, or take that back.
-    NamespaceOwner {
-        claim: String,
-        version: String,
-        is_owner: bool,
-    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,6 +82,10 @@ pub enum ClaimChange {
     Detach,
     /// Set or remove the mark that its ordinal is not to be brought back.
     Keep(Option<String>),
+    /// Make the namespace an owner, or take that back.
+    Anchor(Anchor),
+    /// Leave it to this set, which is being deleted, in place of its pod and its namespace.
+    HandBack(Owner),
 }
 
 impl Action {
@@ -112,9 +110,7 @@ impl Action {
             Self::Reattach { pod, uid, to, .. } => {
                 (pod, uid.clone(), "Reattached", format!("gave {pod} back to ReplicaSet {}", to.name))
             }
-            Self::TryDelete { .. } | Self::Label { .. } | Self::Claim { .. } | Self::NamespaceOwner { .. } => {
-                return None;
-            }
+            Self::TryDelete { .. } | Self::Label { .. } | Self::Claim { .. } => return None,
         };
         Some(Notice { pod: Some((pod.clone(), uid)), warning: false, kind, message })
     }
@@ -134,7 +130,9 @@ impl fmt::Display for Action {
             Self::Claim { name, change: ClaimChange::Release(_), .. } => write!(f, "release claim {name}"),
             Self::Claim { name, change: ClaimChange::Detach, .. } => write!(f, "detach claim {name}"),
             Self::Claim { name, change: ClaimChange::Keep(_), .. } => write!(f, "mark claim {name}"),
-            Self::NamespaceOwner { claim, .. } => write!(f, "change the owners of claim {claim}"),
+            Self::Claim { name, change: ClaimChange::Anchor(_) | ClaimChange::HandBack(_), .. } => {
+                write!(f, "change the owners of claim {name}")
+            }
         }
     }
 }

@@ -14,11 +14,15 @@ impl Cluster {
         self.pods.iter().find(|pod| pod.ordinal == Some(ordinal))
     }
 
-    /// One step of the workload's controller. Returns what it did, if anything.
+    /// One step of the controllers that deletes no claim. Returns what it did, if anything.
     pub fn reconcile(&mut self) -> Option<String> {
-        if self.rolling.is_some() {
-            return self.reconcile_deployment();
+        match self.rolling {
+            Some(_) => self.reconcile_deployment(),
+            None => self.drop_dead_owner().or_else(|| self.reconcile_set()),
         }
+    }
+
+    fn reconcile_set(&mut self) -> Option<String> {
         if self.set.update_revision.is_none() {
             self.set.update_revision = Some(self.counters.latest_revision.clone());
             return Some(String::new());
@@ -96,14 +100,24 @@ impl Cluster {
         true
     }
 
+    fn hangs_on_a_dead_pod(&self, claim: &Claim) -> bool {
+        claim.pod_owner.as_ref().is_some_and(|uid| !self.pods.iter().any(|pod| pod.uid == *uid))
+    }
+
     /// One step of the garbage collector. Returns the claim that it deleted.
     pub fn collect(&mut self) -> Option<Claim> {
         let gated = self.guard.as_ref().is_some_and(|ledger| ledger.gates.holds);
-        let orphaned =
-            |claim: &Claim| claim.pod_owner.as_ref().is_some_and(|uid| !self.pods.iter().any(|pod| pod.uid == *uid));
-        let at =
-            self.claims.iter().position(|claim| orphaned(claim) && (!gated || claim.released == claim.pod_owner))?;
+        let may_go = |claim: &Claim| claim.anchor == Anchor::None && (!gated || claim.released == claim.pod_owner);
+        let at = self.claims.iter().position(|claim| self.hangs_on_a_dead_pod(claim) && may_go(claim))?;
         Some(self.claims.remove(at))
+    }
+
+    /// From a claim that has another owner, the collector only takes the dead one.
+    fn drop_dead_owner(&mut self) -> Option<String> {
+        let at =
+            self.claims.iter().position(|claim| claim.anchor != Anchor::None && self.hangs_on_a_dead_pod(claim))?;
+        (self.claims[at].pod_owner, self.claims[at].version) = (None, self.next_serial());
+        Some(String::new())
     }
 
     pub fn create(&mut self, ordinal: u32) {

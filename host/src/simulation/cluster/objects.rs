@@ -167,8 +167,10 @@ impl Cluster {
     }
 
     pub fn edit_set(&mut self, edit: impl FnOnce(&mut Set)) {
+        let earlier = self.set.clone();
         edit(&mut self.set);
         self.set.generation += 1;
+        self.set.follow(&earlier);
         self.set.update_revision = None;
     }
 
@@ -284,7 +286,6 @@ impl Cluster {
             }
             Action::Revive { pod, .. } if self.pod(pod).is_some() => return Err(conflict("the pod exists")),
             Action::Revive { ordinal, .. } => self.create(*ordinal),
-            Action::NamespaceOwner { .. } => return Err(Failure::Other("this cluster has no namespaces".into())),
             Action::Claim { name, version, change } => {
                 let next = self.next_serial();
                 let claim = self.claims.iter_mut().find(|claim| claim.name == *name && claim.version == *version);
@@ -294,6 +295,8 @@ impl Cluster {
                     ClaimChange::Release(uid) => claim.released = Some(uid),
                     ClaimChange::Detach => claim.pod_owner = None,
                     ClaimChange::Keep(mark) => claim.kept = mark,
+                    ClaimChange::Anchor(anchor) => claim.anchor = anchor,
+                    ClaimChange::HandBack(_) => (claim.pod_owner, claim.anchor) = (None, Anchor::None),
                 }
                 claim.version = next;
             }

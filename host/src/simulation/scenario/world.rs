@@ -13,7 +13,7 @@ use super::timeline::{Timeline, heading};
 use crate::config::policy::{Mode, Target};
 use crate::controller::{Looker, Observer};
 use crate::domain::model::*;
-use crate::domain::plan::{Action, Notice, SOONEST_RETRY};
+use crate::domain::plan::{Action, ClaimChange, Notice, SOONEST_RETRY};
 use crate::domain::worker::{Command, Event, Worker};
 use crate::plugin::sandbox::{Call, Policy, Sandbox};
 use crate::simulation::cluster::Cluster;
@@ -174,7 +174,7 @@ impl World<'_> {
             self.state.deleted.push(pod.clone());
         }
         // The host's own bookkeeping would only clutter the timeline.
-        if !matches!(action, Action::TryDelete { .. })
+        if !matches!(action, Action::TryDelete { .. } | Action::Claim { change: ClaimChange::Anchor(_), .. })
             && !matches!(action, Action::Label { labels, .. } if labels.is_empty())
         {
             self.note(format!("the host acts: {action}"));

@@ -157,15 +157,7 @@ impl World {
         match choice {
             0..5 => self.edit(|cluster| cluster.edit_set(|set| set.replicas = replicas)),
             5 => self.edit(|cluster| cluster.edit_set(|set| set.first_ordinal = first)),
-            6..8 => {
-                // Only the Guard can remember that the set kept its claims for a while.
-                if !self.cluster.set.deletes_claims
-                    && self.cluster.guard.as_ref().is_none_or(|it| it.retaining_at.is_none())
-                {
-                    self.oracle.plain_collected(0..=5);
-                }
-                self.edit(|cluster| cluster.edit_set(|set| set.deletes_claims ^= true));
-            }
+            6..8 => self.edit(|cluster| cluster.edit_set(|set| set.deletes_claims ^= true)),
             _ => self.edit(|cluster| cluster.change_template(revision.into())),
         }
     }

@@ -4,6 +4,7 @@ mod order;
 mod recreate;
 mod replacements;
 mod stage;
+mod volumes;
 
 use stage::{Stage, agreeable, say};
 
@@ -157,7 +158,7 @@ fn a_go_that_is_always_too_old_to_act_on_is_reported() {
 
 #[test]
 fn claims_that_were_to_be_kept_stay_kept_when_the_ledger_loses_that() {
-    let as_release_0_1 = |ledger| Some(Ledger { surplus: Default::default(), retaining_at: None, ..ledger });
+    let as_release_0_1 = |ledger| Some(Ledger { surplus: Default::default(), set_generation: None, ..ledger });
     for rewrite in [as_release_0_1, |_| None] {
         let mut stage = Stage::scaling_down(&["a"]);
         stage.cluster.edit_set(|set| set.deletes_claims = false);

@@ -82,6 +82,8 @@ impl Host {
             self.world.changed();
         }
         self.world.pass(outage - before);
+        // What its watch had shown died with it.
+        self.world.cluster.set.watched = None;
     }
 
     fn cleared_pod(&self) -> Option<String> {
@@ -301,9 +303,9 @@ fn policy(query: &Query) -> usize {
 }
 
 fn describe(ledger: Option<&Ledger>) -> String {
-    let Some(Ledger { procedures, queue, members, surplus, retaining_at, .. }) = ledger else {
+    let Some(Ledger { procedures, queue, members, surplus, set_generation, .. }) = ledger else {
         return "dissolve".into();
     };
     let procedures: Vec<_> = procedures.iter().map(|p| (&p.uid, p.cause, p.phase, &p.status)).collect();
-    format!("store {procedures:?} {queue:?} members {members:?} {surplus:?} retaining at {retaining_at:?}")
+    format!("store {procedures:?} {queue:?} members {members:?} {surplus:?} at {set_generation:?}")
 }

@@ -338,6 +338,10 @@ impl Oracle {
             assert!(!is_marked && !apps.is_drained(&pod.uid), "promise 4: {} was never undone", pod.uid);
         }
         assert!(cluster.claims.iter().all(|claim| claim.pod_owner.is_none()), "a claim is left to the gate for good");
+        for claim in cluster.claims.iter().filter(|claim| ordinals.contains(&claim.ordinal)) {
+            let is_exposed = cluster.set.deletes_claims && !cluster.set.takes_claims_along;
+            assert_eq!(claim.anchor.is_hosts(), is_exposed, "{} has the wrong owners", claim.name);
+        }
         std::mem::take(&mut self.seen)
     }
 }

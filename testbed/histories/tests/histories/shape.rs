@@ -25,10 +25,10 @@ pub struct Policy {
 }
 
 impl Shape {
-    pub fn draw(random: &mut Rng) -> Self {
+    pub fn draw(random: &mut Rng, seed: u64) -> Self {
         let max_unavailable = if random.u8(..4) == 0 { 2 } else { 1 };
         Self {
-            set: set(random),
+            set: Set { takes_claims_along: seed % 2 == 1, ..set(random) },
             policies: (0..random.u32(1..=2)).map(|n| policy(random, n, max_unavailable + n)).collect(),
             latency: *random.choice(&[5, 5, 50, 50, 600, 800, 2000]).unwrap(),
             drain_makes_unready: random.u8(..5) == 0,

@@ -46,7 +46,7 @@ pub struct World {
 impl World {
     pub fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let shape = Shape::draw(&mut random);
+        let shape = Shape::draw(&mut random, seed);
         let template = Pod { containers: vec![Container::default()], ..Pod::default() };
         let mut cluster = Cluster::new(shape.set.clone(), template, Time(0));
         for ordinal in shape.set.range() {

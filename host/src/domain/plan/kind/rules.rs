@@ -40,6 +40,16 @@ pub trait Kind<'a> {
     /// What its spec now says of the claims of a pod that is scaled down.
     fn surplus_claims(&self) -> ClaimFate;
 
+    /// Whether its spec has surely said to delete them ever since the ordinal was in range, or since generation `seen`.
+    fn has_kept_deleting(&self, _ordinal: u32, _seen: Option<i64>) -> bool {
+        false
+    }
+
+    /// Whether its claims are to be deleted when it is.
+    fn takes_claims_along(&self) -> bool {
+        false
+    }
+
     /// The names by which the gates recognise its claims, if the host can read them.
     fn claim_templates(&self) -> Option<&'a [String]> {
         None

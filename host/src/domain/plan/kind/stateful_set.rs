@@ -141,4 +141,12 @@ impl<'a> Kind<'a> for StatefulSet<'a> {
     fn surplus_claims(&self) -> ClaimFate {
         self.set.claim_fate(Cause::ScaleDown)
     }
+
+    fn has_kept_deleting(&self, ordinal: u32, seen: Option<i64>) -> bool {
+        self.set.has_kept_deleting(ordinal, seen)
+    }
+
+    fn takes_claims_along(&self) -> bool {
+        self.set.takes_claims_along
+    }
 }

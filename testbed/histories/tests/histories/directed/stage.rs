@@ -17,6 +17,8 @@ pub struct Stage {
     pub ignores: fn(&Action) -> bool,
     /// Each question, as `<policy> <function> <outcome>`.
     pub asked: Vec<String>,
+    /// The kind of each notice.
+    pub told: Vec<&'static str>,
 }
 
 pub type Plugin<'a> = &'a dyn Fn(&str, &Question) -> Answer;
@@ -53,6 +55,7 @@ impl Stage {
             refuses: |_| None,
             ignores: |_| false,
             asked: Vec::new(),
+            told: Vec::new(),
         }
     }
 
@@ -69,7 +72,6 @@ impl Stage {
         stage.cluster = Cluster::new(set, Pod::default(), Time(0));
         stage.cluster.rolling = Some(Rolling::new(1, max_unavailable));
         stage.cluster.fill();
-        stage.rules[0].deployments = Some(DeploymentMode::Hold);
         stage.run(&agreeable);
         stage
     }
@@ -118,7 +120,8 @@ impl Stage {
                     None if matches!(action, Action::Delete { .. }) => return Some(action),
                     None => Event::Acted(self.cluster.act(&action)),
                 },
-                Command::Store { ledger, .. } => {
+                Command::Store { ledger, notices } => {
+                    self.told.extend(notices.iter().map(|notice| notice.kind));
                     self.cluster.store(Some(ledger));
                     Event::Stored(self.cluster.stored().unwrap())
                 }
@@ -128,6 +131,10 @@ impl Stage {
                 Command::BackOff { until, .. } => {
                     self.cluster.now = until;
                     Event::Woken
+                }
+                Command::Dissolve => {
+                    self.cluster.store(None);
+                    Event::Dissolved
                 }
                 _ if self.cluster.reconcile().is_some() || self.cluster.collect().is_some() => Event::Woken,
                 _ => return None,
