@@ -123,6 +123,10 @@ spec:
                       admittedAt: {"description":"When a delete or an eviction was last let through. It may land for a while after.","type":"string"}
                       agreed: {"description":"It went with every policy's \"go\".","type":"boolean"}
                       cause: {"description":"Why it leaves. One of scale-down, shutdown, rollout, eviction, deletion, repair.","type":"string"}
+                      empties:
+                        description: "The hashes of the ReplicaSets whose other pods must follow this one, under the strategy `Recreate`."
+                        items: {"type":"string"}
+                        type: "array"
                       fault:
                         description: "What a repair check found."
                         properties:
@@ -250,7 +254,6 @@ spec:
                     type: "object"
                     x-kubernetes-preserve-unknown-fields: true
                   type: "array"
-                retainingAt: {"description":"The set's generation when it was last seen with `whenScaled: Retain`. A gap shows changes that the host missed.","type":"integer"}
                 rollsOnDelete: {"description":"Whether the host replaces the outdated pods of an `OnDelete` set.","type":"boolean"}
                 selectors:
                   description: "The pods whose evictions and deletes are held. If there are none, that is all of the workload's."
@@ -273,6 +276,7 @@ spec:
                     type: "object"
                     x-kubernetes-preserve-unknown-fields: true
                   type: "array"
+                setGeneration: {"description":"The set's generation when those fates were last settled. A gap shows changes that the host missed.","type":"integer"}
                 shared:
                   description: "The budgets that it shares with other workloads."
                   items:

@@ -69,6 +69,21 @@ fn a_foreground_delete_finishes_after_a_scale_down_that_no_host_saw() {
 }
 
 #[test]
+fn one_of_a_set_that_deletes_its_claims_finishes_once_the_held_pod_is_released() {
+    let mut bed = Bed::start();
+    let retention = json!({"whenScaled": "Delete", "whenDeleted": "Delete"});
+    drained(&bed, Set::new("db", 2).spec("persistentVolumeClaimRetentionPolicy", retention), "");
+    bed.kill_host();
+    bed.scale("db", 1);
+    bed.wait_for_refusal("db");
+    bed.kubectl("delete statefulset db --cascade=foreground --wait=false").ok();
+    bed.wait_until_gone("db-0");
+    // The pod may go before the command has marked it, so this does not look at what it says.
+    bed.offramp("release db-1");
+    eventually("the set has gone", || bed.get("statefulsets", "db").is_none());
+}
+
+#[test]
 fn a_set_whose_policy_has_gone_deletes_its_claims_by_itself_again() {
     let bed = Bed::start();
     drained(&bed, Set::new("db", 2).deleting_claims(), "");

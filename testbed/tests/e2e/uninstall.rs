@@ -69,6 +69,12 @@ fn deleting_the_manifests_after_a_scale_down_that_no_host_saw_keeps_the_claims()
     bed.wait_for_refusal("db");
     bed.plane.kubectl(&["delete", "--ignore-not-found", "-f-"], bed.manifests.as_bytes()).ok();
     assert_claims_outlive_their_pods(&bed);
+
+    // The manual says how to take the owner off again.
+    let uid = bed.kubectl(&format!("get namespace {} -o jsonpath={{.metadata.uid}}", bed.namespace)).ok();
+    let patch = json!({"metadata": {"ownerReferences": [{"$patch": "delete", "uid": uid}]}});
+    bed.kubectl(&format!("patch pvc {} -p {patch}", HELD_CLAIMS.join(" "))).ok();
+    assert!(HELD_CLAIMS.iter().all(|claim| bed.claim_owners(claim).is_empty() && bed.has_claim(claim)));
 }
 
 #[test]
