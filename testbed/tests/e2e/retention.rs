@@ -75,7 +75,7 @@ fn a_retain_that_no_host_saw_keeps_the_volume() {
     bed.scale("db", 1);
     when_scaled(&bed, "Delete");
     bed.start_host();
-    bed.wait_for_event("the claims of db-1 will be kept");
+    bed.wait_for_event("ClaimsKept db: the claims of db-1");
     bed.wait_until_settled("db");
     eventually("the claim is safe from the collector", || bed.claim_owners("data-db-1").is_empty());
     assert!(bed.has_claim("data-db-1"));
