@@ -43,6 +43,7 @@ export const removal = {
  */
 function drain(context, departure) {
   if (isUnused(departure)) return { tag: "go", val: "it has not started, and holds no data" };
+  if (isBeyondDraining(departure)) return { tag: "go", val: "its app cannot stay up, so it goes undrained" };
   const started = call(context, departure, "POST", "/drain");
   if (!succeeded(started)) return wait("the drain has not started", started);
   const drained = call(context, departure, "GET", "/drained");
@@ -65,8 +66,23 @@ function undo(context, departure) {
  * @param {Departure} departure
  */
 function isUnused({ neverRan, pod }) {
-  const waiting = pod.containers.every(({ init, state }) => init || state.tag === "waiting");
+  // A pod is Pending again after its node reboots, and may have work in an emptyDir.
+  const waiting = pod.containers.every((it) => it.init || (it.state.tag === "waiting" && !it.lastTermination));
   return neverRan || (pod.claims.length === 0 && pod.phase === "pending" && (pod.startedAt === undefined || waiting));
+}
+
+/**
+ * An app that has crashed finds its work again when it restarts, so it is waited for. Only a rollout or a delete, which
+ * may be the cure, gives up on one that has not started or is in a crash loop.
+ * @param {Departure} departure
+ */
+function isBeyondDraining({ cause, pod }) {
+  if (pod.phase === "failed" || pod.phase === "succeeded") return cause !== "scale-down" || pod.claims.length === 0;
+  const cannotStayUp = pod.containers.every(({ init, state, restarts, lastTermination: run }) => {
+    const wasBrief = (run?.finishedAt ?? 0n) - (run?.startedAt ?? run?.finishedAt ?? 0n) < 600_000n;
+    return init || (state.tag === "waiting" && (!run || (restarts >= 3 && wasBrief)));
+  });
+  return (cause === "rollout" || cause === "deletion") && cannotStayUp;
 }
 
 /**

@@ -2,7 +2,7 @@
 //!
 //! An error from [`Policy::validate`](crate::Policy::validate) also stops a policy that is already
 //! stored from loading. A flaw does not: the host warns of it there, and refuses it in
-//! `offramp check`, `offramp pack` and admission. An older host only logs it.
+//! `offramp check`, `offramp pack` and admission.
 //!
 //! ```
 //! use offramp_sdk::flaws::{self, Setting};

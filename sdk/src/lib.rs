@@ -44,6 +44,8 @@
 //! # }
 //! ```
 //!
+//! [`Departure::stopped`] answers for a pod whose app is not running, and so cannot be asked.
+//!
 //! An `Err`, a panic and a timeout all hold the pod. A panic's message and line are shown as the reason.
 //!
 //! The `arena` feature makes short calls quicker, by setting the plugin's global allocator.
@@ -93,5 +95,6 @@ pub use bindings::repair::exports::offramp::policy::repair::{Diagnosis, Fault};
 pub use call::{namespace, now, since, time_left};
 pub use error::{Context, Error, IoError, IoErrorKind, Result};
 pub use kind::WorkloadKind;
+pub use stopped::{Answered, Stopped};
 pub use time::Span;
 pub use traits::{Cleanup, Order, Policy, Preview, Removal, Repair};

@@ -1,7 +1,7 @@
 //! Short ways to read a view.
 
 use crate::net::Endpoint;
-use crate::{Cause, ClaimFate, ContainerState, Departure, Outcome, Phase, Pod, Workload};
+use crate::{Answered, Cause, ClaimFate, Departure, Outcome, Phase, Pod, Stopped, Workload};
 
 fn lookup<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
     pairs.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
@@ -63,14 +63,14 @@ impl Departure {
     }
 
     /// Whether the pod holds no data, since it has [no claims](Self::has_no_claims) and is Pending:
-    /// its [app is stopped](Pod::app_is_stopped), or no kubelet has taken it on.
+    /// its app is [stopped and not waited for](Self::stopped), or no kubelet has taken it on.
     ///
     /// `never_ran` is false in a set with no claims. An earlier pod of this name may have run there,
     /// and may still be a member of the app.
     pub fn is_pending_without_claims(&self, container: Option<&str>) -> bool {
-        let pod = &self.pod;
-        let untouched = pod.started_at.is_none() && pod.containers.iter().all(|it| it.state == ContainerState::Unknown);
-        self.has_no_claims() && pod.phase == Phase::Pending && (untouched || pod.app_is_stopped(container))
+        self.has_no_claims()
+            && self.pod.phase == Phase::Pending
+            && self.stopped(container, Answered::default()).is_some_and(Stopped::may_go)
     }
 
     /// The pod that carries on after this outcome: the same one, or its replacement.
@@ -100,7 +100,7 @@ impl Cause {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing;
+    use crate::{ContainerState, testing};
 
     #[test]
     fn any_claim_or_sign_of_life_may_mean_data() {

@@ -71,3 +71,17 @@ steps:
   - expect:
       deleted: []
       reasons: {db-2: no TCP port named admin}
+---
+name: a crashed pod is waited for, until a rollout finds it in a crash loop
+set: {name: db, replicas: 1, claims: none}
+steps:
+  - crash: db-0
+  - rollout: v2
+  - wait: 10s
+  - expect:
+      deleted: []
+  - crash: db-0
+  - crash: db-0
+  - wait: 1m
+  - expect:
+      deleted: [db-0]

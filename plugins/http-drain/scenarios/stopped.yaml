@@ -104,3 +104,39 @@ steps:
   - expect:
       deleted: [worker-0]
       settled: true
+---
+name: with no claims, a pod that crashes in mid-drain restarts and finishes
+set: {name: worker, replicas: 2, claims: none}
+app:
+  - {http: "* /drain"}
+  - {http: GET /drained, status: 503, body: 7 shards left}
+steps:
+  - scale: 1
+  - wait: 10s
+  - crash: worker-1
+  - wait: 1h
+  - expect:
+      deleted: []
+      reasons: {worker-1: waiting for it to restart}
+  - ready: worker-1
+  - wait: 10s
+  - expect:
+      calls: [POST /drain]
+      reasons: {worker-1: 7 shards left}
+  - app: [{http: GET /drained}]
+  - wait: 10s
+  - expect: {deleted: [worker-1], settled: true}
+---
+name: with no claims, a corrected template reaches a pod that keeps crashing
+set: {name: worker, replicas: 1, claims: none}
+app:
+  - {http: "* /drain*"}
+steps:
+  - crash: worker-0
+  - rollout: v2
+  - wait: 10s
+  - expect: {deleted: []}
+  - crash: worker-0
+  - crash: worker-0
+  - wait: 30s
+  - expect: {deleted: [worker-0], settled: true}

@@ -9,8 +9,8 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use offramp_sdk::http::{self, Response};
 use offramp_sdk::{
-    Cause, Conclusion, Container, ContainerState, Departure, IoErrorKind, Outcome, Pod, Preview, Removal, Result,
-    Verdict, Wait,
+    Answered, Cause, Conclusion, Container, ContainerState, Departure, IoErrorKind, Outcome, Pod, Preview, Removal,
+    Result, Verdict, Wait,
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,7 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct State {
     /// The run that accepted `prepare`. A later one has forgotten it.
     prepared: Option<Run>,
+    answered: Answered,
 }
 
 /// Changes whenever a container of the pod restarts.
@@ -50,17 +51,18 @@ impl Removal for HttpDrain {
     type State = State;
 
     fn prepare(&self, departure: &Departure, state: &mut State) -> Result<Verdict> {
-        if let Some(reason) = self.nothing_to_drain(departure) {
-            return Ok(Verdict::go(reason));
+        if let Some(stopped) = departure.stopped(self.container.as_deref(), state.answered) {
+            return Ok(stopped.verdict());
         }
         let run = Some(Run::of(&departure.pod));
         if let Some(prepare) = self.prepare.get().filter(|_| state.prepared != run) {
-            if let Some(wait) = self.act(&departure.pod, departure.cause, prepare)? {
+            if let Some(wait) = self.act(&departure.pod, departure.cause, prepare, &mut state.answered)? {
                 return Ok(wait.into());
             }
             state.prepared = run;
         }
-        Ok(self.probe(departure)?.unwrap_or_else(|| Verdict::go("the app accepted the request to drain")))
+        let verdict = self.probe(departure, &mut state.answered)?;
+        Ok(verdict.unwrap_or_else(|| Verdict::go("the app accepted the request to drain")))
     }
 
     fn finish(&self, departure: &Departure, outcome: &Outcome, state: &mut State) -> Result<Conclusion> {
@@ -76,9 +78,9 @@ impl Removal for HttpDrain {
             || (workload.outdated.contains(&pod.name) && pod.app_is_stopped(self.container.as_deref()));
         // With no claim to keep a drain on, and none on record, a stopped app will start undrained.
         let stays = *outcome == Outcome::CalledOff;
-        let starts_undrained =
-            stays && departure.has_no_claims() && self.is_not_running(departure) && state.prepared.is_none();
-        match self.act(pod, departure.cause, restore) {
+        let is_stopped = departure.stopped(self.container.as_deref(), state.answered).is_some();
+        let starts_undrained = stays && departure.has_no_claims() && is_stopped && state.prepared.is_none();
+        match self.act(pod, departure.cause, restore, &mut Answered::default()) {
             _ if leaves_again || starts_undrained => Ok(Conclusion::Done),
             answer => Ok(answer?.map_or(Conclusion::Done, Conclusion::from)),
         }
@@ -87,10 +89,11 @@ impl Removal for HttpDrain {
 
 impl Preview for HttpDrain {
     fn preview(&self, departure: &Departure) -> Result<Verdict> {
-        if let Some(reason) = self.nothing_to_drain(departure) {
-            return Ok(Verdict::go(reason));
+        let mut answered = Answered::default();
+        if let Some(stopped) = departure.stopped(self.container.as_deref(), answered) {
+            return Ok(stopped.verdict());
         }
-        Ok(match (self.probe(departure)?, self.prepare.get()) {
+        Ok(match (self.probe(departure, &mut answered)?, self.prepare.get()) {
             (None, _) => Verdict::go("it would go once the app accepted the request to drain, which was not sent"),
             (Some(Verdict::Wait(wait)), Some(Action { method, path })) => {
                 Wait { reason: format!("{} ({method} {path} was not sent)", wait.reason), ..wait }.into()
@@ -101,30 +104,16 @@ impl Preview for HttpDrain {
 }
 
 impl HttpDrain {
-    fn nothing_to_drain(&self, departure: &Departure) -> Option<&'static str> {
-        if departure.never_ran {
-            return Some("it never ran, so it has nothing to drain");
-        }
-        // After a scale-down nothing would pick up the work that a stopped pod left on its volume.
-        let may_strand_work = departure.cause == Cause::ScaleDown && !departure.has_no_claims();
-        (!may_strand_work && self.is_not_running(departure))
-            .then_some("its app is not running, so it has nothing to drain")
-    }
-
-    fn is_not_running(&self, departure: &Departure) -> bool {
-        let container = self.container.as_deref();
-        departure.pod.app_is_stopped(container) || departure.is_pending_without_claims(container)
-    }
-
     /// Sends `prepare` or `restore`. `None` means that the app accepted it.
-    fn act(&self, pod: &Pod, cause: Cause, action: &Action) -> Result<Option<Wait>> {
-        self.call(pod, cause, &action.method, &action.path, Response::is_success)
+    fn act(&self, pod: &Pod, cause: Cause, action: &Action, answered: &mut Answered) -> Result<Option<Wait>> {
+        self.call(pod, cause, &action.method, &action.path, Response::is_success, answered)
     }
 
     /// What `ready` says, if it is set.
-    fn probe(&self, departure: &Departure) -> Result<Option<Verdict>> {
+    fn probe(&self, departure: &Departure, answered: &mut Answered) -> Result<Option<Verdict>> {
         let Some(ready) = self.ready.get() else { return Ok(None) };
-        let wait = self.call(&departure.pod, departure.cause, "GET", &ready.path, |reply| reply.status == 200)?;
+        let wait =
+            self.call(&departure.pod, departure.cause, "GET", &ready.path, |reply| reply.status == 200, answered)?;
         Ok(Some(wait.map_or_else(|| Verdict::go(format!("GET {} answered 200", ready.path)), Verdict::from)))
     }
 
@@ -135,6 +124,7 @@ impl HttpDrain {
         method: &str,
         path: &str,
         accepted: fn(&Response) -> bool,
+        answered: &mut Answered,
     ) -> Result<Option<Wait>> {
         let endpoint = self.port.on(pod)?.tls(self.tls.as_ref());
         let mut request = http::request(method, endpoint, path).header("Offramp-Cause", cause.name());
@@ -142,7 +132,7 @@ impl HttpDrain {
             let pair = format!("{}:{}", credentials.username()?, credentials.password()?);
             request = request.header("Authorization", format!("Basic {}", BASE64_STANDARD.encode(pair)));
         }
-        let reason = match request.send() {
+        let reason = match request.send().inspect(|_| answered.note(pod)) {
             Ok(response) if accepted(&response) => return Ok(None),
             Ok(response) => format!("{method} {path} answered {}", response.summary()),
             // The policy is at fault, not the app, and waiting will not mend it.

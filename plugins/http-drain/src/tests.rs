@@ -44,7 +44,7 @@ impl Bed {
 
     fn crash(&mut self) {
         self.app.lock().pod(POD).deaf = true;
-        self.departure.pod.containers[0].state = ContainerState::Waiting("CrashLoopBackOff".into());
+        testing::crash_loop(&mut self.departure, POD);
     }
 
     fn unschedule(&mut self) {
@@ -113,6 +113,22 @@ fn a_stopped_pod_may_restart_but_not_scale_down() {
         let mut bed = Bed::new(FULL, cause);
         bed.crash();
         assert_eq!(bed.goes(), cause != Cause::ScaleDown, "{cause:?}");
+    }
+}
+
+#[test]
+fn a_crash_in_mid_drain_is_no_drain() {
+    for settings in [FULL, r#"{"port":8080,"ready":{"path":"/drained"}}"#] {
+        for cause in [Cause::ScaleDown, Cause::Eviction, Cause::Rollout, Cause::Deletion] {
+            let mut bed = Bed::new(settings, cause);
+            testing::drop_claims(&mut bed.departure);
+            bed.app.lock().pod(POD).pending = 3;
+            assert!(!bed.goes());
+            testing::crash(&mut bed.departure, POD);
+            assert!(!bed.goes(), "{cause:?}");
+            bed.crash();
+            assert_eq!(bed.goes(), matches!(cause, Cause::Rollout | Cause::Deletion), "{cause:?}");
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Chooses the list of steps for a departure, and for what becomes of it.
 
 use offramp_sdk::holding::Hold;
-use offramp_sdk::{Cause, Conclusion, Departure, Outcome, Pod, Preview, Removal, Result, Verdict, Wait};
+use offramp_sdk::{Cause, Conclusion, Departure, Outcome, Pod, Preview, Removal, Result, Stopped, Verdict, Wait};
 
 use crate::run::{Reached, Run};
 use crate::settings::{List, Step, Steps};
@@ -50,9 +50,11 @@ impl Steps {
         if departure.never_ran {
             return Ok(Verdict::go("it never ran, so it has nothing to prepare"));
         }
-        // After a scale-down nothing would pick up the work that a stopped pod left on its volume.
-        let may_strand_work = departure.cause == Cause::ScaleDown && !departure.has_no_claims();
-        let pod_is_stopped = !may_strand_work && self.is_stopped(departure);
+        let stopped = departure.stopped(self.container.as_deref(), state.answered);
+        if let Some(stopped @ Stopped::Restarting) = stopped {
+            return Ok(stopped.verdict());
+        }
+        let pod_is_stopped = stopped.is_some_and(Stopped::may_go);
         let run = Run { policy: self, list: List::Prepare, departure, outcome: None, pod_is_stopped, preview };
         let verdict = |reached| match reached {
             Reached::Change(wait) => wait.into(),
@@ -63,17 +65,12 @@ impl Steps {
             Reached::End { .. } => Verdict::go("every step that applies is done"),
         };
         Ok(match run.advance(state).map(verdict).or_else(Hold::verdict)? {
-            Verdict::Wait(wait) if may_strand_work && self.is_stopped(departure) => {
+            Verdict::Wait(wait) if stopped == Some(Stopped::StrandsClaim) => {
                 let fix = "its app is not running, so start it or run `offramp release`";
                 Wait { reason: format!("{}; {fix}", wait.reason), ..wait }.into()
             }
             verdict => verdict,
         })
-    }
-
-    fn is_stopped(&self, departure: &Departure) -> bool {
-        let container = self.container.as_deref();
-        departure.pod.app_is_stopped(container) || departure.is_pending_without_claims(container)
     }
 
     /// Whether `restore` may fail without being waited for.
@@ -83,7 +80,8 @@ impl Steps {
         let is_broken = workload.outdated.contains(&pod.name) && pod.app_is_stopped(self.container.as_deref());
         // With no claim to keep a change on, and none on record, a stopped app will start as it was.
         let is_untouched = *outcome == Outcome::CalledOff && departure.has_no_claims() && !state.changed;
-        !workload.keeps(pod) || is_broken || (is_untouched && self.is_stopped(departure))
+        let is_stopped = departure.stopped(self.container.as_deref(), state.answered).is_some();
+        !workload.keeps(pod) || is_broken || (is_untouched && is_stopped)
     }
 }
 

@@ -66,6 +66,9 @@ impl<'a> Run<'a> {
 
             let replied = self.send(step, scope.clone()).map_err(held)?;
             state.changed |= step.may_change_app();
+            if step.action().is_some() && !step.is_on_peer(self.list) {
+                state.answered.note(self.pod());
+            }
             await_condition(&key, step, &replied)?;
             if step.is_sent_once() {
                 state.mark_done(&ids[..=index]);

@@ -3,7 +3,7 @@
 use std::hash::Hasher;
 
 use fnv::FnvHasher;
-use offramp_sdk::{Container, ContainerState, Pod, Result, bail};
+use offramp_sdk::{Answered, Container, ContainerState, Pod, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
@@ -31,6 +31,7 @@ pub struct State {
     kept: Map<String, Json>,
     /// Whether the app has accepted anything that may have changed it.
     pub changed: bool,
+    pub answered: Answered,
 }
 
 impl State {

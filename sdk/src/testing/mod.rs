@@ -5,7 +5,8 @@ pub(crate) mod world;
 pub use world::{Entered, Stream, World, replies};
 
 use crate::{
-    Cause, ClaimFate, Container, ContainerState, Departure, Owner, Phase, Pod, Policy, RestartPolicy, Result, Workload,
+    Cause, ClaimFate, Container, ContainerState, Departure, Owner, Phase, Pod, Policy, RestartPolicy, Result,
+    Termination, Workload,
 };
 
 /// The time at which a [`World`] starts: 2030-01-01T00:00:00Z.
@@ -102,6 +103,33 @@ pub fn unschedule(departure: &mut Departure, pod_name: &str) {
             (container.ready, container.state) = (false, ContainerState::Unknown);
         }
     }
+}
+
+/// Ends the run of the first container of the pod of this name now, wherever the departure shows it. One that is
+/// down already restarts, and crashes at once. Enter a [`World`] first, for its clock.
+pub fn crash(departure: &mut Departure, pod_name: &str) {
+    let now = Some(crate::now());
+    for pod in departure.workload.pods.iter_mut().chain([&mut departure.pod]).filter(|pod| pod.name == pod_name) {
+        if std::mem::take(&mut pod.ready) {
+            pod.ready_changed_at = now;
+        }
+        let Some(container) = pod.containers.first_mut() else { continue };
+        let started_at = match container.state {
+            ContainerState::Running(since) => since,
+            _ => {
+                container.restarts += 1;
+                now
+            }
+        };
+        let (reason, message) = ("Error".into(), String::new());
+        container.last_termination = Some(Termination { exit_code: 1, reason, message, started_at, finished_at: now });
+        (container.ready, container.state) = (false, ContainerState::Waiting("CrashLoopBackOff".into()));
+    }
+}
+
+/// [Crashes](crash) it so often that it counts as a crash loop.
+pub fn crash_loop(departure: &mut Departure, pod_name: &str) {
+    (0..4).for_each(|_| crash(departure, pod_name));
 }
 
 /// What a gRPC server sends when a call succeeds with this message.

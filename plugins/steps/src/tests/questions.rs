@@ -71,6 +71,20 @@ fn a_stopped_pod_is_not_called_for_a_restart_but_its_peers_still_decide() {
 }
 
 #[test]
+fn a_crash_in_mid_drain_leaves_no_step_out() {
+    for (cause, goes_at_last) in [(Cause::ScaleDown, false), (Cause::Eviction, false), (Cause::Rollout, true)] {
+        let mut case = Case::new("prepare: [{http: {port: 80, path: /jobs}, until: response.body == '0'}]");
+        case.departure.cause = cause;
+        testing::drop_claims(&mut case.departure);
+        assert_holds(case.reply("", 200, "7").prepare(), "prepare[0]");
+        testing::crash(&mut case.departure, "db-2");
+        assert_holds(case.prepare(), "waiting for it to restart");
+        testing::crash_loop(&mut case.departure, "db-2");
+        assert_eq!(case.prepare().starts_with("go"), goes_at_last, "{cause:?}");
+    }
+}
+
+#[test]
 fn a_pod_that_never_ran_needs_no_step() {
     let mut case = Case::new(ALL);
     case.departure.never_ran = true;
