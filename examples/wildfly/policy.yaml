@@ -3,7 +3,5 @@ selector:
   matchLabels: {app: orders}
 whileLeaving:
   labels: {serving: "no"}
-settings:
-  scanInterval: 1s # short, for the demo; leave it out in production
 allow:
   ports: [9990, 4712]

@@ -7,9 +7,7 @@ whileLeaving:
   labels: {serving: "no"} # a Service of your own selects `serving: "yes"`
 settings:
   credentials: {secret: shop-management} # you create it
-  checkThreads: true # also see transactions that are stuck in prepare
-  checkDatasources: true # trust a scan only if it can reach every database
-  exec: {} # also check ejb-xa-recovery; needs exec lent to the host
+  exec: {} # to check ejb-xa-recovery; needs exec lent to the host
 allow:
   ports: [9990, 4712]
   secrets: [shop-management]

@@ -1,7 +1,7 @@
 # wildfly-operator #111: the operator could not dial port 4712, and the scale-down waited for ever.
 name: with the listener out of reach, two periodic recovery cycles are waited out
 overrides:
-  settings: {exec: {}} # no login, and neither check
+  settings: {exec: {}} # no login
 set: {name: shop, replicas: 2}
 app:
   - {http: POST /management, containing: server-state, json: {outcome: success, result: running}}
@@ -9,6 +9,10 @@ app:
   - {http: POST /management, containing: suspend-state, json: {outcome: success, result: RUNNING}}
   - {http: POST /management, containing: start-time, json: {outcome: success, result: 1772442000000}}
   - {http: POST /management, containing: inflight-transactions, json: {outcome: success, result: 0}}
+  - http: POST /management
+    containing: dump-all-threads
+    json: {outcome: success, result: [{stack-trace: [{class-name: java.lang.Thread, method-name: run}]}]}
+  - {http: POST /management, containing: '"enabled"', json: {outcome: success, result: []}}
   - {http: POST /management, containing: probe, json: {outcome: success}}
   - {http: POST /management, containing: recovery-listener, json: {outcome: success, result: true}}
   - {http: POST /management, containing: read-children-resources, json: {outcome: success, result: {}}}
@@ -37,8 +41,13 @@ app:
   - {http: POST /management, containing: suspend-state, json: {outcome: success, result: RUNNING}}
   - {http: POST /management, containing: start-time, json: {outcome: success, result: 1772442000000}}
   - {http: POST /management, containing: inflight-transactions, json: {outcome: success, result: 0}}
+  - http: POST /management
+    containing: dump-all-threads
+    json: {outcome: success, result: [{stack-trace: [{class-name: java.lang.Thread, method-name: run}]}]}
+  - {http: POST /management, containing: '"enabled"', json: {outcome: success, result: []}}
   - {http: POST /management, containing: probe, json: {outcome: success}}
   - {http: POST /management, containing: recovery-listener, json: {outcome: success, result: false}}
+  - {http: POST /management, containing: read-children-names, json: {outcome: success, result: [transactions]}}
   - http: POST /management
     containing: read-children-resources
     json:

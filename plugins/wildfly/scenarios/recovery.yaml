@@ -1,6 +1,6 @@
 name: a pod goes after two clean scans, and a failed scan does not count
 overrides:
-  settings: {exec: {}} # no login, and neither check
+  settings: {exec: {}} # no login
 set: {name: shop, replicas: 2}
 app:
   - {http: POST /management, containing: server-state, json: {outcome: success, result: running}}
@@ -8,6 +8,10 @@ app:
   - {http: POST /management, containing: suspend-state, json: {outcome: success, result: RUNNING}}
   - {http: POST /management, containing: start-time, json: {outcome: success, result: 1772442000000}}
   - {http: POST /management, containing: inflight-transactions, json: {outcome: success, result: 0}}
+  - http: POST /management
+    containing: dump-all-threads
+    json: {outcome: success, result: [{stack-trace: [{class-name: java.lang.Thread, method-name: run}]}]}
+  - {http: POST /management, containing: '"enabled"', json: {outcome: success, result: []}}
   - {http: POST /management, containing: probe, json: {outcome: success}}
   - {http: POST /management, containing: recovery-listener, json: {outcome: success, result: true}}
   - {http: POST /management, containing: read-children-resources, json: {outcome: success, result: {}}}
@@ -28,7 +32,7 @@ steps:
 ---
 name: a heuristic transaction blocks until a person releases the pod
 overrides:
-  settings: {exec: {}} # no login, and neither check
+  settings: {exec: {}} # no login
 set: {name: shop, replicas: 2}
 app:
   - {http: POST /management, containing: server-state, json: {outcome: success, result: running}}
@@ -36,6 +40,10 @@ app:
   - {http: POST /management, containing: suspend-state, json: {outcome: success, result: RUNNING}}
   - {http: POST /management, containing: start-time, json: {outcome: success, result: 1772442000000}}
   - {http: POST /management, containing: inflight-transactions, json: {outcome: success, result: 0}}
+  - http: POST /management
+    containing: dump-all-threads
+    json: {outcome: success, result: [{stack-trace: [{class-name: java.lang.Thread, method-name: run}]}]}
+  - {http: POST /management, containing: '"enabled"', json: {outcome: success, result: []}}
   - {http: POST /management, containing: probe, json: {outcome: success}}
   - {http: POST /management, containing: recovery-listener, json: {outcome: success, result: true}}
   - http: POST /management

@@ -22,7 +22,7 @@ mod threads;
 mod transaction_log;
 mod web;
 
-use offramp_sdk::{Cause, ClaimFate, Departure, Phase, Pod, Preview, Removal, Result, Verdict};
+use offramp_sdk::{Answered, Cause, ClaimFate, Departure, Preview, Removal, Result, Stopped, Verdict};
 
 use crate::settings::WildFly;
 
@@ -30,8 +30,8 @@ impl Removal for WildFly {
     type State = recovery::State;
 
     fn prepare(&self, departure: &Departure, state: &mut Self::State) -> Result<Verdict> {
-        match exemption(self, departure)?.filter(|_| !awaits_restart(departure, state)) {
-            Some(reason) => Ok(Verdict::go(reason)),
+        match verdict_from_status(self, departure, state.answered)? {
+            Some(verdict) => Ok(verdict),
             None => recovery::advance(self, &departure.pod, state),
         }
     }
@@ -39,57 +39,34 @@ impl Removal for WildFly {
 
 impl Preview for WildFly {
     fn preview(&self, departure: &Departure) -> Result<Verdict> {
-        match exemption(self, departure)? {
-            Some(reason) => Ok(Verdict::go(reason)),
+        match verdict_from_status(self, departure, Answered::default())? {
+            Some(verdict) => Ok(verdict),
             None => preview::forecast(self, &departure.pod),
         }
     }
 }
 
-/// Why this departure needs no recovery, if it needs none.
-fn exemption(settings: &WildFly, departure: &Departure) -> Result<Option<&'static str>> {
-    // A server recovers only what bears its node id, which comes from the pod's name. Only a StatefulSet keeps that.
-    let returns = departure.pod.ordinal.is_some();
-    Ok(match departure.cause {
-        _ if departure.never_ran => Some("this ordinal never ran, so it has no transactions"),
-        _ if has_nothing_to_recover(settings, departure)? => {
-            Some("the server is not running and has no volume claim, so there is nothing to recover")
-        }
-        Cause::ScaleDown => None,
-        _ if returns && departure.claims == ClaimFate::Kept => {
-            Some("the volume is kept, so the server recovers its transactions when it next starts")
-        }
-        // Holding it would keep a corrected template from a crash-looping pod, and recover nothing.
-        _ if is_stopped(settings, &departure.pod)? => {
-            Some("the server is not running, so nothing could be recovered; any transactions in its log are abandoned")
-        }
-        _ => None,
-    })
-}
-
-/// A server that crashes during recovery finds its log again when its container restarts, even with no claim. A rollout
-/// or a delete does not wait for that, since it may be the cure.
-fn awaits_restart(departure: &Departure, state: &recovery::State) -> bool {
-    let can_wait = matches!(departure.cause, Cause::ScaleDown | Cause::Eviction);
-    can_wait && state.was_up && departure.pod.phase == Phase::Running
-}
-
-/// Whether the server is known not to run. A container that the kubelet has not reported on may.
-fn is_stopped(settings: &WildFly, pod: &Pod) -> Result<bool> {
-    let server = settings.containers(pod)?.first().map(|container| container.name.as_str());
-    Ok(pod.node.is_none() || pod.app_is_stopped(server))
-}
-
-/// With no `container` set, this takes every container for the server, and not just the first.
-fn has_nothing_to_recover(settings: &WildFly, departure: &Departure) -> Result<bool> {
-    if !departure.has_no_claims() {
-        return Ok(false);
+/// The verdicts that need no server.
+fn verdict_from_status(settings: &WildFly, departure: &Departure, answered: Answered) -> Result<Option<Verdict>> {
+    if departure.never_ran {
+        return Ok(Some(Verdict::go("this ordinal never ran, so it has no transactions")));
     }
-    // A misspelt name is an error.
-    settings.containers(&departure.pod)?;
-    let container = settings.container.get().map(String::as_str);
-    Ok(departure.is_pending_without_claims(container)
-        || (departure.cause == Cause::ScaleDown && departure.pod.app_is_stopped(container)))
+    let scale_down = departure.cause == Cause::ScaleDown;
+    // A server recovers only what bears its node id, which comes from the pod's name. Only a StatefulSet keeps that.
+    if !scale_down && departure.pod.ordinal.is_some() && departure.claims == ClaimFate::Kept {
+        return Ok(Some(Verdict::go(
+            "the volume is kept, so the server recovers its transactions when it next starts",
+        )));
+    }
+    // With no `container` set, a scale-down takes every container for the server, and not just the first.
+    let containers = settings.containers(&departure.pod)?;
+    let server = containers.first().filter(|_| !scale_down || settings.container.get().is_some());
+    Ok(departure.stopped(server.map(|container| container.name.as_str()), answered).map(|stopped| match stopped {
+        Stopped::NothingToLose | Stopped::KeepsCrashing => Verdict::go(
+            "the server is not running, so nothing could be recovered; any transactions in its log are abandoned",
+        ),
+        stopped => stopped.verdict(),
+    }))
 }
 
 offramp_sdk::export!(WildFly: Removal, Preview);

@@ -22,7 +22,7 @@ pub enum Status {
 pub struct Server {
     pub jvm_started_at: u64,
     pub live: u64,
-    /// Transactions in the middle of a commit or a rollback. None are seen unless `checkThreads` is set.
+    /// Transactions in the middle of a commit or a rollback. None are seen with `checkThreads` off.
     pub completing: u64,
     /// False only if the server says so. An expression might be either, so the port is tried.
     pub may_listen: bool,
@@ -60,13 +60,17 @@ impl Management<'_> {
         }
     }
 
+    /// Whether the server is up, and does not list this subsystem.
+    pub fn lacks(&self, subsystem: &str) -> Result<bool> {
+        let [state, mode, subsystems] = self.run([SERVER_STATE, RUNNING_MODE, SUBSYSTEMS])?;
+        Ok(down(&state, &mode)?.is_none() && is_unlisted(subsystem, &subsystems))
+    }
+
     /// A failed read does not prove that the subsystem is missing. Only a running server's list
     /// does, and not while a reload is due: a removed subsystem runs on until then.
     fn explain(&self, rejection: String) -> Result<Status> {
         let [state, mode, subsystems] = self.run([SERVER_STATE, RUNNING_MODE, SUBSYSTEMS])?;
-        let other = |name: &Value| name.as_str().is_some_and(|name| name != "transactions");
-        let missing = state == "running"
-            && subsystems.as_array().is_some_and(|names| !names.is_empty() && names.iter().all(other));
+        let missing = state == "running" && is_unlisted("transactions", &subsystems);
         down(&state, &mode)?.or(missing.then_some(Status::NoTransactionsSubsystem)).ok_or_else(|| Error::new(rejection))
     }
 
@@ -85,7 +89,10 @@ impl Management<'_> {
 
     /// Why some XA datasource cannot connect to its database, if one cannot.
     pub fn connection_failure(&self) -> Result<Option<String>> {
-        let [listing] = self.run([DATASOURCES])?;
+        let [listing] = match self.run([DATASOURCES]) {
+            Err(Failure::Rejected(_)) if self.lacks("datasources")? => return Ok(None),
+            listing => listing?,
+        };
         let names = datasources::enabled(&listing).ok_or_else(|| DATASOURCES.unexpected(&listing))?;
         let addresses: Vec<_> = names.into_iter().map(operation::datasource).collect();
         let tests: Vec<_> = addresses.iter().flat_map(|address| Operation::test_connection(address)).collect();
@@ -124,6 +131,11 @@ impl Management<'_> {
             Transport::Http => operations.iter().map(|&operation| web::post(settings, pod, operation)).collect(),
         }
     }
+}
+
+fn is_unlisted(subsystem: &str, subsystems: &Value) -> bool {
+    let other = |name: &Value| name.as_str().is_some_and(|name| name != subsystem);
+    subsystems.as_array().is_some_and(|names| !names.is_empty() && names.iter().all(other))
 }
 
 fn completing(dump: Option<&Value>) -> Result<u64> {

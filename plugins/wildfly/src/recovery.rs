@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use offramp_sdk::{ContainerState, Phase, Pod, Result, Span, Verdict, Wait, bail, now, since};
+use offramp_sdk::{Answered, ContainerState, Phase, Pod, Result, Span, Verdict, Wait, bail, now, since};
 use serde::{Deserialize, Serialize};
 
 use crate::ejb;
@@ -22,12 +22,11 @@ const LOOK_AGAIN: Duration = Duration::from_secs(10);
 /// After this long with no look, as when the host was down, the server may have done anything.
 const LONGEST_GAP: Duration = Duration::from_secs(120);
 
-/// What has been seen of the server. All but `was_up` is about one run, and losing that only makes the wait longer.
+/// What has been seen of the server. All but `answered` is about one run, and losing that only makes the wait longer.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct State {
-    /// The server has answered during this departure, in any run.
-    pub was_up: bool,
+    pub answered: Answered,
     run: Run,
     /// The JVM can restart within its container, and the kubelet reports restarts late.
     jvm_started_at: Option<u64>,
@@ -70,7 +69,7 @@ enum Unfinished {
 pub fn advance(settings: &WildFly, pod: &Pod, state: &mut State) -> Result<Verdict> {
     let run = Run::of(settings, pod)?;
     if state.run != run {
-        *state = State { run, was_up: state.was_up, ..State::default() };
+        *state = State { run, answered: state.answered, ..State::default() };
     }
     if since(state.looked_at) > LONGEST_GAP {
         state.start_over();
@@ -86,7 +85,7 @@ pub fn advance(settings: &WildFly, pod: &Pod, state: &mut State) -> Result<Verdi
         Status::NoTransactionsSubsystem => return Ok(Verdict::go("the server has no transactions subsystem")),
         Status::Up(server) => server,
     };
-    state.was_up = true;
+    state.answered.note(pod);
     if state.jvm_started_at.replace(server.jvm_started_at) != Some(server.jvm_started_at) {
         state.start_over();
         state.bad_scan = None;
@@ -232,7 +231,8 @@ impl Recovery<'_> {
 
     /// Looks for anything that recovery has left.
     fn check(&mut self, recovered_by: &str) -> Result<Verdict> {
-        let log = match (Management { settings: self.settings, pod: self.pod }).probe(&self.server)? {
+        let management = Management { settings: self.settings, pod: self.pod };
+        let log = match management.probe(&self.server)? {
             Probe::Log(log) => log,
             Probe::Void(reason) => return Ok(self.state.interrupted(reason)),
         };
@@ -247,8 +247,16 @@ impl Recovery<'_> {
             let records = counted(log.records, "in-doubt transaction");
             return Ok(self.remains(Unfinished::InDoubt(format!("waiting for recovery of {records} in the log"))));
         }
-        let ejb = match self.settings.exec.get().map(|exec| ejb::records(self.settings, exec, self.pod)).transpose()? {
-            None => "ejb-xa-recovery was not checked, because `exec` is not set",
+        let exec = self.settings.exec.get().filter(|_| self.settings.check_remote_ejb);
+        let ejb = match exec.map(|exec| ejb::records(self.settings, exec, self.pod)).transpose()? {
+            None if !self.settings.check_remote_ejb => "ejb-xa-recovery is not checked without `checkRemoteEjb`",
+            None if management.lacks("ejb3")? => "the server has no ejb3 subsystem, and so no ejb-xa-recovery",
+            None => {
+                return Ok(Verdict::blocked(
+                    "the transaction log is empty, but only exec can show the transactions of remote EJB calls; set \
+                     `exec: {}` and allow.exec, or `checkRemoteEjb: false` if the server calls no other",
+                ));
+            }
             Some(0) => "so is ejb-xa-recovery",
             Some(records) => {
                 let records = counted(records, "remote EJB transaction");

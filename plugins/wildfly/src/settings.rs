@@ -26,6 +26,8 @@ pub struct WildFly {
     pub check_threads: bool,
     /// Whether scans count only while every XA datasource can connect.
     pub check_datasources: bool,
+    /// Whether `ejb-xa-recovery` must be seen to be empty, on a server that can have one.
+    pub check_remote_ejb: bool,
     pub container: Setting<String>,
     pub exec: Setting<Exec>,
 }
@@ -55,8 +57,9 @@ impl Default for WildFly {
             recovery_port: 4712.into(),
             recovery_period: Span::from_secs(120),
             scan_interval: Span::from_secs(20),
-            check_threads: false,
-            check_datasources: false,
+            check_threads: true,
+            check_datasources: true,
+            check_remote_ejb: true,
             container: Setting::default(),
             exec: Setting::default(),
         }
@@ -107,7 +110,7 @@ impl WildFly {
         let plain_port =
             self.tls.is_left_empty() && self.management_port.is_none() && self.transport == Transport::Http;
         for (name, empty, effect, value) in [
-            ("exec", self.exec.is_left_empty(), "ejb-xa-recovery is not checked", "`{}`"),
+            ("exec", self.exec.is_left_empty(), "ejb-xa-recovery cannot be checked", "`{}`"),
             ("exec.dataDir", no_data_dir, "the wrong directory may be checked", "a path"),
             ("container", self.container.is_left_empty(), "the first container is taken for the server", "a name"),
             ("tls", plain_port, "management is reached over plain HTTP", "a `secret`"),

@@ -49,6 +49,8 @@ pub struct Server {
     /// The JVM's `start-time`. Change it to restart the JVM within its container.
     pub jvm_started_at: u64,
     pub transactions_subsystem: bool,
+    pub datasources_subsystem: bool,
+    pub ejb_subsystem: bool,
     pub listener: Listener,
     /// Whether `recovery-listener` reads as an expression, not a boolean.
     pub listener_is_expression: bool,
@@ -85,6 +87,8 @@ impl Default for Server {
             admin_only: false,
             jvm_started_at: 0,
             transactions_subsystem: true,
+            datasources_subsystem: true,
+            ejb_subsystem: false,
             listener: Listener::On,
             listener_is_expression: false,
             live: 0,

@@ -62,7 +62,8 @@ fn wildfly(bed: &Bed) {
     println!("\n1. Can this pod be removed? A WildFly server has two transactions in doubt.");
     let app = bed.deploy(Set::new("orders", 2), WildFly::new());
     app.lock().server("orders-1").add_in_doubt(2);
-    bed.protect("orders", &example("wildfly"));
+    // The stand-in needs no time between scans, as a real server does.
+    bed.protect("orders", &format!("{}settings: {{scanInterval: 1s}}", example("wildfly")));
     show(bed, "kubectl scale statefulset orders --replicas=1");
     bed.wait_for_status("orders-1", "2 in-doubt transactions");
     show(bed, "offramp status");

@@ -16,7 +16,7 @@ fn restarts_and_shutdowns_go_without_a_call_to_the_server() {
 }
 
 #[test]
-fn a_restart_that_loses_the_log_is_recovered_first_unless_the_server_has_stopped() {
+fn a_restart_that_loses_the_log_is_recovered_first_unless_the_server_keeps_crashing() {
     let ways: [fn(&mut Departure); 2] = [
         |departure| (departure.cause, departure.claims) = (Cause::Rollout, ClaimFate::None),
         |departure| (departure.cause, departure.pod.ordinal) = (Cause::Deletion, None),
@@ -28,10 +28,12 @@ fn a_restart_that_loses_the_log_is_recovered_first_unless_the_server_has_stopped
         expect(bench.settle(), "wait", "1 in-doubt transaction");
         bench.departure.pod.containers[0].state = ContainerState::Unknown;
         expect(bench.settle(), "wait", "1 in-doubt transaction");
-        bench.departure.pod.containers[0].state = ContainerState::Waiting("CrashLoopBackOff".into());
+        testing::crash(&mut bench.departure, POD);
+        expect(bench.after(0), "wait", "waiting for it to restart");
+        testing::crash_loop(&mut bench.departure, POD);
         expect(bench.after(0), "go", "the server is not running");
         bench.departure.cause = Cause::ScaleDown;
-        expect(bench.settle(), "wait", "1 in-doubt transaction");
+        expect(bench.settle(), "wait", "its volume may hold work");
     }
 }
 
@@ -63,9 +65,9 @@ fn a_stopped_pod_scales_down_only_if_it_has_no_claim_at_all() {
     testing::drop_claims(&mut bench.departure);
     expect(bench.settle(), "wait", "1 in-doubt transaction");
     testing::unschedule(&mut bench.departure, POD);
-    expect(bench.after(0), "go", "no volume claim");
+    expect(bench.after(0), "go", "the server is not running");
     bench.departure.pod.claims.push("shared".into());
-    expect(bench.settle(), "wait", "the pod is not running");
+    expect(bench.settle(), "wait", "its volume may hold work");
 }
 
 #[test]
@@ -81,11 +83,21 @@ fn a_crash_during_recovery_lets_no_pod_go_with_its_log() {
         bench.server(|server| server.add_in_doubt(1));
         expect(bench.settle(), "wait", "1 in-doubt transaction");
         bench.server(|server| server.state = "stopping".into());
-        let container = &mut bench.departure.pod.containers[0];
-        (container.state, container.restarts) = (ContainerState::Waiting("CrashLoopBackOff".into()), 1);
-        expect(bench.settle(), "wait", "starting or stopping");
+        testing::crash_loop(&mut bench.departure, POD);
+        expect(bench.settle(), "wait", "waiting for it to restart");
         bench.departure.pod.phase = offramp_sdk::Phase::Failed;
         expect(bench.after(0), "go", "the server is not running");
+    }
+}
+
+#[test]
+fn a_server_that_crashed_just_before_its_departure_restarts_with_its_log() {
+    for cause in [Cause::ScaleDown, Cause::Eviction, Cause::Rollout] {
+        let mut bench = Bench::new("{}");
+        bench.departure.cause = cause;
+        testing::drop_claims(&mut bench.departure);
+        testing::crash(&mut bench.departure, POD);
+        expect(bench.after(0), "wait", "waiting for it to restart");
     }
 }
 
@@ -113,7 +125,7 @@ fn destroying_the_whole_set_still_recovers_each_pod() {
 fn no_outcome_leaves_anything_to_undo() {
     let mut bench = Bench::new("{}");
     bench.settle();
-    let harmless = ["read-", "probe", "PING", "VERBOSE_SCAN"];
+    let harmless = ["read-", "probe", "dump-", "flush-idle-", "test-", "PING", "VERBOSE_SCAN"];
     let calls = std::mem::take(&mut bench.app.lock().calls);
     assert!(calls.iter().all(|(_, call)| harmless.iter().any(|start| call.starts_with(start))), "{calls:?}");
     for outcome in [Outcome::CalledOff, Outcome::Left, Outcome::Lost, Outcome::Replaced(testing::pod(POD))] {

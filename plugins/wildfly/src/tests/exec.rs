@@ -94,7 +94,7 @@ fn the_cli_is_found_under_jboss_home_and_given_its_arguments_whole() {
 }
 
 #[test]
-fn the_cli_does_the_whole_recovery_with_at_most_two_runs_a_call() {
+fn the_cli_does_the_whole_recovery_with_at_most_four_runs_a_call() {
     let mut bench = through_cli();
     bench.server(|server| server.live = 1);
     expect(bench.after(0), "wait", "1 live transaction");
@@ -105,7 +105,7 @@ fn the_cli_does_the_whole_recovery_with_at_most_two_runs_a_call() {
     expect(bench.settle(), "go", "so is ejb-xa-recovery");
     let runs = bench.count("jboss-cli.sh");
     bench.after(0);
-    assert_eq!(bench.count("jboss-cli.sh"), runs + 2);
+    assert_eq!(bench.count("jboss-cli.sh"), runs + 4);
 }
 
 #[test]

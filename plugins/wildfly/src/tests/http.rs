@@ -75,6 +75,9 @@ fn succeed(request: &Request, mut result: impl FnMut(&str) -> Option<Value>) -> 
         "suspend-state" => json!("RUNNING"),
         "start-time" => json!(1),
         "number-of-inflight-transactions" => json!("0"),
+        "dump-all-threads" => json!([{"stack-trace": [{"class-name": "java.lang.Thread"}]}]),
+        "enabled" => json!([]),
+        "read-children-names" => json!(["transactions"]),
         _ => json!({}),
     });
     Response::new(200, json!({"outcome": "success", "result": result}).to_string())

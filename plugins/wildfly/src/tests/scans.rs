@@ -12,7 +12,7 @@ fn a_clean_pod_goes_after_two_spaced_scans_and_a_probe() {
         expect(bench.after(seconds), "wait", "");
         assert_eq!((bench.scans(), bench.count("probe")), (scans, 0));
     }
-    expect(bench.after(0), "go", "after two clean recovery scans; ejb-xa-recovery was not checked");
+    expect(bench.after(0), "go", "after two clean recovery scans; the server has no ejb3 subsystem");
     assert!(bench.server(|server| server.is_clean()));
 }
 

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::*;
 use crate::{datasources, threads};
 
-const HTTP: &str = r#"{"checkThreads": true, "checkDatasources": true}"#;
-const CLI: &str = r#"{"checkThreads": true, "checkDatasources": true, "transport": "cli", "exec": {}}"#;
+const HTTP: &str = "{}";
+const CLI: &str = r#"{"transport": "cli", "exec": {}}"#;
 
 fn over_each_transport(test: impl Fn(&mut Bench)) {
     for settings in [HTTP, CLI] {
@@ -50,8 +50,29 @@ fn a_database_that_is_lost_between_the_scans_starts_them_again() {
 }
 
 #[test]
-fn without_the_settings_the_go_says_what_was_not_checked() {
-    let mut bench = Bench::new("{}");
+fn a_server_with_no_datasources_goes_but_one_that_will_not_list_them_stays() {
+    over_each_transport(|bench| {
+        bench.server(|server| server.failing = Some(("read-attribute enabled".into(), "WFLYCTL0313".into())));
+        expect(bench.settle(), "failed", "WFLYCTL0313");
+        bench.server(|server| (server.failing, server.datasources_subsystem) = (None, false));
+        expect(bench.settle(), "go", "two clean recovery scans");
+    });
+}
+
+#[test]
+fn a_server_that_may_have_called_another_is_not_let_go_unchecked() {
+    for (settings, kind, reason) in
+        [("{}", "blocked", "set `exec: {}`"), (r#"{"checkRemoteEjb": false}"#, "go", "without `checkRemoteEjb`")]
+    {
+        let mut bench = Bench::new(settings);
+        bench.server(|server| server.ejb_subsystem = true);
+        expect(bench.settle(), kind, reason);
+    }
+}
+
+#[test]
+fn with_the_checks_turned_off_the_go_says_what_was_not_checked() {
+    let mut bench = Bench::new(r#"{"checkThreads": false, "checkDatasources": false}"#);
     expect(bench.settle(), "go", "not checked without `checkThreads`");
     expect(bench.settle(), "go", "not checked without `checkDatasources`");
     assert_eq!(bench.count("dump-all-threads") + bench.count("test-connection-in-pool"), 0);

@@ -79,7 +79,9 @@ impl Server {
         if let Some((_, failure)) = self.failing.as_ref().filter(|(label, _)| *label == operation.label()) {
             return Err(failure.clone());
         }
-        if address.starts_with(TRANSACTIONS) && !self.transactions_subsystem {
+        if (address.starts_with(TRANSACTIONS) && !self.transactions_subsystem)
+            || (address.starts_with(DATASOURCE) && !self.datasources_subsystem)
+        {
             return Err(format!("WFLYCTL0030: No resource definition is registered for address {address}"));
         }
         if let Some(datasource) = address.strip_prefix(DATASOURCE) {
@@ -87,10 +89,15 @@ impl Server {
         }
         match (address.as_str(), name.as_str(), operation.text("child-type")) {
             ("" | JVM | TRANSACTIONS, "read-attribute", _) => self.attribute(address, operation.text("name")),
-            ("", "read-children-names", "subsystem") if self.transactions_subsystem => {
-                Ok(json!(["logging", "transactions", "undertow"]))
+            ("", "read-children-names", "subsystem") => {
+                let subsystems = [
+                    ("datasources", self.datasources_subsystem),
+                    ("ejb3", self.ejb_subsystem),
+                    ("transactions", self.transactions_subsystem),
+                    ("undertow", true),
+                ];
+                Ok(subsystems.into_iter().filter(|(_, is_there)| *is_there).map(|(name, _)| name).collect())
             }
-            ("", "read-children-names", "subsystem") => Ok(json!(["logging", "undertow"])),
             (THREADING, "dump-all-threads", _) => {
                 let idle =
                     thread("com.arjuna.ats.internal.arjuna.recovery.PeriodicRecovery", &["doPeriodicWait", "run"]);
