@@ -26,6 +26,8 @@ app:
   - tcp: "cluster-stable:size=4;ignore-migrations=false"
     frame: "0201 ############"
     body: "cluster-stable:size=4;ignore-migrations=false\tC4\n"
+  - {tcp: namespaces, frame: "0201 ############", body: "namespaces\ttest\n"}
+  - {tcp: namespace/test, frame: "0201 ############", body: "namespace/test\treplication-factor=2;storage-engine=device\n"}
 steps:
   # The operator restarts a pod by deleting it.
   - delete: aerocluster-1-1
@@ -42,3 +44,17 @@ steps:
   - expect:
       deleted: [aerocluster-1-1]
       settled: true
+---
+name: the example leaves crashed pods to restart, since their only claim may be the work directory's
+objects:
+  - {kind: Secret, metadata: {name: auth-secret}, stringData: {password: hunter2}}
+set: {name: aerocluster-1, replicas: 2, container: aerospike-server, parallel: true}
+app:
+  - {tcp: "*", fault: refused}
+steps:
+  - crash: aerocluster-1-0
+  - crash: aerocluster-1-1
+  - wait: 10m
+  - expect:
+      deleted: []
+      reasons: {aerocluster-1-1: it is left to restart with its data}

@@ -60,6 +60,8 @@ app:
   - tcp: "cluster-stable:size=2;ignore-migrations=false"
     frame: "0201 ############"
     body: "cluster-stable:size=2;ignore-migrations=false\tA2\n"
+  - {tcp: namespaces, frame: "0201 ############", body: "namespaces\ttest\n"}
+  - {tcp: namespace/test, frame: "0201 ############", body: "namespace/test\treplication-factor=2;storage-engine=device\n"}
 steps:
   - wait: 1m
   - expect: {deleted: []}
@@ -81,7 +83,7 @@ steps:
   - crash: aerospike-2
   - crash: aerospike-1
   - crash: aerospike-0
-  - wait: 5m
+  - wait: 10m
   - expect:
       deleted: []
       reasons: {aerospike-2: it is left to restart with its data}

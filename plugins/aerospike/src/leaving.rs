@@ -1,7 +1,7 @@
 //! Before a pod goes: every partition must have its copies on the nodes that stay.
 
 use offramp_sdk::holding::{Hold, Step};
-use offramp_sdk::{Cause, Departure, Phase, Pod, Verdict, Wait};
+use offramp_sdk::{Answered, Cause, Departure, Phase, Pod, Stopped, Verdict, Wait};
 
 use crate::client::Client;
 use crate::roster::{self, Leaver};
@@ -12,33 +12,26 @@ use crate::{State, pods, racks, wait};
 impl Aerospike {
     /// The verdicts that need no node.
     pub fn verdict_from_status(&self, departure: &Departure) -> Option<Verdict> {
-        let scale_down = departure.cause == Cause::ScaleDown;
-        Some(if departure.never_ran {
-            Verdict::go("it never ran, so it holds no data")
-        } else if departure.is_pending_without_claims(Some(&self.container)) {
-            Verdict::go("it has not started and has no volume claim, so it holds no data")
-        } else if !scale_down && self.is_stopped(&departure.pod) && !self.must_leave_a_copy(departure) {
-            Verdict::go("its server is not running, so the cluster is already without it")
-        } else {
-            return None;
-        })
+        if departure.never_ran {
+            return Some(Verdict::go("it never ran, so it holds no data"));
+        }
+        if departure.is_pending_without_claims(Some(&self.container)) {
+            return Some(Verdict::go("it has not started and has no volume claim, so it holds no data"));
+        }
+        let stopped = departure.stopped(Some(&self.container), Answered::default())?;
+        (!self.needs_its_peers(departure, stopped)).then(|| stopped.verdict())
     }
 
-    /// Whether a pod that will be replaced takes data with it that nobody has asked to give up.
-    fn must_leave_a_copy(&self, departure: &Departure) -> bool {
-        let pod = &departure.pod;
-        let stopped = self.is_stopped(pod);
-        // With no claim the data goes with the pod, though a restarted container would find it again.
-        if !departure.has_no_claims() || (stopped && !pods::will_restart(pod)) {
-            return false;
-        }
+    /// Whether only its peers can show that a stopped pod may go.
+    fn needs_its_peers(&self, departure: &Departure, stopped: Stopped) -> bool {
         let has_crashed = |peer: &Pod| self.is_stopped(peer) && peer.phase != Phase::Pending;
         match departure.cause {
-            Cause::Repair => true,
-            Cause::Eviction => stopped,
-            // With several down no wait brings the copies back, and only new pods can take a corrected template.
-            Cause::Rollout | Cause::Deletion => stopped && !departure.peers().any(has_crashed),
-            Cause::ScaleDown | Cause::Shutdown => false,
+            Cause::ScaleDown => true,
+            Cause::Shutdown => false,
+            // They may let it go before it has restarted. With several down they cannot bring the copies back.
+            _ if departure.may_be_the_cure() => stopped == Stopped::Restarting && !departure.peers().any(has_crashed),
+            // A claim may be only the work directory's.
+            _ => pods::may_restart_with_data(&departure.pod),
         }
     }
 }
@@ -64,7 +57,7 @@ pub fn prepare(client: &Client, departure: &Departure, state: &mut State) -> Ste
     let for_good = departure.cause == Cause::ScaleDown
         || (departure.cause == Cause::Deletion && departure.workload.replicas.is_none());
     // A shutdown comes this far only if the cluster goes on without this set.
-    let loses_its_copy = for_good || departure.cause == Cause::Shutdown || policy.must_leave_a_copy(departure);
+    let loses_its_copy = for_good || departure.cause == Cause::Shutdown;
     let alone = || Ok(wait("no other node is running, so it has the only copy of the data").into());
     if peers.is_empty() && policy.is_stopped(pod) {
         return alone();
@@ -77,25 +70,26 @@ pub fn prepare(client: &Client, departure: &Departure, state: &mut State) -> Ste
         return alone();
     }
     let key = require_stable(client, &members, size)?;
-    if loses_its_copy {
-        let namespaces = client.connect(members[0])?.namespaces()?;
-        // Nodes that went down together with this one may have taken its partitions' other copies.
-        let also_missing = if outside { down + emptied(departure, &peers) } else { 0 };
-        require_copies(&namespaces, 1 + also_missing as u64)?;
-        let leaver = match (outside, down) {
-            (false, _) => Leaver::Member(pod),
-            (true, 0) => Leaver::OnlyAbsentee,
-            (true, _) => Leaver::OneOfSeveralAbsentees,
-        };
-        for namespace in namespaces.iter().filter(|namespace| for_good && namespace.strong_consistency) {
-            let listed = roster::check(client, members[0], &namespace.name, namespace.copies, &leaver)?;
-            state.node = listed.or(state.node.take());
-        }
+    let mut at_risk = client.connect(members[0])?.namespaces()?;
+    // Nobody asked for a repair, so it does not take a file to be on the claim.
+    let trusts_claim = !loses_its_copy && !departure.has_no_claims() && departure.cause != Cause::Repair;
+    at_risk.retain(|namespace| !(trusts_claim && namespace.has_storage));
+    // Nodes that went down together with this one may have taken its partitions' other copies.
+    let also_missing = if outside { down + emptied(departure, &peers, &at_risk) } else { 0 };
+    require_copies(&at_risk, 1 + also_missing as u64, size + u64::from(outside))?;
+    let leaver = match (outside, down) {
+        (false, _) => Leaver::Member(pod),
+        (true, 0) => Leaver::OnlyAbsentee,
+        (true, _) => Leaver::OneOfSeveralAbsentees,
+    };
+    for namespace in at_risk.iter().filter(|namespace| for_good && namespace.strong_consistency) {
+        let listed = roster::check(client, members[0], &namespace.name, namespace.copies, &leaver)?;
+        state.node = listed.or(state.node.take());
     }
     let strangers = size - members.len() as u64;
     if others == OtherNodes::Auto && strangers > 0 {
-        if loses_its_copy && outside {
-            racks::require_claim(departure)?;
+        if outside && at_risk.iter().any(|namespace| goes_with_the_pod(namespace, pod)) {
+            racks::refuse_to_risk_a_copy(departure)?;
         }
         racks::require_alive(departure, key, strangers, state)?;
     }
@@ -107,12 +101,18 @@ pub fn prepare(client: &Client, departure: &Departure, state: &mut State) -> Ste
 }
 
 /// How many of the running peers have started empty since this pod went down.
-fn emptied(departure: &Departure, peers: &[&Pod]) -> usize {
+fn emptied(departure: &Departure, peers: &[&Pod], namespaces: &[Namespace]) -> usize {
     // The same rollout, or the same person, has replaced those.
     if matches!(departure.cause, Cause::Rollout | Cause::Deletion) {
         return 0;
     }
-    peers.iter().filter(|peer| peer.claims.is_empty() && pods::came_while_down(peer, &departure.pod)).count()
+    let starts_empty = |peer| namespaces.iter().any(|namespace| goes_with_the_pod(namespace, peer));
+    peers.iter().filter(|peer| starts_empty(peer) && pods::came_while_down(peer, &departure.pod)).count()
+}
+
+/// Whether the pod's replacement would start with none of this namespace's records.
+pub fn goes_with_the_pod(namespace: &Namespace, pod: &Pod) -> bool {
+    pod.claims.is_empty() || !namespace.has_storage
 }
 
 /// How many nodes a cluster should have that holds these pods, and no other of the set.
@@ -167,9 +167,14 @@ pub fn migrating(pod: &Pod, view: &Statistics) -> Option<Wait> {
 }
 
 /// A node does not hand over its data. Its peers rebuild it from their own copies.
-fn require_copies(namespaces: &[Namespace], missing: u64) -> Step<()> {
-    let Some(Namespace { name, copies, .. }) = namespaces.iter().find(|it| it.copies <= missing) else { return Ok(()) };
-    let fix = if missing > 1 { "start the nodes that are down" } else { "raise the replication factor" };
+fn require_copies(namespaces: &[Namespace], missing: u64, nodes: u64) -> Step<()> {
+    let short = namespaces.iter().find(|namespace| namespace.copies <= missing || nodes == 1);
+    let Some(Namespace { name, copies, .. }) = short else { return Ok(()) };
+    let fix = match (missing, nodes) {
+        (2.., _) => "start the nodes that are down",
+        (_, 1) => "add a node",
+        _ => "raise the replication factor",
+    };
     Err(Hold::Blocked(format!(
         "the namespace {name} has replication factor {copies}, so this pod may hold the last copy of some records; \
          {fix}, or accept the loss with `offramp release`"

@@ -24,9 +24,12 @@ fn any_failure(pod: &Pod) -> Option<String> {
     in_container.or_else(|| (pod.phase == Phase::Failed).then(|| format!("the pod has failed: {reason}")))
 }
 
-/// Whether the kubelet will start its containers again.
-pub fn will_restart(pod: &Pod) -> bool {
-    pod.restart_policy != RestartPolicy::Never && !matches!(pod.phase, Phase::Succeeded | Phase::Failed)
+/// Whether the pod has started, and the kubelet will start its containers again. A server then finds what it left in
+/// shared memory or an `emptyDir`, whatever claims the pod has.
+pub fn may_restart_with_data(pod: &Pod) -> bool {
+    let has_run =
+        pod.phase != Phase::Pending || pod.containers.iter().any(|it| !it.init && it.last_termination.is_some());
+    has_run && pod.restart_policy != RestartPolicy::Never && !matches!(pod.phase, Phase::Succeeded | Phase::Failed)
 }
 
 /// Whether `other` was created while `pod` was down, and so could get no copy from it.

@@ -53,15 +53,15 @@ pub fn cluster_goes_on(client: &Client, departure: &Departure) -> Step<bool> {
     Ok(false)
 }
 
-/// A node of another set may be down too, unseen, and would be judged in the same way. With no claims, both copies
-/// would then go. A rollout or a delete is not held, since it may be the cure.
-pub fn require_claim(departure: &Departure) -> Step<()> {
-    if !departure.has_no_claims() || matches!(departure.cause, Cause::Rollout | Cause::Deletion) {
+/// For a node that is down, and whose data goes with its pod. A node of another set may be down too, unseen, and would
+/// be judged in the same way, so both copies would go.
+pub fn refuse_to_risk_a_copy(departure: &Departure) -> Step<()> {
+    if departure.may_be_the_cure() {
         return Ok(());
     }
     Err(Hold::Blocked(
-        "it has no volume claim, and the other copy of its data may be on a node of another set that is down too; \
-         let it rejoin, or accept the risk with `offramp release`"
+        "its data is on no volume claim, and the other copy may be on a node of another set that is down too; let it \
+         rejoin, or accept the risk with `offramp release`"
             .into(),
     ))
 }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use offramp_sdk::holding::{Hold, Step};
-use offramp_sdk::{Diagnosis, Phase, Pod, Repair, Result, Workload};
+use offramp_sdk::{Diagnosis, Pod, Repair, Result, Workload};
 
 use crate::client::{Client, Node};
+use crate::leaving::goes_with_the_pod;
 use crate::pods;
 use crate::settings::{Aerospike, OtherNodes};
+use crate::wire::Namespace;
 
 impl Repair for Aerospike {
     /// Asks no node: a short cluster says nothing about the pod that reports it.
@@ -16,9 +18,11 @@ impl Repair for Aerospike {
         Ok(match self.failure(pod) {
             _ if pod.terminating => Diagnosis::wait(format!("{} is being deleted", pod.name)),
             // A repair that is held would also keep a rollout, which may be the cure, from the pod.
+            Some(failure) if workload.outdated.contains(&pod.name) => {
+                Diagnosis::wait(format!("{} is left to the rollout, though {failure}", pod.name))
+            }
             Some(failure) if self.may_hold_a_last_copy(workload, pod) => Diagnosis::wait(format!(
-                "{} has no volume claim and may hold the last copy of some records, so it is left to restart with \
-                 its data, though {failure}",
+                "{} may hold the last copy of some records, so it is left to restart with its data, though {failure}",
                 pod.name
             )),
             Some(failure) => replace(workload, pod, failure),
@@ -39,11 +43,10 @@ impl Repair for Aerospike {
 
 impl Aerospike {
     fn may_hold_a_last_copy(&self, workload: &Workload, pod: &Pod) -> bool {
-        let holds_data = pod.claims.is_empty() && pod.phase != Phase::Pending && pods::will_restart(pod);
         let mut others = workload.pods.iter().filter(|other| other.name != pod.name);
         // With `auto`, a node of another set could be down unseen.
         let may_hide_others = self.other_nodes == OtherNodes::Auto;
-        holds_data
+        pods::may_restart_with_data(pod)
             && (may_hide_others || others.any(|other| self.is_stopped(other) || pods::came_while_down(other, pod)))
     }
 
@@ -69,6 +72,14 @@ impl Aerospike {
         );
         if !self.has_settled(outsider) || !self.has_settled(main) {
             return Ok(Diagnosis::wait(format!("{finding}; it has {} to rejoin", self.split_after)));
+        }
+        // With strong consistency a minority takes no writes.
+        let is_at_risk = |it: &Namespace| !it.strong_consistency && goes_with_the_pod(it, outsider.pod);
+        if let Some(Namespace { name, .. }) = client.connect(outsider.pod)?.namespaces()?.into_iter().find(is_at_risk) {
+            return Ok(Diagnosis::wait(format!(
+                "{finding}; the writes that it has taken to {name} are on no volume claim, so let it rejoin, or \
+                 delete the pod to give them up"
+            )));
         }
         Ok(replace(workload, outsider.pod, finding))
     }

@@ -109,11 +109,16 @@ pub struct Namespace {
     pub name: String,
     pub copies: u64,
     pub strong_consistency: bool,
+    /// Whether it is known to keep its records in a file or on a device, and not only in memory.
+    pub has_storage: bool,
 }
 
 impl Namespace {
     pub fn parse(name: &str, pairs: &str) -> Result<Self> {
         let strong_consistency = field::<String>(pairs, "strong-consistency").is_ok_and(|value| value != "false");
-        Ok(Self { name: name.into(), copies: field(pairs, "replication-factor")?, strong_consistency })
+        // From 7.0 the memory engine can be backed by storage too.
+        let signs = ["storage-engine=device", "storage-engine=pmem", "storage-engine.file[", "storage-engine.device["];
+        let has_storage = pairs.split(';').any(|pair| signs.iter().any(|sign| pair.starts_with(sign)));
+        Ok(Self { name: name.into(), copies: field(pairs, "replication-factor")?, strong_consistency, has_storage })
     }
 }

@@ -30,6 +30,8 @@ pub struct Aerospike {
     pub seconds_since_rebalance: u64,
     /// Of the only namespace, `test`. 2 by default.
     pub replication_factor: u32,
+    /// `test` keeps its records only in memory.
+    pub in_memory: bool,
     /// With one, `test` has strong consistency.
     pub roster: Option<Roster>,
     /// Refuses every command until the connection has logged in.
@@ -81,6 +83,7 @@ impl Default for Aerospike {
             unstable: false,
             seconds_since_rebalance: 3600,
             replication_factor: 2,
+            in_memory: false,
             roster: None,
             secured: false,
             read_only: false,
@@ -145,10 +148,12 @@ impl Aerospike {
             "node" => hex_id(&pod),
             "namespaces" => "test".into(),
             "namespace/test" => format!(
-                "ns_cluster_size={size};effective_replication_factor={};replication-factor={};strong-consistency={}",
+                "ns_cluster_size={size};effective_replication_factor={};replication-factor={};strong-consistency={};\
+                 storage-engine={}",
                 size.min(self.replication_factor as usize),
                 self.replication_factor,
-                self.roster.is_some()
+                self.roster.is_some(),
+                if self.in_memory { "memory" } else { "device" }
             ),
             "statistics" => format!(
                 "cluster_size={size};cluster_key={key};cluster_integrity=true;cluster_is_member=true;\

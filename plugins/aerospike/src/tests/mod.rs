@@ -1,3 +1,4 @@
+mod in_memory;
 mod no_claims;
 mod protocol;
 mod racks;
@@ -79,7 +80,10 @@ impl Bed {
     /// The exporter lives on, so the phase stays Running.
     fn kill(&mut self, name: &str) {
         self.app.lock().pod(name).killed = true;
-        self.edit(name, |pod| (pod.ready, pod.containers[0].state) = (false, exited(137)));
+        self.edit(name, |pod| {
+            (pod.ready, pod.ready_changed_at) = (false, Some(testing::START - 1000));
+            pod.containers[0].state = exited(137);
+        });
     }
 
     /// Starts a node of the same cluster that is outside the set.

@@ -56,8 +56,10 @@ fn a_peer_that_came_back_empty_is_no_copy() {
 #[test]
 fn a_set_that_is_wholly_down_takes_only_a_rollout_or_a_deletion() {
     for cause in REPLACEMENTS {
-        let goes = crashed(cause, &["as-0", "as-1", POD]).goes();
-        assert_eq!(goes, matches!(cause, Cause::Rollout | Cause::Deletion), "{cause:?}");
+        let mut bed = crashed(cause, &["as-0", "as-1", POD]);
+        assert!(!bed.goes(), "it may yet restart with its data");
+        testing::crash_loop(&mut bed.departure, POD);
+        assert_eq!(bed.goes(), matches!(cause, Cause::Rollout | Cause::Deletion), "{cause:?}");
     }
 }
 

@@ -69,8 +69,9 @@ fn only_a_matching_key_from_cluster_stable_lets_a_pod_go() {
         (b"HTTP/1.1 400 Bad Request\r\n".to_vec(), false),
     ] {
         let mut bed = Bed::of(Cause::Rollout, 1);
-        let replies = [info("statistics", STATISTICS), reply.clone()];
-        let _world = World::new().tcp(move |_| Ok(testing::replies(replies.clone()))).enter();
+        let mut sessions =
+            [vec![info("statistics", STATISTICS), reply.clone()], vec![info("namespaces", "")]].into_iter();
+        let _world = World::new().tcp(move |_| Ok(testing::replies(sessions.next().unwrap()))).enter();
         assert_eq!(bed.goes(), goes, "{}", reply.escape_ascii());
     }
 }

@@ -10,9 +10,13 @@ fn a_dead_server_is_replaced_and_no_peer_is_blamed_for_the_short_cluster() {
         assert_eq!(bed.app.lock().cluster_of("as-0").len(), 2);
         assert_eq!(bed.blamed(), [POD]);
         assert_eq!(bed.check_pod("as-0"), Diagnosis::Healthy);
+        // A server that the kubelet would restart goes only once its peers have rebuilt its data.
+        assert_eq!(bed.goes(), bed.departure.pod.restart_policy == RestartPolicy::Never);
+        bed.app.lock().migrations = 0;
         assert!(bed.goes());
 
         let replaced = bed.replace_with(POD);
+        bed.app.lock().migrations = 500;
         assert_waits(bed.finish(&replaced), "500 partitions left");
         bed.app.lock().migrations = 0;
         assert_eq!(bed.finish(&replaced), Conclusion::Done);
@@ -113,8 +117,10 @@ fn a_failed_init_container_or_a_server_of_another_name_counts_as_broken() {
         (pod.containers[1].init, pod.containers[1].state) = (true, exited(1));
     });
     assert_eq!(bed.blamed(), [POD]);
+    drop(bed);
 
+    let mut bed = Bed::new(Cause::Repair);
     bed.kill("as-1");
     bed.edit("as-1", |pod| pod.containers[0].name = "db".into());
-    assert_eq!(bed.blamed(), ["as-1", POD]);
+    assert_eq!(bed.blamed(), ["as-1"]);
 }
