@@ -5,7 +5,6 @@ selector: &nodes
 settings:
   port: client
   credentials: {secret: kafka-user-passwords, username: user1, passwordKey: system-user-password}
-  allowDowntime: true # the chart's topics have one replica unless you ask for more
 # This label and the companions let the two sets take turns.
 whileLeaving:
   labels: {kafka.offramp.dev/leaving: "true"}

@@ -65,12 +65,23 @@ steps:
       reasons: {kafka-controller-2: orders-0 would have 1 replicas in sync and needs 2}
       labels: {kafka-controller-2: {kafka.offramp.dev/leaving: "true"}}
   - app:
+      # Its min.insync.replicas is 3, once, so it can never spare a replica.
+      - tcp: DescribeConfigs
+        times: 1
+        frame: >-
+          000000350000002000000000000200000002076f726465727302146d696e2e696e73796e632e7265706c69636173023300010001
+          0300000000
+  - wait: 2s
+  - expect:
+      verdicts: {kafka-controller-2: blocked}
+      reasons: {kafka-controller-2: "or set `allowDowntime: true`"}
+  - app:
       # All three are in sync.
       - tcp: Metadata
         frame: >-
           0000005b000000030000000000010000000000020000076f72646572730000000000000000000000000000000100020000000000
           00000000000000000004000000000000000100000002040000000000000001000000020100000000000000
-  - wait: 20s
+  - wait: 2m
   - expect:
       deleted: [kafka-controller-2]
       settled: true

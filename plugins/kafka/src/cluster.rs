@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use offramp_sdk::holding::{Hold, Step};
-use offramp_sdk::{Pod, Workload};
+use offramp_sdk::{Pod, Workload, namespace};
 
 use crate::login::log_in;
 use crate::model::{Broker, NodeId, Partition, Quorum};
@@ -90,6 +90,13 @@ impl<'a> Cluster<'a> {
 
     pub fn pod_name(&self, id: NodeId) -> Option<&str> {
         self.pod_names.get(&id).map(String::as_str)
+    }
+
+    /// Whether the node may be a pod of a set that the policy does not show. No policy can show one that is outside
+    /// the namespace, so a policy with companions has done all that it can for such a node.
+    pub fn is_unseen(&self, id: NodeId, companions: &[Pod]) -> bool {
+        let is_here = |(node, host)| node == id && pods::namespace_in(host).is_some_and(|it| it == namespace());
+        self.pod_name(id).is_none() && (companions.is_empty() || self.addresses().any(is_here))
     }
 
     pub fn pod(&self, id: NodeId) -> Option<&Pod> {

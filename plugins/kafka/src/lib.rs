@@ -51,12 +51,12 @@ fn wait(reason: impl Into<String>) -> Wait {
 
 impl Kafka {
     /// These need nobody to be asked, so that a corrected template reaches a cluster that is wholly down.
-    fn nothing_to_protect(&self, departure: &Departure) -> Option<&'static str> {
+    fn verdict_from_status(&self, departure: &Departure) -> Option<Verdict> {
         match departure.cause {
-            _ if departure.never_ran => Some("it never ran, so it holds no data"),
-            Cause::Shutdown => Some("the set is pausing with its data, so every node stays a member"),
+            _ if departure.never_ran => Some(Verdict::go("it never ran, so it holds no data")),
+            Cause::Shutdown => Some(Verdict::go("the set is pausing with its data, so every node stays a member")),
             Cause::ScaleDown => None,
-            _ => self.is_stopped(&departure.pod).then_some("Kafka is not running in it"),
+            _ => departure.stopped_member(Some(&self.container)),
         }
     }
 
@@ -78,8 +78,8 @@ impl Removal for Kafka {
     type State = State;
 
     fn prepare(&self, departure: &Departure, state: &mut State) -> Result<Verdict> {
-        match (self.nothing_to_protect(departure), departure.cause) {
-            (Some(reason), _) => Ok(Verdict::go(reason)),
+        match (self.verdict_from_status(departure), departure.cause) {
+            (Some(verdict), _) => Ok(verdict),
             (None, Cause::ScaleDown) => scale_down::prepare(self, departure, state).or_else(Hold::verdict),
             (None, _) => restart::prepare(self, departure, state).or_else(Hold::verdict),
         }
@@ -110,8 +110,8 @@ impl Removal for Kafka {
 
 impl Preview for Kafka {
     fn preview(&self, departure: &Departure) -> Result<Verdict> {
-        let steps = match (self.nothing_to_protect(departure), departure.cause) {
-            (Some(reason), _) => return Ok(Verdict::go(reason)),
+        let steps = match (self.verdict_from_status(departure), departure.cause) {
+            (Some(verdict), _) => return Ok(verdict),
             (None, Cause::ScaleDown) => "its replicas would move to other brokers first",
             (None, _) => "it would go once its partitions and the quorum can spare it",
         };

@@ -40,11 +40,24 @@ fn require_other_copies(cluster: &Cluster, id: NodeId) -> Step<()> {
     let loss = match (sole.first(), cluster.quorum.voters.len()) {
         (Some(partition), _) => format!("it has the only replica of {}{}", partition.name, and_more(sole.len())),
         (None, size @ ..=2) if cluster.quorum.voter(id).is_some() => format!("a quorum of {size} needs its metadata"),
-        _ => return Ok(()),
+        _ => return require_others_in_sync(cluster, id),
     };
     Err(Hold::Blocked(format!(
         "it has no volume claim, so it would come back empty, and {loss}; accept the loss with `offramp release`"
     )))
+}
+
+/// Even a fenced broker may have the only replica that is complete.
+fn require_others_in_sync(cluster: &Cluster, id: NodeId) -> Step<()> {
+    let has_no_other = |it: &&Partition| !it.in_sync.iter().any(|&other| other != id && cluster.is_up(other));
+    match cluster.held_by(id).into_iter().find(has_no_other) {
+        None => Ok(()),
+        Some(partition) => Err(wait(format!(
+            "it has no volume claim, so it would come back empty, and no other broker has {} in sync",
+            partition.name
+        ))
+        .into()),
+    }
 }
 
 /// Returns the downtime that cannot be avoided, if that is allowed.

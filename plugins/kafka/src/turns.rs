@@ -27,6 +27,8 @@ pub struct Support {
     pub voters: BTreeSet<NodeId>,
     /// The nodes that are left out because they may be about to stop, with their pods' names.
     leaving: Vec<(NodeId, String)>,
+    /// The nodes that are left out because their pods cannot be seen, and so may be leaving too.
+    unseen: Vec<NodeId>,
 }
 
 impl Support {
@@ -56,15 +58,22 @@ impl Support {
         };
         let named = brokers.union(&voters).filter_map(|id| Some((*id, cluster.pod_name(*id)?.to_string())));
         let leaving: Vec<_> = named.filter(|(_, name)| pods.named(name).is_none_or(may_stop)).collect();
-        for (id, _) in &leaving {
+        let unseen: Vec<_> = brokers.union(&voters).copied().filter(|id| cluster.is_unseen(*id, &companions)).collect();
+        for id in leaving.iter().map(|(id, _)| id).chain(&unseen) {
             brokers.remove(id);
             voters.remove(id);
         }
-        Ok(Self { brokers, voters, leaving })
+        Ok(Self { brokers, voters, leaving, unseen })
     }
 
-    /// The end of a reason, if one of these nodes was left out because it is leaving.
+    /// The end of a reason, if one of these nodes was left out.
     pub fn note(&self, nodes: &[NodeId]) -> String {
+        if let Some(id) = self.unseen.iter().find(|id| nodes.contains(id)) {
+            return format!(
+                ", since node {id} is outside this set and may be leaving too; have `allow.companions.{COMPANIONS}` \
+                 select the pods of every set, and `whileLeaving.labels` set {LEAVING}"
+            );
+        }
         let leaving = self.leaving.iter().find(|(id, _)| nodes.contains(id));
         leaving.map(|(_, pod)| format!(", since {pod} is leaving too")).unwrap_or_default()
     }

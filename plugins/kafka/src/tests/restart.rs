@@ -88,6 +88,25 @@ fn downtime_is_no_licence_to_lose_the_data_of_a_pod_with_no_claim() {
 }
 
 #[test]
+fn a_crashed_broker_with_no_claim_restarts_with_its_data_or_goes_once_another_has_it() {
+    let mut fake = Fake::new(4);
+    fake.topic("orders", 1, &[0, 3]);
+    fake.stop(3);
+    fake.topics[0].in_sync = vec![3];
+    let (fake, _world) = start(fake);
+    let mut departure = leaving(Cause::Eviction, 3, 4);
+    testing::drop_claims(&mut departure);
+    assert_answer(prepare(&departure), "Wait", "no other broker has orders-0 in sync");
+    testing::crash(&mut departure, "kafka-3");
+    assert_answer(prepare(&departure), "Wait", "waiting for it to restart");
+    testing::crash_loop(&mut departure, "kafka-3");
+    assert_answer(prepare(&departure), "Wait", "no other broker has orders-0 in sync");
+    assert_answer(prepare(&Departure { cause: Cause::Rollout, ..departure.clone() }), "Go", "keeps crashing");
+    fake.borrow_mut().topics[0].in_sync = vec![0];
+    assert_answer(prepare(&departure), "Go", "");
+}
+
+#[test]
 fn a_fenced_broker_goes_whatever_its_partitions_lack() {
     let mut fake = Fake::new(4);
     fake.topic("orders", 2, &[0, 3]);

@@ -91,3 +91,18 @@ fn pods_that_work_but_are_all_unready_go_in_turn() {
         assert_answer(ask(ordinal), kind, "");
     }
 }
+
+#[test]
+fn a_node_of_a_set_that_the_policy_does_not_show_is_not_counted_on() {
+    let (fake, departures) = rivals();
+    let running = start(fake);
+    departures.iter().for_each(|departure| assert_answer(prepare(departure), "Wait", "`allow.companions.cluster`"));
+    drop(running);
+
+    for (host, kind) in [("broker-0.headless.default.svc", "Wait"), ("broker-0.headless.elsewhere.svc", "Go")] {
+        let (mut fake, departures) = rivals();
+        fake.node(100).host = host.into();
+        let _running = start_with(fake, pods_of(&departures[1..], &["kafka-2"]));
+        assert_answer(prepare(&departures[1]), kind, "");
+    }
+}
