@@ -69,6 +69,7 @@ objects:
       volumeClaimTemplates: [{metadata: {name: valkey-data}}]
 app:
   - {tcp: CLUSTER, body: "-ERR This instance has cluster support disabled\r\n"}
+  - {tcp: CONFIG * save, body: "*2\r\n$4\r\nsave\r\n$6\r\n3600 1\r\n"}
   - {tcp: INFO, pod: valkey-0, body: "$13\r\nrole:master\r\n\r\n"}
   - {tcp: INFO, body: "$37\r\nrole:slave\r\nmaster_link_status:down\r\n\r\n"}
 steps:

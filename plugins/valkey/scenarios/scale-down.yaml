@@ -1,7 +1,7 @@
 # A reply is in RESP: `$`, the length in bytes, and then the text.
 name: a replica is reset and forgotten before its pod goes
 overrides:
-  settings: {credentials: {secret: valkey-cluster, passwordKey: valkey-password}} # no minReplicas
+  settings: {credentials: {secret: valkey-cluster, passwordKey: valkey-password}, minReplicas: 0}
 set: {name: valkey, replicas: 2}
 objects:
   - {kind: Secret, metadata: {name: valkey-cluster}, stringData: {valkey-password: hunter2}}

@@ -45,12 +45,13 @@ impl Removal for Valkey {
         let client = Client::new(self)?;
         let cluster = Cluster::survey(&client, &departure.workload)?;
         match departure.cause {
-            _ if cluster.has_cluster_mode_off() => Ok(replication::prepare(self, &cluster, departure)),
+            _ if destroys_the_set(departure) => Ok(removal::destroy(&cluster)),
+            _ if cluster.has_cluster_mode_off() => replication::prepare(&client, &cluster, departure),
             Cause::ScaleDown => removal::prepare(&client, &cluster, departure, state),
             _ if departure.is_pending_without_claims(None) && cluster.on(&departure.pod).is_none() => {
                 Ok(Verdict::go("it has not started and has no volume claim, so its shard loses nothing"))
             }
-            _ => restart::prepare(&client, &cluster, &departure.pod, state),
+            _ => restart::prepare(&client, &cluster, departure, state),
         }
     }
 
@@ -89,6 +90,7 @@ impl Preview for Valkey {
     fn preview(&self, departure: &Departure) -> Result<Verdict> {
         let steps = match (nothing_to_protect(departure), departure.cause) {
             (Some(reason), _) => return Ok(Verdict::go(reason)),
+            _ if destroys_the_set(departure) => "it would go at once if the cluster has no node outside this set",
             (None, Cause::ScaleDown) => "a primary would fail over or move its slots, and the node would be forgotten",
             (None, _) => "a primary would fail over first, and a replica would go if its primary answers",
         };
@@ -100,9 +102,12 @@ fn nothing_to_protect(departure: &Departure) -> Option<&'static str> {
     match departure.cause {
         _ if departure.never_ran => Some("it never ran, so it holds no data"),
         Cause::Shutdown => Some("the whole cluster is pausing, and keeps its nodes"),
-        Cause::ScaleDown if departure.workload.replicas == Some(0) => Some("the whole cluster is being destroyed"),
         _ => None,
     }
+}
+
+fn destroys_the_set(departure: &Departure) -> bool {
+    departure.cause == Cause::ScaleDown && departure.workload.replicas == Some(0)
 }
 
 fn wait(reason: impl Into<String>) -> Wait {

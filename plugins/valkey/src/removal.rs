@@ -56,6 +56,26 @@ pub fn prepare(client: &Client, cluster: &Cluster, departure: &Departure, state:
     forget(client, cluster, &node.id)
 }
 
+/// A scale to zero that gives the data up. That is no licence to break a cluster which goes on outside the set.
+pub fn destroy(cluster: &Cluster) -> Verdict {
+    let is_unheard = cluster.members.is_empty() && cluster.standalone.is_empty();
+    if let Some(silent) = cluster.silent.iter().find(|silent| is_unheard && silent.pod.ready) {
+        let silence = cluster.why_silent(silent.pod);
+        return wait(format!("no node says whether the cluster goes on without this set: {silence}")).into();
+    }
+    // A pod of the set that has just gone looks the same, until the node timeout has passed.
+    let is_ours = |node: &Node| cluster.workload.pods.iter().any(|pod| node.looks_like(pod));
+    match cluster.absentees().find(|node| !node.failed && !node.suspected && !is_ours(node)) {
+        None => Verdict::go("the whole cluster is being destroyed"),
+        Some(node) => wait(format!(
+            "the node {} at {} is no pod of this set, and seems to be up; if the cluster goes on there, move this \
+             set's slots with valkey-cli, and then run `offramp release`",
+            node.id, node.ip
+        ))
+        .into(),
+    }
+}
+
 fn thins_a_shard(client: &Client, cluster: &Cluster, member: &Member) -> Option<Verdict> {
     let primary = cluster.primary_of(member).unwrap_or(member);
     let shard = cluster.replicas_of(&primary.node.id).chain([primary]);
@@ -100,6 +120,10 @@ fn remove_silent(client: &Client, cluster: &Cluster, pod: &Pod, state: &mut Stat
     let receives = |member: &Member| member.node.migrating.iter().any(|(_, to)| *to == node.id);
     if !node.failed || cluster.members.iter().any(receives) {
         return Ok(wait(format!("the cluster still counts on it, but {}", cluster.why_silent(pod))).into());
+    }
+    let primary = node.primary.as_deref().and_then(|id| cluster.member(id)).filter(|_| state.node.is_none());
+    if let Some(blocked) = primary.and_then(|primary| thins_a_shard(client, cluster, primary)) {
+        return Ok(blocked);
     }
     state.node = Some(node.id.clone());
     match release_replicas(client, cluster, &node.id)? {

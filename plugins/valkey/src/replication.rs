@@ -4,6 +4,7 @@
 
 use offramp_sdk::{Cause, Conclusion, Departure, Pod, Result, Verdict, bail};
 
+use crate::client::Client;
 use crate::cluster::Cluster;
 use crate::settings::Valkey;
 use crate::{restart, wait};
@@ -39,13 +40,18 @@ fn sole_primary<'a>(cluster: &'a Cluster) -> Option<&'a Server<'a>> {
     primaries.next().filter(|first| !first.loading && primaries.next().is_none())
 }
 
-pub fn prepare(settings: &Valkey, cluster: &Cluster, departure: &Departure) -> Verdict {
-    let (pod, scale_down) = (&departure.pod, departure.cause == Cause::ScaleDown);
-    let server = server_on(cluster, pod);
-    if server.is_some_and(|server| server.primary) {
-        return if scale_down { keeps_the_primary() } else { restart_primary(settings, departure) };
+pub fn prepare(client: &Client, cluster: &Cluster, departure: &Departure) -> Result<Verdict> {
+    match server_on(cluster, &departure.pod).is_some_and(|server| server.primary) {
+        true if departure.cause == Cause::ScaleDown => Ok(keeps_the_primary()),
+        true => restart_primary(client, departure),
+        false => Ok(judge_other(client.settings, cluster, departure)),
     }
-    if server.is_none() {
+}
+
+/// For a replica, or a pod that does not answer.
+fn judge_other(settings: &Valkey, cluster: &Cluster, departure: &Departure) -> Verdict {
+    let (pod, scale_down) = (&departure.pod, departure.cause == Cause::ScaleDown);
+    if server_on(cluster, pod).is_none() {
         let down = cluster.silence_of(pod).is_some_and(restart::is_down) || departure.is_pending_without_claims(None);
         if !down {
             return wait(cluster.why_silent(pod)).into();
@@ -81,23 +87,19 @@ fn restart_stopped(cluster: &Cluster, departure: &Departure) -> Verdict {
             "it may be the primary and has no volume claim, so it would come back empty and its replicas would copy \
              that; accept the loss with `offramp release`",
         ),
-        false => Verdict::go("the server is not running in it, so nothing more is lost"),
+        false => (departure.stopped_member(departure.pod.stopped_container()))
+            .unwrap_or_else(|| Verdict::go("the server is not running in it, and another pod is the primary")),
     }
 }
 
-fn restart_primary(settings: &Valkey, departure: &Departure) -> Verdict {
-    if departure.has_no_claims() && departure.peers().next().is_some() {
-        return Verdict::blocked(
-            "it is the primary and has no volume claim, so it would come back empty and its replicas would copy that; \
-             accept the loss with `offramp release`",
-        );
-    }
-    match settings.allow_downtime {
-        true => Verdict::go("it is the primary, and allowDowntime is set: no write is taken until it is back"),
-        false => Verdict::blocked(
+fn restart_primary(client: &Client, departure: &Departure) -> Result<Verdict> {
+    if !client.settings.allow_downtime && !departure.has_no_claims() {
+        return Ok(Verdict::blocked(
             "it is the primary, and with cluster mode off no replica takes over; set `allowDowntime: true`",
-        ),
+        ));
     }
+    let go = || Verdict::go("it is the primary, and allowDowntime is set: no write is taken until it is back");
+    Ok(restart::would_come_back_empty(client, departure)?.unwrap_or_else(go))
 }
 
 pub fn after_restart(cluster: &Cluster, pod: &Pod) -> Conclusion {

@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use offramp_sdk::{Pod, Result, Verdict, now, since};
+use offramp_sdk::{Context, Departure, Pod, Result, Verdict, now, since};
 
 use crate::client::Client;
 use crate::cluster::{Cluster, Member, Silent};
+use crate::resp::Reply;
 use crate::{State, soon, wait};
 
 /// The server gives a manual failover 5 s, and asking again would start it afresh.
 const FAILOVER_TIME: Duration = Duration::from_secs(6);
 
-pub fn prepare(client: &Client, cluster: &Cluster, pod: &Pod, state: &mut State) -> Result<Verdict> {
-    let Some(member) = cluster.on(pod) else { return Ok(silent(cluster, pod)) };
+pub fn prepare(client: &Client, cluster: &Cluster, departure: &Departure, state: &mut State) -> Result<Verdict> {
+    let Some(member) = cluster.on(&departure.pod) else { return Ok(silent(cluster, departure)) };
     let node = &member.node;
     if !node.replica && (!node.migrating.is_empty() || !node.importing.is_empty()) {
         return Ok(wait("a slot is half moved; if nothing is moving it, run `valkey-cli --cluster fix`").into());
@@ -28,11 +29,38 @@ pub fn prepare(client: &Client, cluster: &Cluster, pod: &Pod, state: &mut State)
     if listed || cluster.replicas_of(&node.id).next().is_some() {
         return fail_over(client, cluster, member, state);
     }
-    Ok(if client.settings.allow_downtime {
-        Verdict::go("it has no replica, and allowDowntime is set: its slots will be down until it is back")
-    } else {
-        Verdict::blocked("it is a primary with no replica to fail over to; add one, or set `allowDowntime: true`")
-    })
+    if !client.settings.allow_downtime {
+        let fix = "add one, or set `allowDowntime: true`";
+        return Ok(Verdict::blocked(format!("it is a primary with no replica to fail over to; {fix}")));
+    }
+    let go = || Verdict::go("it has no replica, and allowDowntime is set: its slots will be down until it is back");
+    Ok(would_come_back_empty(client, departure)?.unwrap_or_else(go))
+}
+
+/// Blocks the restart of a primary that would lose its keys, which `allowDowntime` does not accept.
+pub fn would_come_back_empty(client: &Client, departure: &Departure) -> Result<Option<Verdict>> {
+    let pod = &departure.pod;
+    let lack = match departure.has_no_claims() {
+        true => "has no volume claim",
+        false if persists(client, pod).context(format_args!("cannot tell if {} saves its keys", pod.name))? => {
+            return Ok(None);
+        }
+        false => "has neither `appendonly` nor `save` on",
+    };
+    Ok(Some(Verdict::blocked(format!(
+        "it is a primary and {lack}, so it would come back empty, and any replica would copy that; accept the loss \
+         with `offramp release`"
+    ))))
+}
+
+/// A server with any save point also saves as it shuts down.
+fn persists(client: &Client, pod: &Pod) -> Result<bool> {
+    let mut session = client.dial(pod, client.settings.timeout.0)?;
+    if session.run(&["INFO"])?.lines().any(|line| line == "aof_enabled:1") {
+        return Ok(true);
+    }
+    let reply = session.run_bytes(&[b"CONFIG", b"GET", b"save"])?;
+    Ok(matches!(reply, Reply::List(pair) if pair.get(1).is_some_and(|points| !points.is_empty())))
 }
 
 /// Why a node without slots is still needed.
@@ -62,9 +90,12 @@ pub fn fail_over(client: &Client, cluster: &Cluster, primary: &Member, state: &m
     Ok(soon(format!("failing over to {}", heir.pod.name)).into())
 }
 
-fn silent(cluster: &Cluster, pod: &Pod) -> Verdict {
-    if cluster.silence_of(pod).is_some_and(is_down) {
-        return Verdict::go("the server is not running in it, so its shard loses nothing");
+fn silent(cluster: &Cluster, departure: &Departure) -> Verdict {
+    let pod = &departure.pod;
+    if cluster.silence_of(pod).is_some_and(is_down)
+        && let Some(verdict) = departure.stopped_member(pod.stopped_container())
+    {
+        return verdict;
     }
     let mut lines = cluster.absentees().filter(|node| node.looks_like(pod)).peekable();
     if lines.peek().is_some() && lines.all(|node| node.failed && node.slots.is_empty()) {

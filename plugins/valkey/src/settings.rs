@@ -23,7 +23,7 @@ impl Default for Valkey {
             port: 6379.into(),
             timeout: Span::from_secs(3),
             allow_downtime: false,
-            min_replicas: 0,
+            min_replicas: 1,
             tls: None,
             credentials: None,
         }

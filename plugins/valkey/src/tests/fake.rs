@@ -15,6 +15,8 @@ pub struct Server {
     pub syncing: bool,
     pub loading: bool,
     pub cluster_mode_off: bool,
+    pub no_save_points: bool,
+    pub append_only: bool,
     /// Its answer to `CLUSTER NODES`, if it has stopped hearing gossip.
     pub stale_view: Option<String>,
     pub primary: Option<usize>,
@@ -130,7 +132,13 @@ impl Fake {
                 let link = if server.primary.is_some() && !server.syncing { "up" } else { "down" };
                 let keys = if server.keys.is_empty() { "" } else { "db0:keys=1\r\n" };
                 let (role, loading) = (server.primary.map_or("master", |_| "slave"), u8::from(server.loading));
-                bulk(&format!("loading:{loading}\r\nrole:{role}\r\nmaster_link_status:{link}\r\n{keys}"))
+                let aof = u8::from(server.append_only);
+                bulk(&format!(
+                    "loading:{loading}\r\naof_enabled:{aof}\r\nrole:{role}\r\nmaster_link_status:{link}\r\n{keys}"
+                ))
+            }
+            ["CONFIG", "GET", "save"] => {
+                format!("*2\r\n{}{}", bulk("save"), bulk(if server.no_save_points { "" } else { "3600 1" }))
             }
             ["CLUSTER", "GETKEYSINSLOT", slot, count] => {
                 let slot: u16 = slot.parse().unwrap();

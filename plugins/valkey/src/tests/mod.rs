@@ -6,7 +6,7 @@ mod scale_down;
 
 use std::fmt::Debug;
 
-use offramp_sdk::{ContainerState, testing};
+use offramp_sdk::testing;
 
 use super::*;
 use fake::{id, start};
@@ -51,10 +51,10 @@ fn bad_settings_are_named() {
 }
 
 #[test]
-fn a_pause_a_teardown_a_pod_that_never_ran_and_a_forecast_send_nothing() {
+fn a_pause_a_pod_that_never_ran_and_a_forecast_send_nothing() {
     let (fake, _world) = start(PAIRS, 2);
     let never_ran = Departure { never_ran: true, ..leaving(Cause::ScaleDown, 2, 4) };
-    for departure in [leaving(Cause::Shutdown, 2, 4), leaving(Cause::ScaleDown, 0, 4), never_ran] {
+    for departure in [leaving(Cause::Shutdown, 2, 4), never_ran] {
         assert_answer(prepare(&departure), "Go", "");
         assert_answer(policy("{}").preview(&departure), "Go", "");
     }

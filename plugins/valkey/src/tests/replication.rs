@@ -14,9 +14,7 @@ fn start_with(primaries: &[Option<usize>]) -> (Rc<RefCell<fake::Fake>>, testing:
 const FIRST_LEADS: &[Option<usize>] = &[None, Some(0), Some(0)];
 
 fn stop(departure: &mut Departure) {
-    for pod in departure.workload.pods.iter_mut().filter(|pod| pod.name == departure.pod.name) {
-        pod.containers[0].state = ContainerState::Waiting("CrashLoopBackOff".into());
-    }
+    testing::crash_loop(departure, &departure.pod.name.clone());
 }
 
 #[test]
@@ -45,11 +43,28 @@ fn the_primary_restarts_only_if_downtime_is_allowed() {
 #[test]
 fn a_primary_that_would_come_back_empty_does_not_wipe_its_replicas() {
     let (_fake, _world) = start_with(FIRST_LEADS);
-    for (size, kind) in [(3, "Blocked"), (1, "Go")] {
+    for size in [3, 1] {
         let mut departure = leaving(Cause::Rollout, 0, size);
         testing::drop_claims(&mut departure);
-        assert_answer(policy(r#"{"allowDowntime":true}"#).prepare(&departure, &mut State::default()), kind, "primary");
+        assert_answer(
+            policy(r#"{"allowDowntime":true}"#).prepare(&departure, &mut State::default()),
+            "Blocked",
+            "come back empty",
+        );
     }
+}
+
+#[test]
+fn a_primary_that_saves_nothing_does_not_wipe_its_replicas() {
+    let (fake, _world) = start_with(FIRST_LEADS);
+    let lenient = policy(r#"{"allowDowntime":true}"#);
+    let ask = || lenient.prepare(&leaving(Cause::Rollout, 0, 3), &mut State::default());
+    fake.borrow_mut().servers[0].no_save_points = true;
+    assert_answer(ask(), "Blocked", "neither `appendonly` nor `save`");
+    fake.borrow_mut().script = Some(("CONFIG", "-NOPERM\r\n".into()));
+    assert_answer(ask(), "Err", "cannot tell if valkey-0 saves its keys");
+    fake.borrow_mut().servers[0].append_only = true;
+    assert_answer(ask(), "Go", "");
 }
 
 #[test]
@@ -92,10 +107,9 @@ fn a_silent_pod_goes_only_if_it_has_stopped_and_leaves_only_if_another_is_the_pr
 }
 
 #[test]
-fn a_scale_down_leaves_the_replicas_that_are_asked_for() {
+fn a_scale_down_leaves_the_primary_a_replica() {
     let (_fake, _world) = start_with(FIRST_LEADS);
-    let answer =
-        |ordinal| policy(r#"{"minReplicas":1}"#).prepare(&leaving(Cause::ScaleDown, ordinal, 3), &mut State::default());
+    let answer = |ordinal| prepare(&leaving(Cause::ScaleDown, ordinal, 3));
     assert_answer(answer(2), "Go", "");
     assert_answer(answer(1), "Blocked", "left with 0 replicas");
 }

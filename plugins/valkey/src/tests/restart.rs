@@ -45,6 +45,21 @@ fn a_primary_with_no_replica_restarts_only_if_downtime_is_allowed() {
 }
 
 #[test]
+fn a_primary_with_no_replica_and_no_claim_keeps_its_keys() {
+    let (fake, _world) = start(&[None, None], 2);
+    let mut departure = leaving(Cause::Eviction, 1, 2);
+    testing::drop_claims(&mut departure);
+    let lenient = policy(r#"{"allowDowntime":true}"#);
+    assert_answer(lenient.prepare(&departure, &mut State::default()), "Blocked", "come back empty");
+    fake.borrow_mut().servers[1].down = true;
+    testing::crash(&mut departure, "valkey-1");
+    assert_answer(prepare(&departure), "Wait", "waiting for it to restart");
+    testing::crash_loop(&mut departure, "valkey-1");
+    assert_answer(prepare(&departure), "Wait", "does not answer");
+    assert_answer(prepare(&Departure { cause: Cause::Rollout, ..departure }), "Go", "keeps crashing");
+}
+
+#[test]
 fn a_replica_is_held_while_its_primary_is_down() {
     let (fake, _world) = start(PAIRS, 2);
     fake.borrow_mut().servers[2].down = true;
@@ -65,7 +80,7 @@ fn a_silent_pod_goes_only_if_the_kubelet_or_the_cluster_says_that_it_is_down() {
     let departure = leaving(Cause::Rollout, 3, 4);
     assert_answer(prepare(&departure), "Wait", "connection refused");
     let mut crashed = departure.clone();
-    crashed.workload.pods[3].containers[0].state = ContainerState::Waiting("CrashLoopBackOff".into());
+    testing::crash(&mut crashed, "valkey-3");
     assert_answer(prepare(&crashed), "Go", "not running");
     fake.borrow_mut().servers[3].failed = true;
     assert_answer(prepare(&departure), "Go", "marked it as failed");

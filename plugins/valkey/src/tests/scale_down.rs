@@ -3,6 +3,8 @@ use offramp_sdk::Pod;
 use super::fake::Fake;
 use super::*;
 
+const NO_MINIMUM: &str = r#"{"minReplicas":0}"#;
+
 #[track_caller]
 fn assert_gone(fake: &Fake, gone: usize, keys: usize) {
     assert_eq!((fake.slots_of(gone), fake.reachable_keys()), (0, keys));
@@ -62,7 +64,7 @@ fn a_long_move_stays_within_one_calls_allowance_and_shows_progress() {
 #[test]
 fn a_shard_that_keeps_a_pod_fails_over_and_moves_no_slot() {
     let (fake, _world) = start(&[None, Some(2), None], 2);
-    assert_answer(settled(&leaving(Cause::ScaleDown, 2, 3)), "Go", "");
+    assert_answer(settle(&policy(NO_MINIMUM), &leaving(Cause::ScaleDown, 2, 3), &mut State::default()), "Go", "");
     assert_gone(&fake.borrow(), 2, 4);
     assert_eq!(fake.borrow().changes[..2], ["1 CLUSTER FAILOVER", "2 CLUSTER RESET SOFT"]);
 }
@@ -123,7 +125,7 @@ fn a_dead_replica_is_forgotten_once_it_is_marked_failed_and_can_be_told_apart() 
     moved.pod.ips = vec!["10.0.0.9".into()];
     moved.workload.pods[3] = moved.pod.clone();
     assert_answer(settled(&moved), "Blocked", "CLUSTER FORGET");
-    assert_answer(settled(&departure), "Go", "");
+    assert_answer(settle(&policy(NO_MINIMUM), &departure, &mut State::default()), "Go", "");
     assert_gone(&fake.borrow(), 3, 4);
 }
 
@@ -165,7 +167,7 @@ fn a_pending_pod_with_no_claims_goes_once_its_predecessor_is_forgotten() {
     fake.borrow_mut().servers[3].down = true;
     fake.borrow_mut().servers[3].failed = true;
     let (departure, mut state) = (pending_without_claims(4), State::default());
-    assert_answer(settle(&policy("{}"), &departure, &mut state), "Go", "");
+    assert_answer(settle(&policy(NO_MINIMUM), &departure, &mut state), "Go", "");
     assert_gone(&fake.borrow(), 3, 4);
     call_off(departure, &mut state);
 }
@@ -197,7 +199,7 @@ fn calling_off_closes_the_open_slot_and_moves_no_more() {
 fn calling_off_brings_a_forgotten_replica_back_to_its_primary() {
     let (fake, _world) = start(PAIRS, 2);
     let (departure, mut state) = (leaving(Cause::ScaleDown, 3, 4), State::default());
-    assert_answer(settle(&policy("{}"), &departure, &mut state), "Go", "");
+    assert_answer(settle(&policy(NO_MINIMUM), &departure, &mut state), "Go", "");
     call_off(departure, &mut state);
     assert!(fake.borrow().servers.iter().all(|server| server.knows.len() == 4));
     assert_eq!(fake.borrow().servers[3].primary, Some(2));
@@ -222,15 +224,15 @@ fn the_last_slot_stays_until_every_node_has_heard_of_the_others() {
 }
 
 #[test]
-fn min_replicas_keeps_a_shards_last_replica_but_lets_a_whole_shard_go() {
-    let careful = policy(r#"{"minReplicas":1}"#);
+fn a_shard_keeps_its_last_replica_but_a_whole_shard_may_go() {
+    let careful = policy("{}");
     // The primaries come first, as `valkey-cli --cluster create` lays them out; then after a failover.
     for layout in [[None, None, Some(0), Some(1)], [None, Some(3), Some(0), None]] {
         let (fake, _world) = start(&layout, 2);
         let departure = leaving(Cause::ScaleDown, 3, 4);
         assert_answer(settle(&careful, &departure, &mut State::default()), "Blocked", "left with 0 replicas");
         assert!(fake.borrow().changes.is_empty());
-        assert_answer(settled(&departure), "Go", "");
+        assert_answer(settle(&policy(NO_MINIMUM), &departure, &mut State::default()), "Go", "");
     }
 
     let (_fake, _world) = start(PAIRS, 2);
@@ -238,4 +240,28 @@ fn min_replicas_keeps_a_shards_last_replica_but_lets_a_whole_shard_go() {
     departure.workload.replicas = Some(2);
     assert_answer(settle(&careful, &departure, &mut State::default()), "Go", "");
     assert_answer(settle(&careful, &leaving(Cause::ScaleDown, 2, 3), &mut State::default()), "Go", "");
+}
+
+#[test]
+fn a_shard_keeps_its_last_replica_though_that_is_down() {
+    let (fake, _world) = start(PAIRS, 2);
+    fake.borrow_mut().servers[3].down = true;
+    fake.borrow_mut().servers[3].failed = true;
+    assert_answer(settled(&leaving(Cause::ScaleDown, 3, 4)), "Blocked", "left with 0 replicas");
+    assert!(fake.borrow().changes.is_empty());
+}
+
+#[test]
+fn a_set_is_destroyed_only_if_it_is_the_whole_cluster() {
+    let (fake, _world) = start(PAIRS, 2);
+    assert_answer(prepare(&leaving(Cause::ScaleDown, 0, 4)), "Go", "destroyed");
+    let mut part = leaving(Cause::ScaleDown, 0, 3);
+    assert_answer(prepare(&part), "Wait", "127.0.1.4 is no pod of this set");
+    fake.borrow_mut().servers[3].failed = true;
+    assert_answer(prepare(&part), "Go", "destroyed");
+    fake.borrow_mut().servers.iter_mut().for_each(|server| server.down = true);
+    assert_answer(prepare(&part), "Wait", "no node says");
+    part.workload.pods.iter_mut().for_each(|pod| pod.ready = false);
+    assert_answer(prepare(&part), "Go", "destroyed");
+    assert!(fake.borrow().changes.is_empty());
 }
