@@ -124,6 +124,13 @@ impl<'a> Cluster<'a> {
         }
     }
 
+    /// A member that is known not to be of this set. Only its name can tell it from a pod that has gone.
+    pub fn member_elsewhere(&self) -> Option<&Member> {
+        let are_named_for_pods = self.members.iter().any(|member| self.is_named_for_a_pod(member));
+        let is_ours = |member: &&Member| self.is_named_for_a_pod(member) || self.report_of(member.id).is_some();
+        self.members.iter().find(|member| are_named_for_pods && !member.name.is_empty() && !is_ours(member))
+    }
+
     /// Whether it has the name of one of the set's pods, be that pod there or not.
     fn is_named_for_a_pod(&self, member: &Member) -> bool {
         let ordinal = member.name.strip_prefix(&self.workload.owner.name).and_then(|rest| rest.strip_prefix('-'));

@@ -4,15 +4,15 @@ use offramp_sdk::{Cause, Departure, Pod, Result, Verdict};
 
 use crate::cluster::quorum;
 use crate::gateway::{Gateway, tolerate};
-use crate::leaving::{is_down, needed_for_restart, refuse_restart, wait};
+use crate::leaving::{needed_for_restart, refuse_restart, verdict_if_down, wait};
 use crate::settings::Etcd;
 
 pub fn forecast(settings: &Etcd, departure: &Departure) -> Result<Verdict> {
     let gateway = Gateway::new(settings);
     let workload = &departure.workload;
     let removal = departure.cause == Cause::ScaleDown;
-    if !removal && is_down(&gateway, &departure.pod)? {
-        return Ok(Verdict::go("etcd is not running in it, so the quorum loses nothing"));
+    if !removal && let Some(verdict) = verdict_if_down(&gateway, departure)? {
+        return Ok(verdict);
     }
     let out_of_range = workload.pods.iter().filter(|pod| !workload.keeps(pod)).count();
     let voters = workload.replicas.map_or(workload.pods.len(), |kept| out_of_range.saturating_add(kept as usize));

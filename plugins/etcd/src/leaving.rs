@@ -18,8 +18,8 @@ pub fn wait(reason: impl Into<String>) -> Wait {
 
 pub fn restart(settings: &Etcd, departure: &Departure) -> Result<Verdict> {
     let gateway = Gateway::new(settings);
-    if is_down(&gateway, &departure.pod)? {
-        return Ok(Verdict::go("etcd is not running in it, so the quorum loses nothing"));
+    if let Some(verdict) = verdict_if_down(&gateway, departure)? {
+        return Ok(verdict);
     }
     let cluster = match survey(&gateway, &departure.workload)? {
         Survey::Quorum(cluster) => cluster,
@@ -86,6 +86,32 @@ pub fn remove(settings: &Etcd, departure: &Departure) -> Result<Verdict> {
         Err(trouble) => wait(format!("etcd has not removed the member {}: {trouble}", member.id)),
     }
     .into())
+}
+
+/// A scale to zero that gives the data up. That is no licence to break a cluster which goes on outside the set.
+pub fn destroy(settings: &Etcd, departure: &Departure) -> Result<Verdict> {
+    let (gateway, workload) = (Gateway::new(settings), &departure.workload);
+    match survey(&gateway, workload)? {
+        Survey::Quorum(cluster) => {
+            if let Some(member) = cluster.member_elsewhere() {
+                return Ok(Verdict::blocked(format!(
+                    "the cluster goes on outside this set, with the member {}; remove this set's members with \
+                     etcdctl, and then run `offramp release`",
+                    member.label()
+                )));
+            }
+        }
+        // The last pods have no quorum, but they still tell their status. A ready one that does not is out of reach.
+        Survey::Unsettled(reason) => {
+            if let Some(pod) = workload.pods.iter().find(|pod| pod.ready && !pod.terminating)
+                && tolerate(gateway.status(pod))?.is_err()
+            {
+                let reason = format!("no member says whether the cluster goes on without this set: {reason}");
+                return Ok(wait(reason).into());
+            }
+        }
+    }
+    Ok(Verdict::go("the whole cluster is being destroyed"))
 }
 
 /// Looks at the list once more. A removed member exits, and Bitnami's image adds it again when the container restarts,
@@ -162,8 +188,13 @@ fn too_small(voters: usize) -> Verdict {
     ))
 }
 
+pub fn verdict_if_down(gateway: &Gateway, departure: &Departure) -> Result<Option<Verdict>> {
+    let pod = &departure.pod;
+    Ok(if is_down(gateway, pod)? { departure.stopped_member(pod.stopped_container()) } else { None })
+}
+
 /// Whether both the kubelet and the port say that etcd is not running. Either alone can mislead.
-pub fn is_down(gateway: &Gateway, pod: &Pod) -> Result<bool> {
+fn is_down(gateway: &Gateway, pod: &Pod) -> Result<bool> {
     if !pod.app_is_partly_stopped() {
         return Ok(false);
     }

@@ -32,6 +32,7 @@ impl Removal for Etcd {
     fn prepare(&self, departure: &Departure, _: &mut State) -> Result<Verdict> {
         match nothing_to_protect(departure) {
             Some(reason) => Ok(Verdict::go(reason)),
+            None if destroys_the_set(departure) => leaving::destroy(self, departure),
             None if departure.cause == Cause::ScaleDown => leaving::remove(self, departure),
             None => leaving::restart(self, departure),
         }
@@ -53,7 +54,13 @@ impl Removal for Etcd {
 
 impl Preview for Etcd {
     fn preview(&self, departure: &Departure) -> Result<Verdict> {
-        nothing_to_protect(departure).map_or_else(|| forecast::forecast(self, departure), |why| Ok(Verdict::go(why)))
+        match nothing_to_protect(departure) {
+            Some(reason) => Ok(Verdict::go(reason)),
+            None if destroys_the_set(departure) => {
+                Ok(Verdict::wait("it would go at once if every member is in this set, which a forecast cannot ask"))
+            }
+            None => forecast::forecast(self, departure),
+        }
     }
 }
 
@@ -76,9 +83,12 @@ fn nothing_to_protect(departure: &Departure) -> Option<&'static str> {
     match departure.cause {
         _ if departure.never_ran => Some("it never ran, so it holds no data"),
         Cause::Shutdown => Some("the whole cluster is pausing, and keeps its members"),
-        Cause::ScaleDown if departure.workload.replicas == Some(0) => Some("the whole cluster is being destroyed"),
         _ => None,
     }
+}
+
+fn destroys_the_set(departure: &Departure) -> bool {
+    departure.cause == Cause::ScaleDown && departure.workload.replicas == Some(0)
 }
 
 /// Whether the pod was scaled away from a cluster that goes on.

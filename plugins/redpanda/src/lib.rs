@@ -46,9 +46,10 @@ impl Redpanda {
             _ if departure.never_ran => Ok(Verdict::go("it never ran, so it never joined the cluster")),
             Cause::Shutdown => Ok(Verdict::go("the cluster is pausing with its data, so every broker stays a member")),
             Cause::ScaleDown => scale_down::prepare(&Admin::new(self)?, departure, state, mode).or_else(Hold::verdict),
-            // Asks nobody, so that a corrected template reaches a cluster that is wholly down.
-            _ if self.is_stopped(&departure.pod) => Ok(Verdict::go("its broker is not running, so it leads nothing")),
-            _ => restart::prepare(&Admin::new(self)?, departure, state, mode).or_else(Hold::verdict),
+            _ => match departure.stopped_member(Some(&self.container)) {
+                Some(verdict) => Ok(verdict),
+                None => restart::prepare(&Admin::new(self)?, departure, state, mode).or_else(Hold::verdict),
+            },
         }
     }
 }

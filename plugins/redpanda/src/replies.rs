@@ -53,6 +53,7 @@ pub struct Health {
     pub nodes_down: Vec<NodeId>,
     #[serde(default)]
     pub under_replicated_count: u64,
+    pub leaderless_count: Option<u64>,
 }
 
 impl Health {
@@ -80,15 +81,25 @@ pub struct RestartProbe {
     risks: Risks,
 }
 
-/// Lists of partitions. Those with one replica are left out, since they go offline in any restart.
+/// Lists of partitions.
 #[derive(Debug, Deserialize)]
 struct Risks {
+    rf1_offline: Option<Vec<String>>,
     acks1_data_loss: Vec<String>,
     unavailable: Vec<String>,
     full_acks_produce_unavailable: Vec<String>,
 }
 
 impl RestartProbe {
+    /// Why the broker may have a partition's only replica, if it may.
+    pub fn sole_replica(&self) -> Option<String> {
+        match &self.risks.rf1_offline {
+            Some(partitions) => partitions.first().map(|partition| format!("it has the only replica of {partition}")),
+            None => Some("it does not say whether it has a partition's only replica".into()),
+        }
+    }
+
+    /// Partitions with one replica are left out, since they go offline in any restart.
     pub fn worst_risk(&self) -> Option<String> {
         let risks = [
             (&self.risks.acks1_data_loss, "could lose writes made with acks=1"),

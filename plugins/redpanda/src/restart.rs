@@ -8,6 +8,8 @@ use crate::cluster::Cluster;
 use crate::replies::{Broker, NodeId, RestartProbe};
 use crate::{Mode, State, wait};
 
+const RESTART_PROBE: &str = "/v1/broker/pre_restart_probe";
+
 pub fn prepare(admin: &Admin, departure: &Departure, state: &mut State, mode: Mode) -> Step<Verdict> {
     let pod = &departure.pod;
     let cluster = Cluster::find(admin, &departure.workload, pod)?;
@@ -15,10 +17,14 @@ pub fn prepare(admin: &Admin, departure: &Departure, state: &mut State, mode: Mo
         return Ok(Verdict::go("its broker is not a member of the cluster, so maintenance mode is skipped"));
     };
     let Some(broker) = cluster.member(id) else { return skip_non_member(&cluster, pod, id, mode) };
+    let is_down = broker.is_alive == Some(false) && !pod.ready;
+    if departure.has_no_claims() {
+        require_other_copies(&cluster, pod, is_down)?;
+    }
     if cluster.brokers.len() == 1 {
         return Ok(Verdict::go(format!("broker {id} is the only member, so no other can take its leaderships")));
     }
-    if broker.is_alive == Some(false) && !pod.ready {
+    if is_down {
         return Ok(Verdict::go(format!("broker {id} is already down, so it leads nothing")));
     }
     // Checked after the drain too, since another broker may have failed meanwhile.
@@ -38,6 +44,27 @@ pub fn prepare(admin: &Admin, departure: &Departure, state: &mut State, mode: Mo
     Ok(drain_progress(&admin.get(cluster.witness, &format!("/v1/brokers/{id}"))?))
 }
 
+/// With no claim the broker comes back empty.
+fn require_other_copies(cluster: &Cluster, pod: &Pod, is_down: bool) -> Step<()> {
+    let doubt = if cluster.brokers.len() == 1 {
+        Some("it is the only member".into())
+    } else if is_down {
+        // A partition that has a leader without this broker has its data elsewhere.
+        (cluster.health()?.leaderless_count != Some(0)).then(|| "some partitions have no leader without it".into())
+    } else {
+        let probe = cluster.admin.send(pod, "GET", RESTART_PROBE)?;
+        match probe.status() {
+            404 => Some("a broker before 25.1 cannot say whether it has a partition's only replica".into()),
+            _ => probe.json::<RestartProbe>()?.sole_replica(),
+        }
+    };
+    doubt.map_or(Ok(()), |doubt: String| {
+        Err(Hold::Blocked(format!(
+            "it has no volume claim, so it would come back empty, and {doubt}; accept the loss with `offramp release`"
+        )))
+    })
+}
+
 fn require_health(cluster: &Cluster, pod: &Pod, id: NodeId) -> Step<()> {
     let health = cluster.health()?;
     let problems = health.problems();
@@ -48,7 +75,7 @@ fn require_health(cluster: &Cluster, pod: &Pod, id: NodeId) -> Step<()> {
         return Ok(());
     }
     // The probe speaks only for the broker that is asked.
-    let doubt = match cluster.admin.get::<RestartProbe>(pod, "/v1/broker/pre_restart_probe") {
+    let doubt = match cluster.admin.get::<RestartProbe>(pod, RESTART_PROBE) {
         Ok(probe) => probe.worst_risk(),
         Err(Hold::Wait(wait)) => Some(wait.reason),
         Err(hold) => return Err(hold),

@@ -65,12 +65,21 @@ fn progress(id: NodeId, status: Decommission, state: &mut State) -> Verdict {
         .into()
 }
 
-/// Scaling to zero without keeping claims. The last pods have no quorum, so silence cannot hold them.
+/// Scaling to zero without keeping claims. The last pods have no quorum, so a refusal cannot hold them.
 fn destroy(admin: &Admin, departure: &Departure) -> Step<Verdict> {
     let prefix = format!("{}-", departure.workload.owner.name);
     let is_ours = |broker: &Broker| broker.host().strip_prefix(&prefix).is_some_and(|n| n.parse::<u32>().is_ok());
+    let (mut silence, mut has_answer) = (None, false);
     for pod in departure.peers().chain([&departure.pod]).filter(|pod| !admin.policy.is_stopped(pod)) {
-        let Some(brokers) = optional(admin.get::<Vec<Broker>>(pod, "/v1/brokers"))? else { continue };
+        let Some(brokers) = optional(admin.get::<Vec<Broker>>(pod, "/v1/brokers"))? else {
+            // A broker tells its own id with no quorum, so a ready one that does not is out of reach.
+            match admin.node_id(pod) {
+                Ok(_) => has_answer = true,
+                Err(hold) => silence = silence.or(pod.ready.then_some(hold)),
+            }
+            continue;
+        };
+        has_answer = true;
         if let Some(outsider) = brokers.iter().find(|broker| !is_ours(broker))
             && brokers.iter().any(is_ours)
         {
@@ -81,6 +90,9 @@ fn destroy(admin: &Admin, departure: &Departure) -> Step<Verdict> {
             )));
         }
         break;
+    }
+    if let Some(hold) = silence.filter(|_| !has_answer) {
+        return Err(hold);
     }
     Ok(Verdict::go("the whole cluster is being deleted with its data, so nobody is decommissioned"))
 }

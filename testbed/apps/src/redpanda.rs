@@ -32,6 +32,8 @@ pub struct Redpanda {
     pub replication_factor: usize,
     /// Above 0 makes the cluster unhealthy.
     pub under_replicated: u32,
+    /// Partitions with no leader. Above 0 makes the cluster unhealthy.
+    pub leaderless: u32,
     /// Some broker's disk is past its alert threshold, which makes the cluster unhealthy.
     pub disk_alert: bool,
     /// The brokers are older than 25.1, and have no `/v1/broker/pre_restart_probe`.
@@ -198,6 +200,7 @@ impl Redpanda {
         let checks = [
             ("nodes_down", !down.is_empty()),
             ("high_disk_usage_nodes", self.disk_alert),
+            ("leaderless_partitions", self.leaderless > 0),
             ("under_replicated_partitions", self.under_replicated > 0),
             ("no_elected_controller", !self.has_quorum()),
         ];
@@ -205,7 +208,7 @@ impl Redpanda {
         let all: Vec<_> = self.members().map(|(id, _)| id).collect();
         let controller = all.iter().find(|id| self.has_quorum() && self.is_alive(**id)).map_or(-1, |id| i64::from(*id));
         json!({"is_healthy": reasons.is_empty(), "unhealthy_reasons": reasons, "controller_id": controller,
-            "all_nodes": all, "nodes_down": down, "leaderless_partitions": [], "leaderless_count": 0,
+            "all_nodes": all, "nodes_down": down, "leaderless_partitions": [], "leaderless_count": self.leaderless,
             "under_replicated_partitions": [], "under_replicated_count": self.under_replicated})
     }
 

@@ -47,10 +47,10 @@ fn bad_settings_are_named() {
 }
 
 #[test]
-fn a_pause_a_teardown_and_a_pod_that_never_ran_go_without_a_word_to_etcd() {
+fn a_pause_and_a_pod_that_never_ran_go_without_a_word_to_etcd() {
     let (fake, _world) = start(3);
     let never_ran = Departure { never_ran: true, ..leaving(Cause::ScaleDown, 2, 3) };
-    for departure in [leaving(Cause::Shutdown, 2, 3), leaving(Cause::ScaleDown, 0, 3), never_ran] {
+    for departure in [leaving(Cause::Shutdown, 2, 3), never_ran] {
         assert_answer(prepare(&departure), "Go", "");
     }
     let mut resumed = leaving(Cause::Shutdown, 0, 1);

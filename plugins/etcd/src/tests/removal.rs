@@ -182,3 +182,17 @@ fn a_removed_member_cannot_return_until_it_has_a_new_pod() {
     let fresh = offramp_sdk::Pod { uid: "fresh".into(), ..testing::pod("etcd-2") };
     assert_eq!(finish(Outcome::Replaced(fresh)), Ok(Conclusion::Done));
 }
+
+#[test]
+fn a_set_is_destroyed_only_if_it_is_the_whole_cluster() {
+    let (fake, _world) = start(3);
+    let departure = leaving(Cause::ScaleDown, 0, 2);
+    assert_answer(prepare(&departure), "Go", "destroyed");
+    fake.borrow_mut().servers[2].name = "blue-0".into();
+    assert_answer(prepare(&departure), "Blocked", "blue-0");
+    for (health, kind) in [(Health::Unreachable, "Wait"), (Health::Lagging, "Go")] {
+        fake.borrow_mut().servers.iter_mut().for_each(|server| server.health = health);
+        assert_answer(prepare(&departure), kind, "");
+    }
+    assert!(fake.borrow().changes.is_empty());
+}

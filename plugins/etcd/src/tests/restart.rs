@@ -81,6 +81,21 @@ fn with_no_quorum_only_a_member_that_is_known_to_be_down_goes() {
 }
 
 #[test]
+fn a_crashed_member_with_no_claim_restarts_with_its_data_or_goes_once_the_others_have_a_quorum() {
+    let (fake, _world) = start(3);
+    (1..3).for_each(|at| fake.borrow_mut().servers[at].health = Health::Refusing);
+    let mut departure = leaving(Cause::Eviction, 2, 3);
+    testing::drop_claims(&mut departure);
+    testing::crash(&mut departure, "etcd-2");
+    assert_answer(prepare(&departure), "Wait", "waiting for it to restart");
+    testing::crash_loop(&mut departure, "etcd-2");
+    assert_answer(prepare(&departure), "Wait", "no quorum");
+    assert_answer(prepare(&Departure { cause: Cause::Rollout, ..departure.clone() }), "Go", "keeps crashing");
+    fake.borrow_mut().servers[1].health = Health::Up;
+    assert_answer(prepare(&departure), "Go", "2 of 3");
+}
+
+#[test]
 fn a_proxy_that_answers_for_a_stopped_etcd_does_not_hold_it() {
     let (fake, _world) = start(3);
     fake.borrow_mut().script = Some(("", Response::new(503, "no healthy upstream")));

@@ -218,3 +218,35 @@ fn a_disk_alert_excuses_no_other_reason() {
         assert!(!health.problems().is_empty() && !health.has_only_a_disk_alert(), "{reasons}");
     }
 }
+
+#[test]
+fn a_broker_with_no_claim_does_not_restart_with_the_only_copy() {
+    type SetUp = fn(&mut standin::Redpanda);
+    let doubts: [(u32, SetUp, &str); 3] = [
+        (1, |_| {}, "the only member"),
+        (3, |app| app.pod(POD).restart_risk = Some("rf1_offline"), "the only replica of kafka/orders/0"),
+        (3, |app| app.no_restart_probe = true, "cannot say"),
+    ];
+    for (replicas, set_up, expected) in doubts {
+        let mut bed = Bed::with(Cause::Rollout, replicas, set_up);
+        testing::drop_claims(&mut bed.departure);
+        assert!(matches!(bed.prepare(), Verdict::Blocked(reason) if reason.contains(expected)), "{expected}");
+        assert!(bed.changes().is_empty());
+    }
+    let mut bed = Bed::new(Cause::Rollout);
+    testing::drop_claims(&mut bed.departure);
+    bed.assert_goes("maintenance mode");
+}
+
+#[test]
+fn a_crashed_broker_with_no_claim_restarts_with_its_data_or_goes_once_others_lead() {
+    let mut bed = Bed::with(Cause::Eviction, 3, |app| app.leaderless = 1);
+    testing::drop_claims(&mut bed.departure);
+    bed.app.lock().pod(POD).down = true;
+    testing::crash(&mut bed.departure, POD);
+    bed.assert_waits("waiting for it to restart");
+    testing::crash_loop(&mut bed.departure, POD);
+    assert!(matches!(bed.prepare(), Verdict::Blocked(reason) if reason.contains("no leader without it")));
+    bed.app.lock().leaderless = 0;
+    bed.assert_goes("already down");
+}

@@ -203,3 +203,13 @@ fn deleting_one_set_of_a_larger_cluster_needs_a_person() {
     bed.app.lock().started(Start { pod: "rp-blue-0", ip: "", empty_volume: true });
     assert!(matches!(bed.prepare(), Verdict::Blocked(reason) if reason.contains("rp-blue-0")));
 }
+
+#[test]
+fn a_set_that_is_out_of_reach_is_not_taken_for_the_whole_cluster() {
+    let mut bed = Bed::new(Cause::ScaleDown);
+    bed.departure.workload.replicas = Some(0);
+    ["rp-0", "rp-1", POD].into_iter().for_each(|pod| bed.app.lock().pod(pod).deaf = true);
+    bed.assert_waits("got no answer");
+    ["rp-0", "rp-1", POD].into_iter().for_each(|pod| bed.crash(pod));
+    bed.assert_goes("its data");
+}
