@@ -72,10 +72,8 @@ impl Removal for HttpDrain {
         if departure.never_ran && *outcome == Outcome::CalledOff {
             return Ok(Conclusion::Done);
         }
-        // Waiting for such a pod would hold up its next departure, which ends in a restore of its own.
-        let workload = &departure.workload;
-        let leaves_again = !workload.keeps(pod)
-            || (workload.outdated.contains(&pod.name) && pod.app_is_stopped(self.container.as_deref()));
+        // A pod that is out of range is about to be drained for good.
+        let leaves_again = !departure.workload.keeps(pod);
         // With no claim to keep a drain on, and none on record, a stopped app will start undrained.
         let stays = *outcome == Outcome::CalledOff;
         let is_stopped = departure.stopped(self.container.as_deref(), state.answered).is_some();

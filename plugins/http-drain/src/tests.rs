@@ -196,8 +196,6 @@ fn a_native_sidecar_does_not_keep_a_corrected_template_from_a_pod() {
     bed.crash();
     bed.add_helper(true);
     assert!(bed.goes());
-    bed.departure.workload.outdated.push(POD.into());
-    assert_eq!(bed.finish(Outcome::Replaced(bed.departure.pod.clone())), Conclusion::Done);
 }
 
 #[test]
@@ -241,14 +239,13 @@ fn a_pod_that_has_gone_is_not_restored() {
 }
 
 #[test]
-fn a_broken_replacement_does_not_hold_up_its_own_next_departure() {
+fn a_restore_is_owed_to_a_broken_pod_until_it_is_out_of_range() {
     let mut bed = Bed::new(FULL, Cause::Rollout);
     bed.crash();
     let replaced = Outcome::Replaced(bed.departure.pod.clone());
     assert!(matches!(bed.finish(replaced.clone()), Conclusion::Wait(_)));
     bed.departure.workload.outdated.push(POD.into());
-    assert_eq!(bed.finish(replaced.clone()), Conclusion::Done);
-    bed.departure.workload.outdated.clear();
+    assert!(matches!(bed.finish(replaced.clone()), Conclusion::Wait(_)));
     bed.departure.workload.replicas = Some(2);
     assert_eq!(bed.finish(replaced), Conclusion::Done);
 }

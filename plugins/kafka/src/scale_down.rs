@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use offramp_sdk::holding::{Hold, Step, optional};
+use offramp_sdk::holding::{Hold, Step};
 use offramp_sdk::{Conclusion, Departure, Pod, Verdict, Workload};
 
 use crate::cluster::{Cluster, ask_any};
@@ -98,19 +98,13 @@ pub fn remove(settings: &Kafka, departure: &Departure, state: &mut State) -> Ste
 
 /// Gives a broker that is staying after all its replicas back.
 pub fn undo(settings: &Kafka, workload: &Workload, pod: &Pod, state: &mut State) -> Step<Conclusion> {
-    // Waiting would keep the corrected template from it.
-    let is_outdated = workload.outdated.contains(&pod.name);
     let (cluster, mut session) = match Cluster::survey(settings, workload) {
         // After a scale to zero there is no quorum until more pods are back.
-        Err(_) if state.node_id.is_none() || (is_outdated && !pod.ready) => return Ok(Conclusion::Done),
+        Err(_) if state.node_id.is_none() => return Ok(Conclusion::Done),
         survey => survey?,
     };
     let Some(id) = cluster.identify(&pod.name, &mut state.node_id)? else { return Ok(Conclusion::Done) };
-    let is_up = serves(&cluster, id)?;
-    match moves::undo(&cluster, &mut session, id, is_up, state) {
-        undone if is_outdated && !is_up => drop(optional(undone)?),
-        undone => undone?,
-    }
+    moves::undo(&cluster, &mut session, id, serves(&cluster, id)?, state)?;
     restart::give_back_leaderships(&cluster, &mut session, id);
     Ok(Conclusion::Done)
 }

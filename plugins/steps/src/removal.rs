@@ -76,12 +76,10 @@ impl Steps {
     /// Whether `restore` may fail without being waited for.
     fn needs_no_restore(&self, departure: &Departure, outcome: &Outcome, pod: &Pod, state: &State) -> bool {
         let workload = &departure.workload;
-        // Waiting for such a pod would hold up its next departure, which ends in steps of its own.
-        let is_broken = workload.outdated.contains(&pod.name) && pod.app_is_stopped(self.container.as_deref());
         // With no claim to keep a change on, and none on record, a stopped app will start as it was.
         let is_untouched = *outcome == Outcome::CalledOff && departure.has_no_claims() && !state.changed;
         let is_stopped = departure.stopped(self.container.as_deref(), state.answered).is_some();
-        !workload.keeps(pod) || is_broken || (is_untouched && is_stopped)
+        !workload.keeps(pod) || (is_untouched && is_stopped)
     }
 }
 
