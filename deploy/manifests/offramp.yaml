@@ -105,7 +105,7 @@ spec:
                 procedures:
                   description: "Oldest first. If a pod name has several, the earlier ones wait until the last is over."
                   items:
-                    description: "One pod leaving for one cause, in the flat form that is stored."
+                    description: "One pod leaving for one cause."
                     properties:
                       account:
                         description: "How a departure came about."
@@ -254,6 +254,7 @@ spec:
                     type: "object"
                     x-kubernetes-preserve-unknown-fields: true
                   type: "array"
+                retired: {"description":"Since when each policy has been gone that still has something to finish.","type":"object","x-kubernetes-preserve-unknown-fields":true}
                 rollsOnDelete: {"description":"Whether the host replaces the outdated pods of an `OnDelete` set.","type":"boolean"}
                 selectors:
                   description: "The pods whose evictions and deletes are held. If there are none, that is all of the workload's."

@@ -2,7 +2,6 @@
 module: bundled:wildfly
 selector:
   matchLabels: {app.kubernetes.io/name: shop, app.kubernetes.io/instance: shop}
-deployments: hold # the chart makes a Deployment
 whileLeaving:
   labels: {serving: "no"} # a Service of your own selects `serving: "yes"`
 settings:

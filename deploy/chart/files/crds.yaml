@@ -105,7 +105,7 @@ spec:
                 procedures:
                   description: "Oldest first. If a pod name has several, the earlier ones wait until the last is over."
                   items:
-                    description: "One pod leaving for one cause, in the flat form that is stored."
+                    description: "One pod leaving for one cause."
                     properties:
                       account:
                         description: "How a departure came about."
@@ -136,7 +136,7 @@ spec:
                         type: "object"
                         x-kubernetes-preserve-unknown-fields: true
                       forced: {"description":"A deadline or a person let it go in a policy's stead.","type":"boolean"}
-                      goGeneration: {"description":"The set's generation when they gave it.","type":"integer"}
+                      goGeneration: {"description":"The workload's generation when every policy last said \"go\".","type":"integer"}
                       goUntil: {"description":"Until when the last \"go\" of every policy may be acted on.","type":"string"}
                       goneAt: {"description":"When it was first seen to have gone, if its owner may not replace it.","type":"string"}
                       id: {"description":"Unique within its Guard.","type":"integer"}
@@ -254,6 +254,7 @@ spec:
                     type: "object"
                     x-kubernetes-preserve-unknown-fields: true
                   type: "array"
+                retired: {"description":"Since when each policy has been gone that still has something to finish.","type":"object","x-kubernetes-preserve-unknown-fields":true}
                 rollsOnDelete: {"description":"Whether the host replaces the outdated pods of an `OnDelete` set.","type":"boolean"}
                 selectors:
                   description: "The pods whose evictions and deletes are held. If there are none, that is all of the workload's."

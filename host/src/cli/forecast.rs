@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::local::{Local, SandboxArgs};
 use crate::config::names::cluster_policy_of;
-use crate::config::policy::{Mode, Source, Target};
-use crate::domain::model::{Answer, Cause, Departure, Question, Rule, Time, Verdict};
+use crate::config::policy::{Mode, Source};
+use crate::domain::model::{Answer, Cause, Departure, Kind, Question, Rule, Time, Verdict};
 use crate::domain::plan::{self, Hold};
 use crate::k8s::workload;
 use crate::k8s::{self, Guard, explain, timed};
@@ -84,7 +84,7 @@ impl Previewer {
         };
         let source = Source::of(map);
         let (text, spec) = source.spec()?;
-        let rule = spec.rule_for(name, "", Default::default(), Target::Other);
+        let rule = spec.rule_for(name, "", Default::default(), &Kind::Other);
         let rule = Rule { selector: rule.selector.filter(|_| !guard.target.is_stateful_set()), ..rule };
         let window = plan::closed_window(&[&rule], &departure.pod, departure.cause, departure.since);
         match spec.mode {

@@ -73,7 +73,7 @@ pub async fn run(args: Args) -> Result<()> {
     if let Some(Subject::Pod(name)) = &args.subject {
         rows.retain(|row| row.past.pod == *name);
     }
-    rows.sort_by_key(|row| row.past.account.held_until);
+    rows.sort_by_key(|row| row.past.summary.held_until);
     print(match args.output {
         Output::Json => json(&rows)?,
         Output::Table if rows.is_empty() => format!("No finished departure is on record in {place}.\n"),
@@ -83,17 +83,17 @@ pub async fn run(args: Args) -> Result<()> {
 
 fn render(rows: &[Row], names_namespaces: bool) -> String {
     let cells = |Row { namespace, past, .. }: &Row| {
-        let PastDeparture { pod, cause, outcome, account, .. } = past;
-        let policies: Vec<String> = account.policies.iter().map(|policy| shorten(policy)).collect();
+        let PastDeparture { pod, cause, outcome, summary, .. } = past;
+        let policies: Vec<String> = summary.policies.iter().map(|policy| shorten(policy)).collect();
         vec![
-            account.held_until.map(|time| Time(time.0 / 1000 * 1000).to_string()).unwrap_or_default(),
+            summary.held_until.map(|time| Time(time.0 / 1000 * 1000).to_string()).unwrap_or_default(),
             if names_namespaces { format!("{namespace}/{pod}") } else { pod.clone() },
             cause.to_string(),
-            if account.by.is_empty() { "-".into() } else { account.by.clone() },
-            spell(account.time_held()),
+            if summary.by.is_empty() { "-".into() } else { summary.by.clone() },
+            spell(summary.time_held()),
             outcome.clone(),
             policies.join(","),
-            account.why.clone(),
+            summary.why.clone(),
         ]
     };
     let header = ["TIME", "POD", "CAUSE", "ASKED BY", "HELD", "OUTCOME", "POLICIES", "WHY"].map(String::from).to_vec();

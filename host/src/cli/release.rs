@@ -10,7 +10,7 @@ use super::on_node;
 use super::output::print;
 use super::wait::Workload;
 use crate::config::names::NAMESPACE_OWNER;
-use crate::domain::model::{self, KEPT, Phase, RELEASED, RELEASED_BY, Set, split_ordinal};
+use crate::domain::model::{self, KEPT, Owner, Procedure, RELEASED, RELEASED_BY, Set, Verdict, split_ordinal};
 use crate::domain::plan;
 use crate::k8s::workload;
 use crate::k8s::{
@@ -23,7 +23,7 @@ pub struct Args {
     /// The pod, or the name of a lost one; or a workload such as statefulset/db, to free it while no host runs
     #[arg(required_unless_present_any = ["all", "node"])]
     pod: Option<String>,
-    /// Every pod that is being prepared, and every pod that a scale-down is holding
+    /// Every pod that is being prepared or that a scale-down is holding, and every finish that waits
     #[arg(long, conflicts_with_all = ["pod", "claims"])]
     all: bool,
     /// Every guarded pod on this node, in every namespace unless one is named
@@ -63,7 +63,41 @@ pub async fn run(args: Args) -> Result<()> {
         return super::free::run(&client, namespace, &Workload::parse(name)?).await;
     }
     ensure!(crate::config::policy::is_dns_name(name), "`{name}` is not a pod's name");
+    let guards = live::guards(&client, namespace).await.unwrap_or_default();
+    if let Some(guard) = guards.iter().find(|guard| guard.ledger.current(name).is_some_and(Procedure::awaits_finish)) {
+        end_finishing(&client, guard, |procedure| procedure.pod == name).await?;
+        // Nothing wants such a pod gone, so a release would only wait for some later cause.
+        if args.claims.is_none() && !guard.ledger.queue.iter().any(|queued| queued.pod == name) {
+            return Ok(());
+        }
+    }
     print(format!("released {}\n", release(&client, namespace, name, args.claims).await?))
+}
+
+/// Stops waiting for the policies' `finish` or undo. Returns how many procedures that ends.
+async fn end_finishing(client: &Client, guard: &Guard, is_meant: impl Fn(&Procedure) -> bool) -> Result<usize> {
+    let ended: Vec<_> = guard.ledger.at_work().filter(|it| it.awaits_finish() && is_meant(it)).collect();
+    let conclude = |latest: Option<&Guard>| {
+        let mut ledger = latest.filter(|latest| latest.uid == guard.uid)?.ledger.clone();
+        let meant =
+            ledger.procedures.iter_mut().filter(|it| it.awaits_finish() && ended.iter().any(|end| end.id == it.id));
+        meant.flat_map(|procedure| &mut procedure.votes).for_each(|vote| vote.verdict = Verdict::Done);
+        Some(ledger)
+    };
+    let changed = Writer::change_without_lease(client, &guard.namespace, &guard.target, Some(guard.clone()), conclude);
+    changed.await.context("cannot write its Guard")?;
+    for Procedure { pod, cause, votes, .. } in &ended {
+        let policies: Vec<_> = votes.iter().filter(|it| it.verdict != Verdict::Done).map(|it| &*it.policy).collect();
+        let message = format!(
+            "gave up waiting for {} to finish the {cause} of {pod}; check the app by hand",
+            policies.join(", ")
+        );
+        let Owner { api_version, kind, name, uid, .. } = &guard.target;
+        leave_event(client, &guard.namespace, reference(api_version, kind, &guard.namespace, name, uid), &message)
+            .await;
+        print(crate::domain::text::reason(message) + "\n")?;
+    }
+    Ok(ended.len())
 }
 
 /// One pod that fails does not keep the others held.
@@ -99,11 +133,11 @@ async fn release_workload(client: &Client, guard: &Guard) -> Result<usize> {
     let view = parts.into_view(now());
     let surplus = plan::surplus_pods(&view, &guard.ledger);
     let is_surplus = |pod: &model::Pod| surplus.iter().any(|other| other.uid == pod.uid);
-    let is_prepared = |pod: &model::Pod| {
-        guard.ledger.at_work().any(|it| it.uid == pod.uid && matches!(it.phase, Phase::Preparing | Phase::Cleared))
-    };
+    let is_prepared = |pod: &model::Pod| guard.ledger.at_work().any(|it| it.uid == pod.uid && it.is_under_way());
     let held: Vec<_> =
         view.pods.iter().filter(|pod| pod.is_staying() && (is_surplus(pod) || is_prepared(pod))).collect();
+    // One that has yet to be tried is not holding anything up.
+    let ended = end_finishing(client, guard, Procedure::all_have_answered).await?;
     force_procedures(client, guard).await?;
     for pod in &held {
         print(format!("released {}/{}\n", guard.namespace, release(client, &guard.namespace, &pod.name, None).await?))?;
@@ -114,14 +148,14 @@ async fn release_workload(client: &Client, guard: &Guard) -> Result<usize> {
         gone(Writer::reattach_without_lease(client, &guard.namespace, action).await)?;
         print(action.notice().map(|notice| notice.message + "\n").unwrap_or_default())?;
     }
-    Ok(held.len() + detached.len())
+    Ok(held.len() + detached.len() + ended)
 }
 
 /// Marks each procedure as forced, so that a deleted policy soon stops trying to finish or undo it.
 async fn force_procedures(client: &Client, guard: &Guard) -> Result<()> {
     let force = |guard: Option<&Guard>| {
         let mut ledger = guard?.ledger.clone();
-        ledger.procedures.iter_mut().filter(|it| it.takes_budget()).for_each(|procedure| procedure.forced = true);
+        ledger.procedures.iter_mut().filter(|it| it.takes_budget()).for_each(Procedure::force);
         Some(ledger)
     };
     let changed = Writer::change_without_lease(client, &guard.namespace, &guard.target, Some(guard.clone()), force);
@@ -190,9 +224,7 @@ async fn release(client: &Client, namespace: &str, name: &str, choice: Option<Cl
     let of_pod = pod.iter().map(|pod| reference("v1", "Pod", namespace, name, &pod.uid));
     let of_set = set.iter().map(|set| reference("apps/v1", "StatefulSet", namespace, &set.name, &set.uid));
     for about in of_pod.chain(of_set) {
-        if let Err(error) = leave_event(client, namespace, about, &message).await {
-            eprintln!("warning: cannot record an event: {}", crate::domain::text::reason(explain(&error)));
-        }
+        leave_event(client, namespace, about, &message).await;
     }
     Ok(format!("{name}{fate}"))
 }
@@ -234,9 +266,12 @@ async fn claims_of(
     Ok(claims)
 }
 
-async fn leave_event(client: &Client, namespace: &str, about: ObjectReference, message: &str) -> Result<()> {
+async fn leave_event(client: &Client, namespace: &str, about: ObjectReference, message: &str) {
     let mut event = new_event(about, true, "Released", &crate::domain::text::line(message, 1024), "offramp-release");
     event.metadata.generate_name = Some("offramp-release-".into());
-    timed(Api::<Event>::namespaced(client.clone(), namespace).create(&PostParams::default(), &event)).await?;
-    Ok(())
+    if let Err(error) =
+        timed(Api::<Event>::namespaced(client.clone(), namespace).create(&PostParams::default(), &event)).await
+    {
+        eprintln!("warning: cannot record an event: {}", crate::domain::text::reason(explain(&error.into())));
+    }
 }

@@ -331,3 +331,15 @@ fn raise_file_limit() {
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args as _, FromArgMatches};
+
+    #[test]
+    fn scenarios_and_histories_run_with_the_hosts_default_lapse() {
+        let matches = super::Args::augment_args(clap::Command::new("run")).get_matches_from(["run"]);
+        let lapse = super::Args::from_arg_matches(&matches).unwrap().eviction_lapse;
+        assert_eq!(super::millis(lapse), crate::domain::plan::EVICTION_LAPSES);
+    }
+}

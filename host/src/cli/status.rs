@@ -160,7 +160,7 @@ async fn note_unattended(client: &Client, namespace: Option<&str>, guards: &mut 
     };
     let mut changing: HashSet<String> =
         sets.into_iter().flatten().filter(is_changing).filter_map(|set| set.metadata.uid).collect();
-    if guards.iter().any(|guard| guard.ledger.holds_surplus) {
+    if guards.iter().any(|guard| guard.ledger.holds_deployment) {
         let deployments = timed(k8s::scoped::<Deployment>(client, namespace).list(&ListParams::default())).await;
         let has_extra_pods = |it: &Deployment| {
             let status = it.status.clone().unwrap_or_default();
@@ -210,7 +210,7 @@ fn render(status: &Status, namespace: Option<&str>) -> String {
             pods.push(vec![
                 named(namespace, &p.pod),
                 p.cause.to_string(),
-                format!("{:?}", p.phase),
+                format!("{:?}", p.phase()),
                 age,
                 p.status.clone(),
             ]);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::entry::Entry;
-use crate::config::policy::{Mode, Target};
+use crate::config::policy::Mode;
 use crate::domain::model::*;
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
 use crate::k8s::workload::{Parts, parts_of_set};
@@ -214,8 +214,11 @@ impl Cache {
             return self.parts_of_deployment(owner);
         }
         if !owner.is_stateful_set() {
-            let deployment = self.replica_sets.get(&owner.uid).and_then(|stored| stored.alone.clone());
-            return Parts { deployment, ..Parts::of(owner, self.pods_of(owner)) };
+            let alone = self.replica_sets.get(&owner.uid).and_then(|stored| stored.alone.clone());
+            return Parts {
+                kind: alone.map_or(Kind::Other, Kind::Deployment),
+                ..Parts::of(owner, self.pods_of(owner))
+            };
         }
         match self.sets.get(&owner.name) {
             Some(set) => parts_of_set(owner, Some(set.clone()), self.pods_of(&set.owner())),
@@ -240,14 +243,13 @@ impl Cache {
     }
 
     pub fn view(&self, parts: Parts, listed: &[String], paused: bool) -> View {
-        let target = Target::of(parts.set.as_deref(), parts.deployment.as_deref());
         let rule = |(name, entry): (&String, &Entry)| {
             let selects = entry.concerns_workloads() && Self::selects(entry, &parts);
-            entry.rule(name, selects, listed.contains(name), target, paused)
+            entry.rule(name, selects, listed.contains(name), &parts.kind, paused)
         };
         let rules = self.policies.iter().filter_map(rule).collect();
-        let Parts { owner, set, deployment, pods } = parts;
-        let claims = || set.iter().flat_map(|set| self.claims_of(set));
+        let Parts { owner, kind, pods } = parts;
+        let claims = || kind.set().into_iter().flat_map(|set| self.claims_of(set));
         let is_own = |(_, of): &&(String, String)| *of == owner.name;
         let mut view = View {
             now: crate::support::sync::now(),
@@ -255,8 +257,7 @@ impl Cache {
             rules,
             claims: claims().map(|stored| stored.claim.clone()).collect(),
             released: self.tombstones.iter().filter(is_own).map(|(name, _)| name.clone()).collect(),
-            set,
-            deployment,
+            kind,
             pods,
             ..View::default()
         };

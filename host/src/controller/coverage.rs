@@ -3,9 +3,9 @@
 
 use super::cache::Cache;
 use super::entry::Entry;
-use crate::config::policy::{Mode, Target};
+use crate::config::policy::Mode;
 use crate::domain::coverage::{self, MAX_NAMED};
-use crate::domain::model::{Strategy, selects_workload};
+use crate::domain::model::{Kind, Strategy};
 use crate::domain::text;
 use crate::k8s::workload::Parts;
 use crate::plugin::sandbox::Policy;
@@ -44,7 +44,7 @@ pub fn gaps(cache: &Cache, name: &str, entry: &Entry) -> Vec<String> {
 pub fn selects_nothing(cache: &Cache, entry: &Entry) -> bool {
     let Some(selector) = entry.selector().filter(|_| entry.concerns_workloads()) else { return false };
     !cache.pods.values().any(|pod| selector.matches(&pod.labels))
-        && !cache.sets.values().any(|set| selects_workload(selector, Some(set), &[]))
+        && !cache.sets.values().any(|set| Kind::StatefulSet(set.clone()).would_have(selector))
         && !cache.deployments.values().any(|deployment| selector.matches(&deployment.template_labels))
 }
 
@@ -65,14 +65,14 @@ fn unguarded(cache: &Cache, name: &str) -> Vec<String> {
 }
 
 fn unusable(parts: &Parts, policy: &Policy) -> Option<String> {
-    let target = Target::of(parts.set.as_deref(), parts.deployment.as_deref());
+    let target = &parts.kind;
     let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, target);
     Some(format!("no pod of {} can leave: {}", parts.owner.name, rule.why_unusable()?))
 }
 
 /// The host rolls a held set's pods itself, so the set's own pace counts for nothing.
 fn overridden(cache: &Cache, parts: &Parts) -> Option<String> {
-    let set = parts.set.as_ref().filter(|set| set.strategy != Strategy::OnDelete)?;
+    let set = parts.kind.set().filter(|set| set.strategy != Strategy::OnDelete)?;
     let own = *cache.sets_own_budgets.get(&set.name)?;
     let budget =
         cache.view(parts.clone(), &[], false).rules.iter().map(|rule| rule.budget_of(set.replicas as usize)).min()?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio::sync::Notify;
 
 use super::pending::Pending;
-use crate::config::policy::{Mode, Outline, Target};
-use crate::domain::model::{Interfaces, Labels, Rule, RuleState, Selector, Sharing, Time};
+use crate::config::policy::{Mode, Outline};
+use crate::domain::model::{Interfaces, Kind, Labels, Rule, RuleState, Selector, Sharing, Time};
 use crate::domain::plan::POLICY_ARRIVES;
 use crate::domain::text;
 use crate::k8s::Observation;
@@ -124,7 +124,7 @@ impl Entry {
     }
 
     /// How it bears on a workload that it `selects`, or whose Guard `lists` it.
-    pub fn rule(&self, name: &str, selects: bool, lists: bool, target: Target, paused: bool) -> Option<Rule> {
+    pub fn rule(&self, name: &str, selects: bool, lists: bool, target: &Kind, paused: bool) -> Option<Rule> {
         let applies = selects && self.concerns_workloads();
         if let Some(policy) = &self.good {
             let mut rule = policy.spec.rule_for(name, &policy.digest, policy.abilities, target);

@@ -131,14 +131,14 @@ fn wanted(cache: &Cache, Settled { list, guards, .. }: &Settled) -> Wanted {
         // A Deployment's name may be too long for a label.
         let value = if owner.is_stateful_set() { &owner.name } else { &owner.uid };
         for pod in &parts.pods {
-            if owner.is_stateful_set() || ledger.holds_surplus {
+            if owner.is_stateful_set() || ledger.holds_deployment {
                 want(Kind::Pod, &pod.name, GUARDED, value);
             }
             if ledger.gates.holds_evictions && ledger.guards(pod) && pod.controller().is_some() {
                 want(Kind::Pod, &pod.name, NEEDS_HOST, "true");
             }
         }
-        for stored in parts.set.iter().flat_map(|set| cache.claims_of(set)) {
+        for stored in parts.kind.set().into_iter().flat_map(|set| cache.claims_of(set)) {
             want(Kind::Claim, &stored.claim.name, GUARDED, value);
         }
     }

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Context;
-use crate::config::policy::Target;
 use crate::domain::model::*;
 use crate::domain::plan::{self, Notice};
 use crate::plugin::sandbox::Policy;
@@ -44,7 +43,7 @@ impl Observer {
         let mut notices = Vec::new();
         for policy in policies {
             let mut view = view.clone();
-            let target = Target::of(view.set.as_deref(), view.deployment.as_deref());
+            let target = &view.kind;
             let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, target);
             view.rules = vec![Rule { state: RuleState::Active, ..rule }];
             let is_asked =
@@ -73,7 +72,7 @@ fn departures(view: &View) -> Vec<Departure> {
     let mut held = view.clone();
     held.pods = view.pods.iter().map(|pod| Arc::new(Pod { terminating: false, ..Pod::clone(pod) })).collect();
     let going = |pod: &Pod| view.pod_by_uid(&pod.uid).is_some_and(|pod| pod.terminating);
-    if let Some(deployment) = &view.deployment {
+    if let Some(deployment) = view.kind.deployment() {
         return departures_of_deployment(
             &held,
             deployment,
@@ -95,10 +94,10 @@ fn departures_of_deployment<'a>(
     deployment: &Deployment,
     going: impl Iterator<Item = &'a Arc<Pod>>,
 ) -> Vec<Departure> {
-    let holds_surplus = held.rules.iter().all(|rule| rule.deployments.holds());
+    let holds_deployment = held.rules.iter().all(|rule| rule.deployments.holds());
     let depart = |pod: &Arc<Pod>| {
         let cause = match deployment.replica_set_of(pod).filter(|set| deployment.surplus(set, &held.pods) > 0) {
-            Some(set) => holds_surplus.then(|| deployment.cause_for(set))?,
+            Some(set) => holds_deployment.then(|| deployment.cause_for(set))?,
             None => Cause::Deletion,
         };
         Some(plan::departure_of(held, &Ledger::default(), pod, cause).0)

@@ -27,7 +27,7 @@ impl StoredClaim {
 pub async fn metadata_for(client: &Client, namespace: &str, claim: &str, change: &ClaimChange) -> Result<Value> {
     let owners_but = |kinds| owners_but(client, namespace, claim, kinds);
     Ok(match change {
-        ClaimChange::Release(uid) => json!({"annotations": {RELEASED: uid}}),
+        ClaimChange::AllowCollection(uid) => json!({"annotations": {RELEASED: uid}}),
         ClaimChange::Keep(mark) => json!({"annotations": {KEPT: mark}}),
         ClaimChange::Detach => json!({"ownerReferences": owners_but(&["Pod"]).await?}),
         ClaimChange::Attach { pod, uid } => {

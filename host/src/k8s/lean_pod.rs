@@ -159,6 +159,7 @@ impl From<LeanPod> for Pod {
             created_at: time(metadata.creation_timestamp).unwrap_or_default(),
             started_at: time(status.start_time),
             terminating: metadata.deletion_timestamp.is_some(),
+            ends_at: time(metadata.deletion_timestamp),
             node: spec.node_name,
             ips,
             host_ports,

@@ -74,8 +74,8 @@ impl EarlyGuards<'_> {
     }
 
     fn is_bound(&self, guard: &Guard, parts: &Parts) -> bool {
-        let holds_surplus = self.policy.holds_deployments && parts.owner.has_replica_sets();
-        let holds = guard.ledger.gates.holds && (guard.ledger.holds_surplus || !holds_surplus);
+        let holds_deployment = self.policy.holds_deployments && parts.owner.has_replica_sets();
+        let holds = guard.ledger.gates.holds && (guard.ledger.holds_deployment || !holds_deployment);
         let selects = parts.pods.iter().all(|pod| guard.ledger.guards(pod));
         guard.ledger.policies.contains(&self.policy.name) && holds && selects && guard.target.uid == parts.owner.uid
     }

@@ -6,7 +6,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use crate::domain::model::{Phase, ProcedureRecord, SECOND, Time, Verdict};
+use crate::domain::model::{Phase, Procedure, SECOND, Time, Verdict};
 use crate::k8s::Guard;
 
 pub fn register(registry: &mut Registry, all: &[Arc<Guard>], now: Time) {
@@ -29,8 +29,8 @@ pub fn register(registry: &mut Registry, all: &[Arc<Guard>], now: Time) {
         let has_problem = !ledger.problems.is_empty() || guard.damage.is_some();
         guards.get_or_create(&tenant).inc();
         troubled.get_or_create(&tenant).inc_by(has_problem.into());
-        for procedure in ledger.at_work().filter(|procedure| procedure.phase != Phase::Paused) {
-            let kind = [("cause", procedure.cause.to_string()), ("phase", format!("{:?}", procedure.phase))];
+        for procedure in ledger.at_work().filter(|procedure| procedure.phase() != Phase::Paused) {
+            let kind = [("cause", procedure.cause.to_string()), ("phase", format!("{:?}", procedure.phase()))];
             procedures.get_or_create(&[tenant.clone(), kind.into()].concat()).inc();
             if procedure.takes_budget() {
                 let held = oldest.get_or_create(&tenant);
@@ -47,14 +47,14 @@ pub fn register(registry: &mut Registry, all: &[Arc<Guard>], now: Time) {
         for (trouble, has_it) in [
             ("problem", has_problem),
             ("failing", ledger.at_work().any(is_failing)),
-            ("lost", ledger.at_work().any(|procedure| procedure.phase == Phase::Lost)),
+            ("lost", ledger.at_work().any(|procedure| procedure.phase() == Phase::Lost)),
         ] {
             troubles.get_or_create(&[workload.clone(), vec![("trouble", trouble.into())]].concat()).set(has_it.into());
         }
     }
 }
 
-fn is_failing(procedure: &ProcedureRecord) -> bool {
+fn is_failing(procedure: &Procedure) -> bool {
     procedure.takes_budget() && procedure.votes.iter().any(|vote| vote.verdict == Verdict::Failed)
 }
 

@@ -12,10 +12,10 @@ pub fn departure(view: &View, ledger: &Ledger, pod: &Arc<Pod>, cause: Cause) -> 
     let mut view = view.clone();
     // A plugin reads from `replicas` which pods are staying.
     if cause.is_removal() && !(cause == Cause::ScaleDown && view.owner.is_deployment()) {
-        let (set, ordinal) = (view.set.as_mut().zip(pod.ordinal))
+        let (set, ordinal) = (view.kind.set_mut().zip(pod.ordinal))
             .with_context(|| format!("{} is not a StatefulSet's pod, so it has no {cause}", pod.name))?;
         let staying = if cause == Cause::Shutdown { 0 } else { ordinal.saturating_sub(set.first_ordinal) };
-        Arc::make_mut(set).replicas = set.replicas.min(staying);
+        set.replicas = set.replicas.min(staying);
     }
     Ok(plan::departure_of(&view, ledger, pod, cause))
 }

@@ -45,7 +45,7 @@ fn its_guard_opens_whole_in_mid_procedure() {
         let guard = Guard::read(serde_json::from_value(stored.clone()).unwrap());
         let procedure = guard.ledger.at_work().next().unwrap();
         assert_eq!(
-            (procedure.cause, procedure.phase, procedure.votes[0].verdict),
+            (procedure.cause, procedure.phase(), procedure.votes[0].verdict),
             (Cause::ScaleDown, Phase::Preparing, Verdict::Wait)
         );
         assert!(!procedure.votes[0].state.is_empty() && guard.ledger.gates.holds);
@@ -72,7 +72,7 @@ fn its_guards_of_every_phase_open_whole_and_are_written_back_identically() {
             let guard = Guard::read(serde_json::from_value(stored.clone()).unwrap());
             assert_eq!(guard.damage, None, "{name}");
             let procedure = guard.ledger.at_work().next().unwrap();
-            let phase = format!("{:?}", procedure.phase).to_lowercase();
+            let phase = format!("{:?}", procedure.phase()).to_lowercase();
             assert!(name.starts_with(&phase) && covers(&guard, &procedure.pod), "{name} opens as {guard:?}");
             phases.insert(phase);
 

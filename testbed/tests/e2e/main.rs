@@ -47,6 +47,7 @@ mod scale_down;
 mod selectors;
 mod shared_budgets;
 mod slow;
+mod stalls;
 mod steps;
 mod tenants;
 mod tls;

@@ -14,7 +14,7 @@ use super::findings::{APPLY, Doctor, Finding};
 use super::install;
 use crate::config::names::PROBE;
 use crate::config::policy::LABEL;
-use crate::domain::model::{Ledger, ListedPolicy, MINUTE, Set, View};
+use crate::domain::model::{Kind, Ledger, ListedPolicy, MINUTE, Set, View};
 use crate::domain::plan;
 use crate::k8s::{Guard, Writer, convert, gone, live, timed};
 use crate::support::sync::now;
@@ -145,8 +145,12 @@ impl Decoy<'_> {
 
     /// A Guard that expects a policy holds its pods, and a running host leaves it in place.
     async fn guard(&self, set: &Set) -> Result<()> {
-        let view =
-            View { now: now() + 5 * MINUTE, owner: set.owner(), set: Some(set.clone().into()), ..View::default() };
+        let view = View {
+            now: now() + 5 * MINUTE,
+            owner: set.owner(),
+            kind: Kind::StatefulSet(set.clone().into()),
+            ..View::default()
+        };
         let policy = ListedPolicy { name: self.name.clone(), needs_host: true, ..ListedPolicy::default() };
         let expect = |_: Option<&Guard>| Some(plan::expect_policy(&view, &Ledger::default(), &policy, None));
         Writer::change_without_lease(&self.client, self.namespace, &view.owner, None, expect).await

@@ -20,7 +20,6 @@ pub use bundled::PluginDir;
 pub use module::{Module, digest};
 pub use names::{is_dns_name, is_label_key, is_label_value};
 pub use outline::Outline;
-pub use rule::Target;
 pub use source::Source;
 pub use spec::{Mode, ModuleRef, Spec};
 

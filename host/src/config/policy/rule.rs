@@ -1,32 +1,14 @@
 //! Turns a policy into the rule that the planner applies to one workload.
 
 use super::{Mode, Spec};
-use crate::domain::model::{Deployment, Interfaces, Labels, Rule, RuleState, Selector, Set};
-
-/// A workload's kind, with its selector if the host can read that.
-#[derive(Clone, Copy)]
-pub enum Target<'a> {
-    Set(&'a Selector),
-    Deployment { selector: &'a Selector, template: &'a Labels },
-    Other,
-}
-
-impl<'a> Target<'a> {
-    pub fn of(set: Option<&'a Set>, deployment: Option<&'a Deployment>) -> Self {
-        match (set, deployment) {
-            (Some(set), _) => Self::Set(&set.selector),
-            (None, Some(it)) => Self::Deployment { selector: &it.selector, template: &it.template_labels },
-            (None, None) => Self::Other,
-        }
-    }
-}
+use crate::domain::model::{Interfaces, Kind, Labels, Rule, RuleState};
 
 impl Spec {
-    pub(crate) fn rule_for(&self, name: &str, digest: &str, abilities: Interfaces, target: Target) -> Rule {
+    pub(crate) fn rule_for(&self, name: &str, digest: &str, abilities: Interfaces, kind: &Kind) -> Rule {
         // Another owner might disown a pod whose labels changed. The policy's status says that they are left out.
-        let labelled = match target {
-            Target::Set(selector) => Some(("StatefulSet", selector)),
-            Target::Deployment { selector, .. } if self.deployment_mode().holds() => Some(("Deployment", selector)),
+        let labelled = match kind {
+            Kind::StatefulSet(set) => Some(("StatefulSet", &set.selector)),
+            Kind::Deployment(it) if self.deployment_mode().holds() => Some(("Deployment", &it.selector)),
             _ => None,
         };
         let labels = &self.while_leaving.labels;
@@ -35,10 +17,10 @@ impl Spec {
             Some(format!("whileLeaving label `{key}` would move the pod out of its {kind}'s selector; use a label that only the Service selects on"))
         });
         // The pods of an earlier template are the same app, whatever labels that gave them.
-        let covers_all = match target {
-            Target::Set(_) => true,
-            Target::Deployment { template, .. } => self.selector.matches(template),
-            Target::Other => false,
+        let covers_all = match kind {
+            Kind::StatefulSet(_) => true,
+            Kind::Deployment(it) => self.selector.matches(&it.template_labels),
+            Kind::Other => false,
         };
         Rule {
             name: name.into(),

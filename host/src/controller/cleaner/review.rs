@@ -9,8 +9,10 @@ use super::queue::Reviewed;
 use crate::config::names::guard_name;
 use crate::config::policy::Mode;
 use crate::controller::tenant::TenantState;
-use crate::domain::model::{Answer, Cause, Pod, Question, SECOND, Verdict, View};
-use crate::domain::plan::{self, Admission, LeaveRequest, SOONEST_RETRY};
+use crate::domain::admission::Case;
+use crate::domain::cleanup::{Ending, Schedule};
+use crate::domain::model::{Answer, Asker, Pod, Question, Verdict, View};
+use crate::domain::plan::SOONEST_RETRY;
 use crate::k8s::{Report, explain, is_stale, live, reference};
 use crate::support::sync::{lock, now};
 
@@ -30,36 +32,25 @@ pub async fn review(tenant: &TenantState, cleaner: &Cleaner, name: &str, failure
         }
     }
     let (policy, reason) = (&cleaner.policy.name, &answer.reason);
-    let trouble = match answer.verdict {
+    let failed = |message| {
+        review.tell(&pod, true, "PolicyFailed", message);
+        Ending::Failed
+    };
+    let ending = match answer.verdict {
         Verdict::Delete if observes => {
             review.tell(&pod, false, "WouldDelete", format!("{policy} would delete {name}: {reason}"));
-            None
+            Ending::Settled(answer.retry_after)
         }
-        Verdict::Delete => match review.delete(&pod, reason).await {
-            // The request lapses unless the policy keeps saying so.
-            Ok(Deletion::Requested) => {
-                return Reviewed { again_at: Some(now() + tenant.context.eviction_lapse / 3), ..reviewed };
-            }
-            // Its next version is on its way through the watch.
-            Err(error) if is_stale(&error) => return Reviewed { again_at: Some(now() + SECOND), ..reviewed },
-            deleted => deleted.err().map(|error| format!("{policy} cannot delete {name}: {}", explain(&error))),
+        Verdict::Delete => match review.delete(&pod, &answer).await {
+            Ok(ending) => ending,
+            Err(error) if is_stale(&error) => Ending::Outdated,
+            Err(error) => failed(format!("{policy} cannot delete {name}: {}", explain(&error))),
         },
-        Verdict::Failed => Some(format!("{policy} failed, so {name} stays: {reason}")),
-        _ => None,
+        Verdict::Failed => failed(format!("{policy} failed, so {name} stays: {reason}")),
+        _ => Ending::Settled(answer.retry_after),
     };
-    match trouble {
-        Some(message) => {
-            review.tell(&pod, true, "PolicyFailed", message);
-            Reviewed { failures: failures + 1, again_at: Some(now() + plan::backoff(failures + 1)), ..reviewed }
-        }
-        None => Reviewed { again_at: answer.retry_after.map(|after| now() + after.max(SOONEST_RETRY)), ..reviewed },
-    }
-}
-
-enum Deletion {
-    Done,
-    /// Left to the pod's Guard.
-    Requested,
+    let Schedule { again_at, failures } = Schedule::after(ending, failures, tenant.context.eviction_lapse, now());
+    Reviewed { again_at, failures, ..reviewed }
 }
 
 struct Review<'a> {
@@ -82,7 +73,7 @@ impl Review<'_> {
         Some((pod, answer))
     }
 
-    async fn delete(&self, pod: &Pod, reason: &str) -> Result<Deletion> {
+    async fn delete(&self, pod: &Pod, Answer { reason, retry_after, .. }: &Answer) -> Result<Ending> {
         let (tenant, policy) = (self.tenant, &self.cleaner.policy);
         let in_force = lock(&tenant.cache)
             .policies
@@ -91,13 +82,13 @@ impl Review<'_> {
             .is_some_and(|live| Arc::ptr_eq(live, policy));
         anyhow::ensure!(in_force && tenant.health.is_synced(), "its policy or its pods are being reloaded");
         if self.is_guarded(pod) {
-            return self.request_deletion(pod, reason).await.map(|()| Deletion::Requested);
+            return self.request_deletion(pod, reason).await.map(|()| Ending::Requested);
         }
         tenant.context.writer.clean_up(&tenant.namespace, pod).await?;
         tenant.context.metrics.deleted("cleanup");
         tenant.events.yield_to_deletes();
         self.tell(pod, false, "CleanedUp", format!("{} deleted {}: {reason}", policy.name, pod.name));
-        Ok(Deletion::Done)
+        Ok(Ending::Settled(*retry_after))
     }
 
     /// A policy whose Guard has yet to be written counts too. No gate holds a pod that has finished.
@@ -117,25 +108,8 @@ impl Review<'_> {
         let name = pod.controller().map(|it| guard_name(lock(&self.tenant.cache).workload_of(it))).unwrap_or_default();
         let guard = live::guard(&writer.client, namespace, &name).await?.context("its Guard is not there yet")?;
         let by = format!("cleanup policy {} ({reason})", self.cleaner.policy.name);
-        let view = View {
-            now: now(),
-            owner: guard.target.clone(),
-            eviction_lapse: self.tenant.context.eviction_lapse,
-            ..View::default()
-        };
-        if let Admission::NotYet(_, Some(ledger)) = plan::admit(
-            &view,
-            &guard.ledger,
-            &LeaveRequest {
-                pod,
-                cause: Cause::Deletion,
-                by: &by,
-                lapses: true,
-                waiting_until: None,
-                options: Default::default(),
-                is_late: false,
-            },
-        ) {
+        let view = View { now: now(), eviction_lapse: self.tenant.context.eviction_lapse, ..View::default() };
+        if let Some(ledger) = Case::new(Asker::Cleanup, &by, view.now).record(&view, &guard.ledger, pod) {
             writer.store(namespace, &guard.target, &ledger, Some(&guard)).await?;
         }
         Ok(())

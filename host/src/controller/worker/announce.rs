@@ -33,19 +33,19 @@ pub fn announce(tenant: &TenantState, owner: &Owner, view: &View, notice: Notice
 /// Writes one line for each departure that has just been added to the history.
 pub fn log_departures(tenant: &TenantState, owner: &Owner, earlier: Option<&Ledger>, ledger: &Ledger) {
     for past in ledger.history.iter().filter(|past| earlier.is_none_or(|earlier| !earlier.history.contains(past))) {
-        let PastDeparture { pod, uid, cause, outcome, account } = &**past;
+        let PastDeparture { pod, uid, cause, outcome, summary } = &**past;
         tracing::info!(
             namespace = tenant.namespace,
             workload = format!("{}/{}", owner.kind, owner.name),
             pod,
             uid,
             cause = cause.to_string(),
-            by = account.by,
-            policies = account.policies.join(","),
-            at = account.held_until.map(|time| time.to_string()),
-            held_ms = account.time_held(),
+            by = summary.by,
+            policies = summary.policies.join(","),
+            at = summary.held_until.map(|time| time.to_string()),
+            held_ms = summary.time_held(),
             outcome,
-            why = account.why,
+            why = summary.why,
             "departure"
         );
     }

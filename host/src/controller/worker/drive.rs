@@ -168,7 +168,7 @@ impl Driver<'_> {
     }
 
     fn set_has_gone(&self) -> bool {
-        self.owner.is_stateful_set() && self.view.set.is_none()
+        self.owner.is_stateful_set() && self.view.kind.is_other()
     }
 
     async fn dissolve(&self) -> Result<Event> {

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::announce::announce;
-use crate::config::policy::Target;
 use crate::controller::observer::Observer;
 use crate::controller::tenant::TenantState;
-use crate::domain::model::{Time, View};
+use crate::domain::model::{Kind, Time, View};
 use crate::domain::plan::Notice;
 use crate::domain::text;
 use crate::k8s::Observation;
@@ -53,7 +52,7 @@ async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>) {
             let (observer, recorded) = observers.entry(policy.name.clone()).or_default();
             let (notices, due) = observer.observe(&tenant.context, &view, std::slice::from_ref(policy)).await;
             again = again.into_iter().chain(due).min();
-            view.rules = vec![policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, Target::Other)];
+            view.rules = vec![policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, &Kind::Other)];
             recorded.retain(|notice| notice.pod.as_ref().is_some_and(|(_, uid)| view.pod_by_uid(uid).is_some()));
             for notice in notices {
                 // A repair check finds the same fault again and again.
@@ -76,16 +75,11 @@ async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>) {
 /// Each kind has its own watch, so a pod may be seen to go before the change that took it. If the read fails, the
 /// cached owner will do.
 async fn read_owner_again(tenant: &TenantState, view: &mut View) {
-    let set_selector = match (&view.set, &view.deployment) {
-        (Some(set), _) => set.selector.clone(),
-        (_, Some(deployment)) if view.owner.is_deployment() => deployment.selector.clone(),
-        _ => return,
-    };
+    let Some(set_selector) = view.kind.selector().filter(|_| !view.owner.is_replica_set()).cloned() else { return };
     let lookup = Lookup { set_selector: Some(set_selector), fresh_pods: Some(view.pods.clone()), ..Lookup::default() };
     let parts = workload::read(&tenant.context.writer.client, &tenant.namespace, &view.owner, &lookup).await;
-    if let Some(parts) = parts.ok().filter(|parts| parts.owner == view.owner) {
-        view.set = parts.set.or(view.set.take());
-        view.deployment = parts.deployment.or(view.deployment.take());
+    if let Some(parts) = parts.ok().filter(|parts| parts.owner == view.owner && !parts.kind.is_other()) {
+        view.kind = parts.kind;
     }
 }
 

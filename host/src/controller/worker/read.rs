@@ -83,12 +83,12 @@ fn judge(tenant: &TenantState, guard: Option<&Guard>, mut parts: Parts) -> Found
     if cache.is_unsettled(listed) {
         return Found::Undecided;
     }
-    if let Some((set, watched)) = parts.set.as_mut().zip(cache.sets.get(&parts.owner.name)) {
+    if let Some((set, watched)) = parts.kind.set_mut().zip(cache.sets.get(&parts.owner.name)) {
         // Only the watch can show that the changes in between were no gap.
         if set.deletes_claims && set.uid == watched.uid && !(0..=1).contains(&(set.generation - watched.generation)) {
             return Found::Behind;
         }
-        Arc::make_mut(set).follow(watched);
+        set.follow(watched);
     }
     let mut view = cache.view(parts, listed, context.writer.paused);
     guard.iter().for_each(|guard| keep_shared_budgets(&mut view.rules, guard));
@@ -114,7 +114,7 @@ fn awaits_handover(tenant: &TenantState, parts: &Parts) -> bool {
     if parts.owner.is_replica_set() {
         return lock(&tenant.cache).workload_of(&parts.owner).is_deployment();
     }
-    let mut sets = parts.deployment.iter().flat_map(|deployment| &deployment.replica_sets);
+    let mut sets = parts.kind.deployment().into_iter().flat_map(|deployment| &deployment.replica_sets);
     sets.any(|set| tenant.context.guards.get(&tenant.namespace, &guard_name(&set.owner)).is_some())
 }
 
@@ -140,5 +140,5 @@ fn exists(parts: &Parts, guard: Option<&Guard>) -> bool {
         return has_pods && guard.is_some();
     }
     let has_work = |guard: &Guard| !guard.ledger.procedures.is_empty() || !guard.ledger.expected.is_empty();
-    parts.set.is_some() || parts.deployment.is_some() || has_pods || guard.is_some_and(has_work)
+    !parts.kind.is_other() || has_pods || guard.is_some_and(has_work)
 }

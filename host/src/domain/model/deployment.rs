@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Cause, Labels, Millis, Owner, Pod, Selector};
+use super::{Cause, DETACHED, Labels, Millis, Owner, Pod, Selector};
 
 /// A ReplicaSet that has no Deployment is described as one, with itself as its only ReplicaSet.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,6 +59,12 @@ impl Deployment {
         self.replica_sets.iter().map(Arc::as_ref).find(|set| set.owns(pod))
     }
 
+    /// The ReplicaSet that the host has taken the pod from, if that is still there.
+    pub fn former_set_of(&self, pod: &Pod) -> Option<&ReplicaSet> {
+        let hash = pod.labels.get(DETACHED)?;
+        self.replica_sets.iter().map(Arc::as_ref).find(|set| set.hash.as_ref() == Some(hash))
+    }
+
     /// How many pods this ReplicaSet is to have. After an undo the current one grows back in steps, and the pods that
     /// it still has are not surplus in the meantime.
     pub fn wanted(&self, set: &ReplicaSet) -> usize {
@@ -78,6 +84,11 @@ impl Deployment {
     /// Why the surplus of this ReplicaSet leaves.
     pub fn cause_for(&self, set: &ReplicaSet) -> Cause {
         if self.replicas == 0 || self.is_current(set) { Cause::ScaleDown } else { Cause::Rollout }
+    }
+
+    pub fn is_outdated(&self, pod: &Pod) -> bool {
+        let set = self.replica_set_of(pod).or_else(|| self.former_set_of(pod));
+        set.is_some_and(|set| self.cause_for(set) == Cause::Rollout)
     }
 
     /// Whether its controllers have yet to make some pod.

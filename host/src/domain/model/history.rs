@@ -14,14 +14,14 @@ pub struct PastDeparture {
     /// One of replaced, left, lost, called-off and released.
     pub outcome: String,
     #[serde(flatten)]
-    pub account: Account,
+    pub summary: Summary,
 }
 
 /// How a departure came about.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
-pub struct Account {
+pub struct Summary {
     /// Who or what asked for it.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub by: String,
@@ -39,7 +39,7 @@ pub struct Account {
     pub policies: Vec<String>,
 }
 
-impl Account {
+impl Summary {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

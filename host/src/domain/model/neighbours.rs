@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Labels, Pod, ProcedureRecord, Selector};
+use super::{Labels, Pod, Procedure, Selector};
 
 /// Its default knows of none, and asks for nothing.
 #[derive(Clone, Debug, Default)]
@@ -13,7 +13,7 @@ pub struct Neighbours {
     /// Those of the whole namespace.
     pub pdbs: Vec<Arc<Pdb>>,
     /// The procedures of the namespace's other workloads, each with its pod. One PDB may cover several workloads.
-    pub departures: Vec<(ProcedureRecord, Arc<Pod>)>,
+    pub departures: Vec<(Procedure, Arc<Pod>)>,
 }
 
 /// A PodDisruptionBudget, as its controller last counted it.

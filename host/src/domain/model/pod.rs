@@ -22,6 +22,9 @@ pub struct Pod {
     pub created_at: Time,
     pub started_at: Option<Time>,
     pub terminating: bool,
+    /// When its grace period ends, if it is terminating.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ends_at: Option<Time>,
     pub node: Option<String>,
     pub ips: Vec<String>,
     /// The ports that it declares, if it shares its node's network.

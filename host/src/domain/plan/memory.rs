@@ -32,7 +32,7 @@ pub(super) struct Answers {
     pub replies: Vec<Reply>,
     /// How many rounds in a row were needed only because a "go" grew too old.
     pub expired_gos: u32,
-    failures: u32,
+    pub failures: u32,
 }
 
 #[derive(Debug)]

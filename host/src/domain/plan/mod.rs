@@ -1,60 +1,81 @@
 //! The planner: a pure function from a workload's view and ledger to the next step.
 //!
-//! A caller performs the step, looks again and plans again. Whatever must survive a crash is
-//! stored before anything is done about it, so a crash between any two steps is harmless.
+//! A plan answers five questions in order, each in a folder of its own:
+//!
+//! 1. `facts`: what is there?
+//! 2. `demand`: who must leave, and why?
+//! 3. `limits`: who may leave now?
+//! 4. `procedure`: what is each one's next step?
+//! 5. `report`: what do people see?
+//!
+//! `stateful_set` and `deployment` hold what only one kind has. A function that takes `&mut Facts` brings a part of the
+//! ledger up to date, and all the others only read.
+//!
+//! A caller performs the step, looks again and plans again. Whatever must survive a crash is stored before anything is
+//! done about it, so a crash between any two steps is harmless.
 
-mod actions;
-mod admission;
-mod anchors;
-mod asks;
 mod ballot;
-mod budget;
-pub mod carry_over;
-mod claims;
-mod disruption;
-mod due;
-mod ending;
-mod floor;
-mod forecast;
-mod gates;
-mod history;
+mod demand;
+mod deployment;
+mod facts;
 mod hold;
-mod kind;
-mod lost;
-mod marks;
+mod limits;
 mod memory;
-mod order;
-mod overdue;
-mod pass;
-mod planner;
-mod preparing;
 mod procedure;
-mod recreate;
-mod repair;
-mod replace_first;
-mod requests;
-mod retention;
-mod roll_forward;
-mod sharing;
-mod start;
-mod status;
+mod report;
+mod stateful_set;
 mod step;
-mod successors;
-mod surplus;
+#[cfg(test)]
+mod testing;
 mod times;
-mod turns;
-mod victims;
-mod votes;
-mod windows;
 
-pub use admission::{Admission, LeaveRequest, admit, has_pass, is_hosts_delete};
-pub use anchors::{hand_back, set_free};
-pub use claims::unblock_claims;
-pub use forecast::{departure_of, due, held_pod, reattachments, repair_checks, surplus_pods};
-pub use gates::expect_policy;
+pub use deployment::carry_over;
+pub use facts::expect_policy;
 pub use hold::Hold;
+pub use limits::closed_window;
 pub use memory::Memory;
-pub use pass::plan;
+pub use procedure::clearance;
+pub use report::forecast::{departure_of, due, held_pod, reattachments, repair_checks, surplus_pods};
+pub use stateful_set::{hand_back, set_free, unblock_claims};
 pub use step::*;
-pub use times::{ADMISSION_LANDS, LABEL_ARRIVES, POLICY_ARRIVES, SOONEST_RETRY, backoff};
-pub use windows::closed_window;
+pub use times::{ADMISSION_LANDS, EVICTION_LAPSES, LABEL_ARRIVES, PASS_LASTS, POLICY_ARRIVES, SOONEST_RETRY, backoff};
+
+use crate::domain::model::{Ledger, View};
+use facts::Facts;
+
+/// The next step for a workload. `stored` is None if it has no Guard yet.
+pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
+    let mut facts = Facts::new(view, stored.cloned().unwrap_or_default(), memory);
+    let mut notices = Vec::new();
+    facts::settle(&mut facts);
+    if stored.is_none() && !has_business(&facts) {
+        return act_or_rest(&facts, stateful_set::stray_anchors(&facts));
+    }
+    stateful_set::settle(&mut facts, &mut notices);
+    report::record_unprepared(&mut facts);
+    demand::settle(&mut facts, &mut notices);
+    procedure::advance(&mut facts, &mut notices);
+    let wishes = procedure::begin(&mut facts, &mut notices);
+    demand::note_pods(&mut facts);
+    let actions = procedure::actions(&facts, wishes);
+    report::describe(&mut facts, &actions, &mut notices);
+
+    if stored != Some(&facts.ledger) {
+        return Step::Store { ledger: facts.ledger, notices };
+    }
+    let Ledger { expected, procedures, .. } = &facts.ledger;
+    if !has_business(&facts) && expected.is_empty() && procedures.is_empty() && actions.is_empty() {
+        return Step::Dissolve;
+    }
+    let act = procedure::next_action(&facts, actions).map(Step::Act);
+    let ask = || procedure::next_round(&facts).map(Step::Ask);
+    act.or_else(ask).unwrap_or_else(|| act_or_rest(&facts, stateful_set::precautions(&facts)))
+}
+
+fn has_business(facts: &Facts) -> bool {
+    !facts.ledger.policies.is_empty() || facts.view.detached_pods().next().is_some()
+}
+
+fn act_or_rest(facts: &Facts, actions: Vec<Action>) -> Step {
+    procedure::next_action(facts, actions).map_or_else(|| Step::Rest(facts.clock.wake()), Step::Act)
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::domain::model::{Anchor, Cause, DeleteOptions, Ledger, Owner, Question, Time};
+use crate::domain::model::{Anchor, Cause, Claim, DeleteOptions, Ledger, Owner, Procedure, Question, Time};
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "Only one exists at a time.")]
@@ -77,7 +77,7 @@ pub enum ClaimChange {
     /// Have it collected with this pod, as `whenScaled: Delete` asks.
     Attach { pod: String, uid: String },
     /// Let it be collected with the pod of this UID.
-    Release(String),
+    AllowCollection(String),
     /// Take it from the pod that owned it, so that nothing collects it.
     Detach,
     /// Set or remove the mark that its ordinal is not to be brought back.
@@ -89,6 +89,10 @@ pub enum ClaimChange {
 }
 
 impl Action {
+    pub fn claim(claim: &Claim, change: ClaimChange) -> Self {
+        Self::Claim { name: claim.name.clone(), version: claim.version.clone(), change }
+    }
+
     /// What people should hear once it is done.
     pub fn notice(&self) -> Option<Notice> {
         let (pod, uid, kind, message) = match self {
@@ -127,7 +131,7 @@ impl fmt::Display for Action {
             Self::Reattach { pod, .. } => write!(f, "give {pod} back to its ReplicaSet"),
             Self::Revive { pod, .. } => write!(f, "bring back {pod}"),
             Self::Claim { name, change: ClaimChange::Attach { .. }, .. } => write!(f, "attach claim {name}"),
-            Self::Claim { name, change: ClaimChange::Release(_), .. } => write!(f, "release claim {name}"),
+            Self::Claim { name, change: ClaimChange::AllowCollection(_), .. } => write!(f, "release claim {name}"),
             Self::Claim { name, change: ClaimChange::Detach, .. } => write!(f, "detach claim {name}"),
             Self::Claim { name, change: ClaimChange::Keep(_), .. } => write!(f, "mark claim {name}"),
             Self::Claim { name, change: ClaimChange::Anchor(_) | ClaimChange::HandBack(_), .. } => {
@@ -171,4 +175,14 @@ pub struct Notice {
     /// One word, as in an Event's reason.
     pub kind: &'static str,
     pub message: String,
+}
+
+impl Notice {
+    pub fn of(procedure: &Procedure, kind: &'static str, message: String) -> Self {
+        Self { pod: Some((procedure.pod.clone(), procedure.uid.clone())), warning: false, kind, message }
+    }
+
+    pub fn warning(procedure: &Procedure, kind: &'static str, message: String) -> Self {
+        Self { warning: true, ..Self::of(procedure, kind, message) }
+    }
 }

@@ -23,6 +23,14 @@ pub const RELEASE_LASTS: u64 = 10;
 pub const PDB_RECOVERS: Millis = 10 * SECOND;
 /// How long a deleted policy may try to finish a departure that a person has forced.
 pub const RETIRED_FINISHES: Millis = 30 * SECOND;
+/// How long a policy that has gone may try to finish any other departure, or keep failing to prepare one.
+pub const RETIRED_LASTS: Millis = 5 * MINUTE;
+/// How long after its grace period a pod that is still terminating counts as gone.
+pub const TERMINATION_LAGS: Millis = 30 * SECOND;
+/// How long a drain may keep a Deployment's controller from a rollout that has budget to spare.
+pub const CONTROLLER_WAITS: Millis = 5 * SECOND;
+/// How long an evictor's request lasts, unless `--eviction-lapse` says otherwise.
+pub const EVICTION_LAPSES: Millis = 10 * MINUTE;
 /// How long an owner that the host cannot read has to replace a pod before it counts as left.
 pub const REPLACEMENT_COMES: Millis = 5 * MINUTE;
 /// The same for a pod that was deleted and has gone, since its owner may have deleted it in order to shrink.
@@ -38,11 +46,6 @@ pub const LATEST_RETRY: Millis = 10 * MINUTE;
 pub const USUAL_RETRY: Millis = 5 * SECOND;
 /// How often a blocked procedure or a healthy set is looked at again.
 pub const SLOW_RETRY: Millis = 30 * SECOND;
-
-/// A cleanup policy repeats its request often, so that need not last as long as an evictor's.
-pub fn cleanup_lapse(eviction_lapse: Millis) -> Millis {
-    eviction_lapse.min(MINUTE)
-}
 
 /// One second, doubling up to a minute.
 pub fn backoff(failures: u32) -> Millis {

@@ -139,7 +139,7 @@ pub async fn read_replica_set(client: &Client, namespace: &str, owner: &Owner) -
         return Ok(None);
     };
     let pods = live::pods(client, namespace, owner, std::slice::from_ref(&workload.selector)).await?;
-    Ok(Some(Parts { deployment: Some(workload.into()), ..Parts::of(owner, pods) }))
+    Ok(Some(Parts { kind: Kind::Deployment(workload.into()), ..Parts::of(owner, pods) }))
 }
 
 /// The Deployment of this ReplicaSet, or else the ReplicaSet itself.
@@ -169,7 +169,7 @@ pub fn parts<'a>(
     };
     let mut pods: Vec<_> = pods.into_iter().filter(is_own).collect();
     sort_pods(&mut pods);
-    Parts { owner: deployment.owner.clone(), set: None, deployment: Some(deployment.into()), pods }
+    Parts { owner: deployment.owner.clone(), kind: Kind::Deployment(deployment.into()), pods }
 }
 
 pub async fn all(client: &Client, namespace: &str) -> Result<(Vec<Deployment>, Vec<StoredReplicaSet>)> {

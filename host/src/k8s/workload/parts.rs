@@ -5,50 +5,45 @@ use std::sync::Arc;
 use anyhow::Result;
 use kube::Client;
 
-use crate::domain::model::{Deployment, Owner, Pod, Selector, Set, Time, View, selects_workload};
+use crate::domain::model::{Kind, Owner, Pod, Selector, Time, View};
 use crate::k8s::live;
 
 #[derive(Clone)]
 pub struct Parts {
     pub owner: Owner,
-    /// Both are None for an owner that the host cannot read, or that has gone.
-    pub set: Option<Arc<Set>>,
-    pub deployment: Option<Arc<Deployment>>,
+    pub kind: Kind,
     /// In a view's order.
     pub pods: Vec<Arc<Pod>>,
 }
 
 impl Parts {
     pub fn of(owner: &Owner, pods: Vec<Arc<Pod>>) -> Self {
-        Self { owner: owner.clone(), set: None, deployment: None, pods }
+        Self { owner: owner.clone(), kind: Kind::Other, pods }
     }
 
     /// A view with no policies, claims or neighbours.
     pub fn into_view(self, now: Time) -> View {
-        let Self { owner, set, deployment, pods } = self;
-        View { now, owner, set, deployment, pods, ..View::default() }
+        let Self { owner, kind, pods } = self;
+        View { now, owner, kind, pods, ..View::default() }
     }
 
     pub fn is_selected_by(&self, selector: &Selector) -> bool {
-        let would_have = |deployment: &Arc<Deployment>| {
-            deployment.owner.is_deployment() && selector.matches(&deployment.template_labels)
-        };
-        selects_workload(selector, self.set.as_deref(), &self.pods) || self.deployment.as_ref().is_some_and(would_have)
+        self.pods.iter().any(|pod| selector.matches(&pod.labels)) || self.kind.would_have(selector)
     }
 
     pub fn is_deleting(&self) -> bool {
-        self.set.as_ref().is_some_and(|set| set.deleting) || self.deployment.as_ref().is_some_and(|it| it.deleting)
+        self.kind.is_deleting()
     }
 
     /// Whether the owner has gone, so that any pods are those that it left behind.
     pub fn is_orphaned(&self) -> bool {
-        self.owner.is_stateful_set() && self.set.is_none() || self.owner.is_deployment() && self.deployment.is_none()
+        self.kind.is_other() && (self.owner.is_stateful_set() || self.owner.is_deployment())
     }
 }
 
 impl From<&View> for Parts {
-    fn from(View { owner, set, deployment, pods, .. }: &View) -> Self {
-        Self { owner: owner.clone(), set: set.clone(), deployment: deployment.clone(), pods: pods.clone() }
+    fn from(View { owner, kind, pods, .. }: &View) -> Self {
+        Self { owner: owner.clone(), kind: kind.clone(), pods: pods.clone() }
     }
 }
 

@@ -9,7 +9,7 @@ use kube::Client;
 
 use super::{Parts, deployment, stateful_set};
 use crate::config::names::guard_name;
-use crate::domain::model::{Owner, Peer, Pod, Selector, sort_pods};
+use crate::domain::model::{Kind, Owner, Peer, Pod, Selector, sort_pods};
 use crate::k8s::{Guard, live};
 use crate::support::sync::now;
 
@@ -48,7 +48,7 @@ pub async fn read(
         }
         let alone =
             replica_sets.iter().find(|stored| stored.set.owner.uid == owner.uid).and_then(|it| it.alone.clone());
-        Parts { deployment: alone, ..Parts::of(owner, owned_by(owner, &pods)) }
+        Parts { kind: alone.map_or(Kind::Other, Kind::Deployment), ..Parts::of(owner, owned_by(owner, &pods)) }
     };
     let guards: HashMap<&str, &Guard> = guards.iter().map(|guard| (guard.name.as_str(), guard)).collect();
     let peer_of =

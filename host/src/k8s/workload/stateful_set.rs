@@ -8,7 +8,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::{Api, Client};
 
 use super::{Lookup, Parts};
-use crate::domain::model::{Owner, Pod, Set, sort_pods, split_ordinal};
+use crate::domain::model::{Kind, Owner, Pod, Set, sort_pods, split_ordinal};
 use crate::k8s::{Guard, convert, live, timed};
 
 pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Lookup) -> Result<Parts> {
@@ -36,7 +36,7 @@ pub fn parts(owner: &Owner, set: Option<Arc<Set>>, pods: impl IntoIterator<Item 
     };
     let mut pods: Vec<_> = pods.into_iter().filter_map(own).collect();
     sort_pods(&mut pods);
-    Parts { owner, set, deployment: None, pods }
+    Parts { owner, kind: set.map_or(Kind::Other, Kind::StatefulSet), pods }
 }
 
 fn orphans_ordinal(owner: &Owner, pod: &Pod) -> Option<u32> {

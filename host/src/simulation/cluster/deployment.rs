@@ -14,7 +14,7 @@ impl Cluster {
     }
 
     fn sync_pods(&mut self, deployment: &Deployment) -> Option<String> {
-        let is_gated = self.guard.as_ref().is_some_and(|ledger| ledger.holds_surplus);
+        let is_gated = self.guard.as_ref().is_some_and(|ledger| ledger.holds_deployment);
         for set in &deployment.replica_sets {
             let mut pods: Vec<_> = self.pods.iter().filter(|pod| pod.is_staying() && set.owns(pod)).cloned().collect();
             if pods.len() < set.replicas as usize && self.rolling.as_ref()?.may_create {

@@ -3,8 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use crate::domain::admission::{Admission, Case, needs_verdict};
 use crate::domain::model::*;
-use crate::domain::plan::{self, Action, Admission, ClaimChange, LeaveRequest};
+use crate::domain::plan::{self, Action, ClaimChange};
 use crate::domain::worker::{Failure, Found, Snapshot, StoredLedger};
 
 #[derive(Clone)]
@@ -92,23 +93,24 @@ impl Cluster {
     }
 
     pub fn view(&self, rules: Vec<Rule>) -> View {
-        let deployment = self.as_deployment().map(Arc::new);
-        let (owner, set) = (self.owner(), deployment.is_none().then(|| Arc::new(self.set.clone())));
-        let (pods, claims) = (self.pods.clone(), self.claims.clone());
+        let (now, owner, pods, claims) = (self.now, self.owner(), self.pods.clone(), self.claims.clone());
         let mut view = View {
-            now: self.now,
+            now,
             owner,
-            set,
-            deployment,
+            kind: self.kind(),
             pods,
             claims,
-            released: Vec::new(),
             rules,
-            eviction_lapse: MINUTE,
+            eviction_lapse: plan::EVICTION_LAPSES,
             ..View::default()
         };
         view.sort_pods();
         view
+    }
+
+    pub fn kind(&self) -> Kind {
+        let as_set = || Kind::StatefulSet(self.set.clone().into());
+        self.as_deployment().map_or_else(as_set, |deployment| Kind::Deployment(deployment.into()))
     }
 
     pub fn owner(&self) -> Owner {
@@ -228,29 +230,19 @@ impl Cluster {
         Ok(())
     }
 
-    /// An eviction or a delete passes the webhook. `Ok` holds the UID that it may remove.
+    /// An eviction or a person's delete passes the webhook. `Ok` holds the UID that it may remove.
     pub fn admit(&mut self, name: &str, cause: Cause) -> Result<String, String> {
+        self.admit_as(name, if cause == Cause::Eviction { Asker::Evictor } else { Asker::Person })
+    }
+
+    pub fn admit_as(&mut self, name: &str, asker: Asker) -> Result<String, String> {
         let pod = self.pod(name).ok_or("there is no such pod")?.clone();
-        let Some(ledger) = self
-            .guard
-            .as_ref()
-            .filter(|ledger| ledger.gates.holds && ledger.guards(&pod) && pod.is_staying() && !pod.is_released())
-        else {
-            return Ok(pod.uid.clone());
-        };
-        let (ledger, result) = match plan::admit(
-            &self.view(Vec::new()),
-            ledger,
-            &LeaveRequest {
-                pod: &pod,
-                cause,
-                by: "a user",
-                lapses: cause == Cause::Eviction,
-                waiting_until: None,
-                options: DeleteOptions::default(),
-                is_late: false,
-            },
-        ) {
+        let holds = |ledger: &&Ledger| ledger.gates.holds && ledger.guards(&pod) && needs_verdict(&pod, None);
+        let Some(ledger) = self.guard.as_ref().filter(holds) else { return Ok(pod.uid.clone()) };
+        let mut case = Case::new(asker, "a user", self.now);
+        // No time passes in the model while a request is open.
+        case.waits = 0;
+        let (ledger, result) = match case.admit(&self.view(Vec::new()), ledger, &pod) {
             Admission::Yes(ledger) => (Some(ledger), Ok(pod.uid.clone())),
             Admission::NotYet(why, ledger) => (ledger, Err(why.to_string())),
         };
@@ -292,7 +284,7 @@ impl Cluster {
                 let claim = claim.ok_or(conflict("the claim has changed"))?;
                 match change.clone() {
                     ClaimChange::Attach { uid, .. } => claim.pod_owner = Some(uid),
-                    ClaimChange::Release(uid) => claim.released = Some(uid),
+                    ClaimChange::AllowCollection(uid) => claim.released = Some(uid),
                     ClaimChange::Detach => claim.pod_owner = None,
                     ClaimChange::Keep(mark) => claim.kept = mark,
                     ClaimChange::Anchor(anchor) => claim.anchor = anchor,

@@ -3,7 +3,7 @@
 use super::calls::{names, nearly_names};
 use super::file::Expect;
 use super::world::World;
-use crate::domain::model::ProcedureRecord;
+use crate::domain::model::Procedure;
 use crate::domain::text;
 use crate::support::sync::lock;
 
@@ -57,7 +57,7 @@ pub fn differences(world: &World, expect: &Expect) -> Vec<String> {
             differ(format!("the labels of {name}"), expected, &actual);
         }
     }
-    let settled = ledger.queue.is_empty() && !ledger.procedures.iter().any(ProcedureRecord::takes_budget);
+    let settled = ledger.queue.is_empty() && !ledger.procedures.iter().any(Procedure::takes_budget);
     if expect.settled == Some(!settled) {
         differ("settled".into(), &!settled, &ledger.summary());
     }

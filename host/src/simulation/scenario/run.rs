@@ -208,7 +208,7 @@ async fn take(world: &mut World<'_>, step: &Step) -> Result<Vec<String>> {
         }
         Step::Delete(name) => {
             ensure!(world.state.loose.contains_key(name) || pod(world, name).is_ok(), "there is no pod {name} now");
-            world.delete(name);
+            _ = world.delete(name, Asker::Person);
             format!("delete {name}")
         }
         Step::Release(name) => {

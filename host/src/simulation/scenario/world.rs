@@ -10,10 +10,11 @@ use super::app::{App, ScriptedIo};
 use super::objects::Lent;
 use super::reads;
 use super::timeline::{Timeline, heading};
-use crate::config::policy::{Mode, Target};
+use crate::config::policy::Mode;
 use crate::controller::{Looker, Observer};
+use crate::domain::cleanup::{Ending, Schedule};
 use crate::domain::model::*;
-use crate::domain::plan::{Action, ClaimChange, Notice, SOONEST_RETRY};
+use crate::domain::plan::{Action, ClaimChange, EVICTION_LAPSES, Notice};
 use crate::domain::worker::{Command, Event, Worker};
 use crate::plugin::sandbox::{Call, Policy, Sandbox};
 use crate::simulation::cluster::Cluster;
@@ -50,7 +51,7 @@ pub struct State {
     /// By name: the UID that is being evicted, and when to try next.
     pub evicting: BTreeMap<String, (String, Time)>,
     /// By UID: the version that cleanup last saw, and when it asked to see it again.
-    pub reviewed: BTreeMap<String, (String, Option<Time>)>,
+    pub reviewed: BTreeMap<String, (String, Schedule)>,
     pub deleted: Vec<String>,
     pub answers: BTreeMap<String, Answer>,
 }
@@ -90,7 +91,10 @@ impl World<'_> {
             let rest = rest.into_iter().chain(self.observer_step().await);
             if !self.kubernetes_step() && !self.evictor_step() && !self.cleanup_step().await {
                 let evictions = self.state.evicting.values().map(|(_, at)| *at);
-                return Ok(evictions.chain(self.state.reviewed.values().filter_map(|(_, at)| *at)).chain(rest).min());
+                return Ok(evictions
+                    .chain(self.state.reviewed.values().filter_map(|(_, due)| due.again_at))
+                    .chain(rest)
+                    .min());
             }
         }
         bail!("pods keep coming and going with no time passing")
@@ -152,12 +156,7 @@ impl World<'_> {
     fn rule(&self) -> Option<Rule> {
         let (policy, set, abilities) = (&self.policy, &self.cluster.set, self.policy.abilities);
         let applies = (abilities.holds() || abilities.repair) && !set.name.is_empty();
-        let target = if self.cluster.rolling.is_some() {
-            Target::Deployment { selector: &set.selector, template: &set.template_labels }
-        } else {
-            Target::Set(&set.selector)
-        };
-        applies.then(|| policy.spec.rule_for(&policy.name, &policy.digest, abilities, target))
+        applies.then(|| policy.spec.rule_for(&policy.name, &policy.digest, abilities, &self.cluster.kind()))
     }
 
     fn store(&mut self, ledger: Ledger, notices: Vec<Notice>) -> Event {
@@ -261,30 +260,36 @@ impl World<'_> {
             self.state
                 .reviewed
                 .get(&pod.uid)
-                .is_some_and(|(version, again)| *version == pod.version && again.is_none_or(|at| now < at))
+                .is_some_and(|(version, due)| *version == pod.version && due.again_at.is_none_or(|at| now < at))
         };
         let due = pods.into_iter().find(|pod| policy.spec.selector.matches(&pod.labels) && !seen(pod));
         let Some(pod) = due.filter(|_| policy.abilities.cleanup && policy.spec.mode != Mode::Paused) else {
             return false;
         };
         let answer = self.ask(&Question::Review { pod: pod.clone() }).await;
-        let again = if answer.verdict == Verdict::Failed { Some(MINUTE) } else { answer.retry_after };
-        self.state
-            .reviewed
-            .insert(pod.uid.clone(), (pod.version.clone(), again.map(|after| now + after.max(SOONEST_RETRY))));
-        if answer.verdict == Verdict::Delete && policy.spec.mode == Mode::Enforce {
-            self.delete(&pod.name);
-        }
+        let ending = match answer.verdict {
+            Verdict::Failed => Ending::Failed,
+            Verdict::Delete if policy.spec.mode == Mode::Enforce && !self.delete(&pod.name, Asker::Cleanup) => {
+                Ending::Requested
+            }
+            _ => Ending::Settled(answer.retry_after),
+        };
+        let failures = self.state.reviewed.get(&pod.uid).map_or(0, |(_, earlier)| earlier.failures);
+        let schedule = Schedule::after(ending, failures, EVICTION_LAPSES, now);
+        self.state.reviewed.insert(pod.uid.clone(), (pod.version.clone(), schedule));
         true
     }
 
-    pub fn delete(&mut self, name: &str) {
-        let loose = self.state.loose.remove(name).is_some();
-        if loose || self.cluster.admit(name, Cause::Deletion).and_then(|uid| self.cluster.terminate(name, &uid)).is_ok()
-        {
+    /// Returns whether the pod goes at once.
+    pub fn delete(&mut self, name: &str, asker: Asker) -> bool {
+        let is_loose = self.state.loose.remove(name).is_some();
+        let goes =
+            is_loose || self.cluster.admit_as(name, asker).and_then(|uid| self.cluster.terminate(name, &uid)).is_ok();
+        if goes {
             self.note(format!("{name} is deleted"));
             self.state.deleted.push(name.into());
         }
+        goes
     }
 }
 

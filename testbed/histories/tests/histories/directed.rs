@@ -1,9 +1,11 @@
 //! Histories too particular for chance to find.
 
+mod limits;
 mod order;
 mod recreate;
 mod replacements;
 mod stage;
+mod stalls;
 mod volumes;
 
 use stage::{Stage, agreeable, say};
@@ -39,7 +41,7 @@ fn a_deadline_gives_the_policy_a_last_word_and_ignores_paused_time() {
     };
     let mut stage = held();
     stage.pass(2 * HOUR);
-    assert!(stage.deletes(&agreeable) && !stage.cluster.guard.unwrap().procedures[0].forced);
+    assert!(stage.deletes(&agreeable) && !stage.cluster.guard.unwrap().procedures[0].is_waived());
 
     let mut stage = held();
     for (state, time) in [(RuleState::Paused, 2 * HOUR), (RuleState::Active, HOUR)] {
@@ -158,7 +160,7 @@ fn a_go_that_is_always_too_old_to_act_on_is_reported() {
 
 #[test]
 fn claims_that_were_to_be_kept_stay_kept_when_the_ledger_loses_that() {
-    let as_release_0_1 = |ledger| Some(Ledger { surplus: Default::default(), set_generation: None, ..ledger });
+    let as_release_0_1 = |ledger| Some(Ledger { claim_fates: Default::default(), set_generation: None, ..ledger });
     for rewrite in [as_release_0_1, |_| None] {
         let mut stage = Stage::scaling_down(&["a"]);
         stage.cluster.edit_set(|set| set.deletes_claims = false);
@@ -167,7 +169,7 @@ fn claims_that_were_to_be_kept_stay_kept_when_the_ledger_loses_that() {
         stage.cluster.store(stage.cluster.guard.clone().and_then(rewrite));
         stage.worker = Worker::default();
         assert!(stage.deletes(&agreeable));
-        assert_eq!(stage.cluster.guard.unwrap().surplus[&1], ClaimFate::Kept);
+        assert_eq!(stage.cluster.guard.unwrap().claim_fates[&1], ClaimFate::Kept);
     }
 }
 
@@ -213,7 +215,7 @@ fn only_a_later_go_renews_a_ledger() {
         let mut stage = Stage::scaling_down(&["a"]);
         assert!(stage.deletes(&agreeable));
         let mut ledger = stage.cluster.guard.unwrap();
-        ledger.procedures[0].go_until = Some(Time(at));
+        ledger.procedures[0].state = State::Cleared { go_until: Some(Time(at)), waived: false };
         ledger
     };
     assert!(until(2).only_renews(&until(1)) && !until(1).only_renews(&until(2)));

@@ -88,7 +88,7 @@ impl Host {
 
     fn cleared_pod(&self) -> Option<String> {
         let mut procedures = self.world.cluster.guard.as_ref()?.at_work();
-        procedures.find(|p| p.phase == Phase::Cleared).map(|p| p.pod.clone())
+        procedures.find(|p| p.phase() == Phase::Cleared).map(|p| p.pod.clone())
     }
 
     fn summary(&self) -> String {
@@ -98,8 +98,11 @@ impl Host {
     fn is_settled(&self) -> bool {
         let World { cluster, .. } = &self.world;
         let is_idle = |ledger: &Ledger| {
-            let owes_revival = |p: &ProcedureRecord| {
-                p.phase == Phase::Lost && cluster.lends_revival && cluster.set.replicas > 0 && !p.forced
+            let owes_revival = |p: &Procedure| {
+                p.phase() == Phase::Lost
+                    && cluster.lends_revival
+                    && cluster.set.replicas > 0
+                    && p.exit() != Some(Exit::Forced)
             };
             !ledger.at_work().any(|p| p.takes_budget() || owes_revival(p))
                 && ledger.queue.is_empty()
@@ -158,8 +161,8 @@ impl Host {
             Source::Live => (self.request(Self::read_guard), self.request(Self::read_view)),
         };
         let guard = guard.map(|guard| StoredLedger { inherited: self.world.guard_target != view.owner.uid, ..guard });
-        self.owner = if view.set.is_some() { view.owner.uid.clone() } else { self.world.guard_target.clone() };
-        let has_gone = view.set.is_none() && (guard.is_none() || !view.pods.iter().any(|pod| pod.is_staying()));
+        self.owner = if view.kind.set().is_some() { view.owner.uid.clone() } else { self.world.guard_target.clone() };
+        let has_gone = view.kind.is_other() && (guard.is_none() || !view.pods.iter().any(|pod| pod.is_staying()));
         Event::Read(Snapshot { guard, found: if has_gone { Found::Gone } else { Found::Workload(Box::new(view)) } })
     }
 
@@ -192,7 +195,7 @@ impl Host {
         }
         let view = cluster.view(rules);
         if *orphaned {
-            View { set: None, claims: Vec::new(), ..view }
+            View { kind: Kind::Other, claims: Vec::new(), ..view }
         } else {
             View { claims: self.claims.clone(), ..view }
         }
@@ -303,9 +306,9 @@ fn policy(query: &Query) -> usize {
 }
 
 fn describe(ledger: Option<&Ledger>) -> String {
-    let Some(Ledger { procedures, queue, members, surplus, set_generation, .. }) = ledger else {
+    let Some(Ledger { procedures, queue, members, claim_fates: surplus, set_generation, .. }) = ledger else {
         return "dissolve".into();
     };
-    let procedures: Vec<_> = procedures.iter().map(|p| (&p.uid, p.cause, p.phase, &p.status)).collect();
+    let procedures: Vec<_> = procedures.iter().map(|p| (&p.uid, p.cause, p.phase(), &p.status)).collect();
     format!("store {procedures:?} {queue:?} members {members:?} {surplus:?} at {set_generation:?}")
 }

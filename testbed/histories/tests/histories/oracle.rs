@@ -239,7 +239,11 @@ impl Oracle {
         let paused_for = self.paused_since.map_or(0, |since| now.since(since));
         assert!(paused_for <= lasts + shape.lag(), "{} goes while its policy is paused", pod.uid);
         for (policy, rule) in shape.voters(cause) {
-            let preparation = self.pods[&pod.uid].preparations.get(&(cause, policy));
+            // One drain serves the rollout of a pod that someone has asked for.
+            let serving = [Cause::Eviction, Cause::Deletion].into_iter().filter(|_| cause == Cause::Rollout);
+            let preparations =
+                serving.chain([cause]).filter_map(|it| self.pods[&pod.uid].preparations.get(&(it, policy)));
+            let preparation = preparations.max_by_key(|preparation| preparation.since);
             let preparation =
                 preparation.unwrap_or_else(|| panic!("promise 1: {} goes, and {policy} was not asked", pod.uid));
             // A webhook acts on the stored "go", which a newer answer replaces only once that is stored too.

@@ -3,12 +3,8 @@
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 
-use super::stage::{Stage, agreeable, say};
+use super::stage::{Stage, agreeable, busy, say};
 use crate::domain::model::*;
-
-fn busy(policy: &str, question: &Question) -> Answer {
-    if matches!(question, Question::Prepare { .. }) { say(Verdict::Wait) } else { agreeable(policy, question) }
-}
 
 fn sharing(name: &str, replicas: u32, max_unavailable: Option<u32>) -> Stage {
     let mut stage = Stage::deployment(name, replicas, max_unavailable);

@@ -1,6 +1,6 @@
 //! A replacement that has to leave before its predecessor's procedure is over.
 
-use super::stage::{Stage, agreeable, say};
+use super::stage::{Stage, agreeable, busy};
 use crate::domain::model::*;
 
 #[test]
@@ -12,12 +12,8 @@ fn a_predecessor_is_not_finished_while_its_replacement_is_being_drained() {
         assert_eq!(stage.run(&agreeable), ["web-0"]);
         stage.cluster.run("web-2", true);
         stage.cluster.edit_set(|set| set.replicas = 1);
-        let busy = |policy: &str, question: &Question| match question {
-            Question::Prepare { .. } => say(Verdict::Wait),
-            _ => agreeable(policy, question),
-        };
         stage.run(&busy);
-        assert_eq!(stage.cluster.guard.as_ref().unwrap().current("web-2").unwrap().phase, Phase::Preparing);
+        assert_eq!(stage.cluster.guard.as_ref().unwrap().current("web-2").unwrap().phase(), Phase::Preparing);
 
         stage.cluster.remove("web-0");
         stage.run(&busy);

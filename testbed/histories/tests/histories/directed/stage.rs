@@ -10,6 +10,7 @@ pub struct Stage {
     pub rules: Vec<Rule>,
     /// The workloads with which it shares a budget.
     pub peers: Vec<Peer>,
+    pub neighbours: Neighbours,
     pub worker: Worker,
     /// How the API server answers an action that it does not carry out.
     pub refuses: fn(&Action) -> Option<Failure>,
@@ -29,6 +30,11 @@ pub fn say(verdict: Verdict) -> Answer {
 
 pub fn agreeable(_: &str, question: &Question) -> Answer {
     say(if matches!(question, Question::Prepare { .. }) { Verdict::Go } else { Verdict::Done })
+}
+
+/// It never lets a pod go.
+pub fn busy(policy: &str, question: &Question) -> Answer {
+    if matches!(question, Question::Prepare { .. }) { say(Verdict::Wait) } else { agreeable(policy, question) }
 }
 
 impl Stage {
@@ -51,6 +57,7 @@ impl Stage {
             cluster,
             rules: policies.iter().map(rule).collect(),
             peers: Vec::new(),
+            neighbours: Neighbours::default(),
             worker: Worker::default(),
             refuses: |_| None,
             ignores: |_| false,
@@ -111,7 +118,8 @@ impl Stage {
             let now = self.cluster.now;
             event = match self.worker.step(event, now) {
                 Command::Read(_) => {
-                    let view = View { peers: self.peers.clone(), ..self.cluster.view(self.rules.clone()) };
+                    let (peers, neighbours) = (self.peers.clone(), self.neighbours.clone());
+                    let view = View { peers, neighbours, ..self.cluster.view(self.rules.clone()) };
                     Event::Read(Snapshot { guard: self.cluster.stored(), found: Found::Workload(Box::new(view)) })
                 }
                 Command::Act(action) => match (self.refuses)(&action) {
@@ -146,6 +154,24 @@ impl Stage {
         let outcome = if let Question::Finish { outcome, .. } = question { outcome.to_string() } else { String::new() };
         self.asked.push(format!("{policy} {} {outcome}", question.name()));
         plugin(policy, question)
+    }
+
+    /// Runs them for so long, second by second.
+    pub fn settle_for(&mut self, time: Millis, plugin: Plugin) -> Vec<String> {
+        let mut deleted = self.settle(plugin);
+        for _ in 0..time / SECOND {
+            self.pass(SECOND);
+            deleted.extend(self.settle(plugin));
+        }
+        deleted
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        self.cluster.guard.as_ref().expect("a Guard")
+    }
+
+    pub fn draining(&self) -> Vec<&str> {
+        self.ledger().procedures.iter().filter(|it| it.phase() == Phase::Preparing).map(|it| &*it.pod).collect()
     }
 
     pub fn pass(&mut self, time: Millis) {

@@ -71,7 +71,7 @@ fn a_pod_that_dies_unseen_is_lost_though_its_claim_no_longer_names_it() {
     restart_host(&mut stage);
     stage.settle(&agreeable);
     assert_eq!(stage.asked, ["a finish lost"]);
-    assert_eq!(stage.cluster.guard.unwrap().procedures[0].phase, Phase::Lost);
+    assert_eq!(stage.cluster.guard.unwrap().procedures[0].phase(), Phase::Lost);
 }
 
 #[test]

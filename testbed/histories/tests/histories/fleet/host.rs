@@ -108,7 +108,8 @@ impl World {
             return Event::Failed(Failure::Conflict("the Guard has changed".into()));
         }
         self.note(|| {
-            let procedures: Vec<_> = ledger.procedures.iter().map(|p| (&p.pod, p.cause, p.phase, &p.status)).collect();
+            let procedures: Vec<_> =
+                ledger.procedures.iter().map(|p| (&p.pod, p.cause, p.phase(), &p.status)).collect();
             format!("store {index} {procedures:?} {:?} {:?}", ledger.queue, ledger.turn)
         });
         self.check_store(index, &ledger);

@@ -1,6 +1,7 @@
 //! Checks each decision against the apps' true state, and against what the host had read when it made it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::world::World;
 use crate::cluster::Cluster;
@@ -30,7 +31,7 @@ impl World {
         };
         let last_id = stored.last_id;
         let begun: Vec<_> =
-            ledger.procedures.iter().filter(|p| p.id > last_id && p.phase == Phase::Preparing).collect();
+            ledger.procedures.iter().filter(|p| p.id > last_id && p.phase() == Phase::Preparing).collect();
         for procedure in begun.iter().filter(|procedure| !procedure.was_down) {
             let with_it: BTreeSet<&str> =
                 begun.iter().filter(|p| p.id <= procedure.id).map(|p| p.uid.as_str()).collect();
@@ -45,14 +46,14 @@ impl World {
         if ledger
             .procedures
             .iter()
-            .any(|p| p.phase == Phase::Finishing && seen.pod(&p.pod).is_some_and(|pod| pod.uid == p.uid))
+            .any(|p| p.phase() == Phase::Finishing && seen.pod(&p.pod).is_some_and(|pod| pod.uid == p.uid))
         {
             self.events.insert("an undo");
         }
     }
 
     /// `begun` are the UIDs of all the pods whose procedures begin in the same write, up to this one.
-    fn check_start(&mut self, seen: &Cluster, procedure: &ProcedureRecord, begun: &BTreeSet<&str>) {
+    fn check_start(&mut self, seen: &Cluster, procedure: &Procedure, begun: &BTreeSet<&str>) {
         let Some(deployment) = seen.as_deployment() else { return };
         let (name, budget) = (&procedure.pod, self.rule.max_unavailable as usize);
         let is_draining = |pod: &Pod| self.apps.is_drained(&pod.uid) || begun.contains(&*pod.uid);
@@ -63,7 +64,9 @@ impl World {
 
         let (pod, short) = (seen.pod(name).unwrap(), (deployment.replicas as usize).saturating_sub(serving));
         let set = deployment.replica_set_of(pod);
-        let is_surplus = set.is_some_and(|set| count(seen, set) > set.replicas);
+        let is_wanted = |set: &ReplicaSet| deployment.replicas > 0 && deployment.is_current(set);
+        let is_surplus = set.is_some_and(|set| count(seen, set) > set.replicas)
+            || deployment.former_set_of(pod).is_some_and(|set| !is_wanted(set));
         let may_lack = match (procedure.cause, deployment.max_unavailable) {
             (_, None) if is_surplus => usize::MAX,
             (Cause::Rollout, Some(own)) => budget.min(own as usize),
@@ -91,7 +94,14 @@ impl World {
                 assert!(*cause == Cause::Deletion || !is_wanted, "promise 9: {} is no surplus", pod.name);
                 if *cause == Cause::Rollout { "a rollout" } else { "a scale-down" }
             }
-            Action::Detach { .. } => "a detached pod",
+            Action::Detach { pod, uid, .. } => {
+                let (deployment, pod) = (seen.as_deployment().unwrap(), seen.pod(pod).unwrap());
+                let set = deployment.replica_set_of(pod).unwrap();
+                if !deployment.is_current(set) && count(seen, set) > set.replicas {
+                    self.workloads[index].given_up.insert(uid.clone());
+                }
+                "a detached pod"
+            }
             Action::Reattach { .. } => "a pod given back",
             _ => return,
         };
@@ -102,15 +112,14 @@ impl World {
     pub fn check_extra_pods(&self, index: usize) {
         let workload = &self.workloads[index];
         let (cluster, budget) = (&workload.cluster, self.rule.max_unavailable);
-        let detached = cluster.pods.iter().filter(|pod| pod.is_staying() && pod.is_detached()).count() as u32;
-        // To roll forward, the host detaches pods that no other takes the place of.
-        let has_rolled_forward = cluster
-            .as_deployment()
-            .is_some_and(|it| it.replica_sets.iter().filter(|set| !it.is_current(set)).count() > 1);
-        assert!(detached <= budget || has_rolled_forward, "{detached} pods are detached");
+        // Kubernetes alone would be terminating a pod that its ReplicaSet has given up, and would not count it.
+        let counts = |pod: &&Arc<Pod>| pod.is_staying() && !workload.given_up.contains(&pod.uid);
+        let detached = cluster.pods.iter().filter(counts).filter(|pod| pod.is_detached()).count();
+        assert!(detached as u32 <= budget, "{detached} pods are detached");
         for set in cluster.rolling.iter().flat_map(|rolling| &rolling.replica_sets) {
             let most = workload.most_replicas + if self.replaces_first() { budget } else { 0 };
-            assert!(count(cluster, set) <= most, "a template has {} pods", count(cluster, set));
+            let pods = cluster.pods.iter().filter(counts).filter(|pod| set.owns(pod)).count();
+            assert!(pods as u32 <= most, "a template has {pods} pods");
         }
     }
 

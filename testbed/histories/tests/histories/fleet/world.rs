@@ -39,6 +39,8 @@ pub struct Workload {
     /// The hashes of the templates whose pods never become ready.
     pub bad_templates: BTreeSet<String>,
     pub most_replicas: u32,
+    /// The UIDs of the pods that were detached after their ReplicaSet had given them up.
+    pub given_up: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -165,6 +167,7 @@ impl Workload {
             next_reconcile: None,
             evictors: Vec::new(),
             bad_templates: BTreeSet::new(),
+            given_up: BTreeSet::new(),
         }
     }
 }

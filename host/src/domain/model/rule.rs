@@ -1,0 +1,144 @@
+//! What the planner knows of a policy.
+
+use super::{Cause, Causes, DeploymentMode, Labels, Millis, Pod, Selector, Window};
+
+/// A policy, as it bears on one workload.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub name: String,
+    pub digest: String,
+    pub state: RuleState,
+    pub abilities: Interfaces,
+    /// The causes that it is asked about.
+    pub causes: Causes,
+    pub max_unavailable: u32,
+    /// If set, the budget is this percentage of the desired replicas.
+    pub max_percent: Option<u32>,
+    pub sharing: Option<Sharing>,
+    pub windows: Vec<Window>,
+    pub while_leaving: Labels,
+    pub deadline: Option<Deadline>,
+    pub holds_evictions: bool,
+    /// The pods that it is asked about. None for all, as in a StatefulSet or where it selects the template.
+    pub selector: Option<Selector>,
+    pub deployments: DeploymentMode,
+    /// `onDelete: roll`.
+    pub rolls_on_delete: bool,
+}
+
+impl Default for Rule {
+    /// A removal policy with every key left out.
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            digest: String::new(),
+            state: RuleState::Active,
+            abilities: Interfaces { removal: true, ..Interfaces::default() },
+            causes: Causes::default(),
+            max_unavailable: 1,
+            max_percent: None,
+            sharing: None,
+            windows: Vec::new(),
+            while_leaving: Labels::new(),
+            deadline: None,
+            holds_evictions: true,
+            selector: None,
+            deployments: DeploymentMode::Hold,
+            rolls_on_delete: false,
+        }
+    }
+}
+
+impl Rule {
+    /// How many of so many pods may be down.
+    pub fn budget_of(&self, desired: usize) -> u32 {
+        let share = |percent| u32::try_from(desired as u64 * u64::from(percent) / 100).unwrap_or(u32::MAX).max(1);
+        self.max_percent.map_or(self.max_unavailable, share)
+    }
+
+    /// Whether it prepares pods for this cause.
+    pub fn votes_on(&self, cause: Cause) -> bool {
+        self.abilities.removal && self.causes.contains(cause)
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.state == RuleState::Retired
+    }
+
+    pub fn selects(&self, pod: &Pod) -> bool {
+        self.selector.as_ref().is_none_or(|selector| selector.matches(&pod.labels))
+    }
+
+    pub fn why_unusable(&self) -> Option<&str> {
+        match &self.state {
+            RuleState::Unusable(why) => Some(why),
+            _ => None,
+        }
+    }
+}
+
+/// One budget for all the workloads that the policy selects.
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default, expecting = "a mapping, such as {} or {byLabel: zone}")]
+pub struct Sharing {
+    /// Only pods with one value of this label are down at a time. It is the pod's label, or else its node's.
+    pub by_label: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RuleState {
+    Active,
+    Paused,
+    /// Deleted, only observing, or no longer matching. It ends what it began.
+    Retired,
+    /// It cannot be asked, for this reason, so it holds every pod.
+    Unusable(String),
+}
+
+/// The interfaces that a plugin exports, or those of them that a policy answers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Interfaces {
+    pub settings: bool,
+    pub removal: bool,
+    pub preview: bool,
+    pub order: bool,
+    pub cleanup: bool,
+    pub repair: bool,
+}
+
+impl Interfaces {
+    /// Whether the workload's pods must be held for the plugin to have its say.
+    pub fn holds(self) -> bool {
+        self.removal || self.order
+    }
+
+    pub fn decides_anything(self) -> bool {
+        self.holds() || self.cleanup || self.repair
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self {
+            settings: self.settings && !other.settings,
+            removal: self.removal && !other.removal,
+            preview: self.preview && !other.preview,
+            order: self.order && !other.order,
+            cleanup: self.cleanup && !other.cleanup,
+            repair: self.repair && !other.repair,
+        }
+    }
+
+    pub fn names(self) -> Vec<&'static str> {
+        let Self { settings, removal, preview, order, cleanup, repair } = self;
+        let names = ["removal", "preview", "order", "cleanup", "repair", "settings"];
+        (names.into_iter().zip([removal, preview, order, cleanup, repair, settings]))
+            .filter_map(|(name, exported)| exported.then_some(name))
+            .collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Deadline {
+    pub after: Millis,
+    pub releases: bool,
+    pub causes: Causes,
+}

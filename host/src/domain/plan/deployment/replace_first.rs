@@ -1,0 +1,47 @@
+//! `deployments: replace-first`. A pod that someone wants gone is taken from its ReplicaSet, which starts another. It
+//! stays in its Service, and belongs to its Deployment, so that it is collected with that.
+//!
+//! The pod's own label says that it is detached. So whatever crashes, one that nobody wants gone is given back.
+
+use std::sync::Arc;
+
+use crate::domain::model::*;
+use crate::domain::plan::facts::Facts;
+use crate::domain::plan::limits::{Stage, tally};
+use crate::domain::plan::{Action, Hold};
+
+/// Under `Recreate` two of its pods must never run side by side for one.
+pub fn is_on(Facts { view, ledger, .. }: &Facts) -> bool {
+    ledger.holds_deployment
+        && view.kind.deployment().is_some_and(|it| it.owner.is_deployment() && !it.recreates())
+        && view.rules_in_force().any(|rule| rule.deployments == DeploymentMode::ReplaceFirst)
+}
+
+/// What a pod waits for if it is yet to be detached. That is added to `detaching` when its turn has come.
+pub fn hold(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>) -> Option<Hold> {
+    // A pod that is down has nothing to keep up, and a victim is to have no replacement of its own.
+    let is_worth_it = matches!(cause, Cause::Eviction | Cause::Deletion) && pod.ready && !facts.is_victim(pod);
+    let set = facts.view.kind.deployment().filter(|_| is_worth_it && is_on(facts))?.replica_set_of(pod)?;
+    let detachment = super::detachment(pod, set)?;
+    let mut ahead = tally::busy(facts, Stage::Start);
+    ahead.extend(facts.view.detached_pods().map(|pod| pod.name.as_str()));
+    ahead.extend(
+        detaching.iter().filter_map(|it| if let Action::Detach { pod, .. } = it { Some(&**pod) } else { None }),
+    );
+    if ahead.len() >= facts.max_unavailable() {
+        return Some(Hold::budget(facts.max_unavailable(), ahead.into_iter(), 0));
+    }
+    detaching.push(detachment);
+    Some(Hold::ReplacementFirst(None))
+}
+
+/// Gives back each detached pod that is not going to leave as one. Its ReplicaSet then has a surplus.
+pub fn reattachments(facts: &Facts) -> Vec<Action> {
+    let Facts { view, ledger, .. } = facts;
+    let is_leaving = |pod: &Pod| ledger.current(&pod.name).is_some() || ledger.is_requested(&pod.uid) && is_on(facts);
+    let reattachment = |pod: &Arc<Pod>| {
+        let ReplicaSet { hash, owner, .. } = view.kind.deployment()?.former_set_of(pod)?.clone();
+        Some(Action::Reattach { pod: pod.name.clone(), uid: pod.uid.clone(), hash: hash?, to: owner })
+    };
+    view.detached_pods().filter(|pod| !is_leaving(pod) && !facts.is_victim(pod)).filter_map(reattachment).collect()
+}

@@ -1,0 +1,160 @@
+//! What one plan works from, and what several stages need to look up in it.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock};
+
+use super::clock::Clock;
+use crate::domain::model::*;
+use crate::domain::plan::ballot::{Ballot, Decision};
+use crate::domain::plan::deployment::{self, Victims};
+use crate::domain::plan::memory::{Answers, digest};
+use crate::domain::plan::times::GO_IS_FRESH;
+use crate::domain::plan::{ADMISSION_LANDS, Memory, Topic, stateful_set};
+
+pub struct Facts<'a> {
+    pub view: &'a View,
+    pub memory: &'a Memory,
+    /// As the plan has brought it up to date so far.
+    pub ledger: Ledger,
+    pub victims: Victims<'a>,
+    pub clock: Clock,
+    shape: OnceCell<u64>,
+    peers: OnceCell<Vec<Facts<'a>>>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(view: &'a View, ledger: Ledger, memory: &'a Memory) -> Self {
+        debug_assert!(view.pods.is_sorted_by_key(|pod| pod.ordinal), "the planner reads pods in order");
+        let (victims, shape, peers) = Default::default();
+        let mut facts = Self { view, memory, ledger, victims, clock: Clock::new(view.now), shape, peers };
+        facts.choose_victims();
+        facts
+    }
+
+    /// For whoever has heard no policy, such as a webhook or a command.
+    pub fn unheard(view: &'a View, ledger: &Ledger) -> Self {
+        static NOTHING: LazyLock<Memory> = LazyLock::new(Memory::default);
+        Self::new(view, ledger.clone(), &NOTHING)
+    }
+
+    /// The choice rests on the procedures, so it is made again when those have changed.
+    pub fn choose_victims(&mut self) {
+        let chosen = self.view.kind.deployment().and_then(|_| match self.fresh_ballot()?.decision() {
+            Decision::Pod(pod) => Some(pod),
+            _ => None,
+        });
+        self.victims = deployment::victims(self.view, &self.ledger, chosen);
+    }
+
+    /// Each workload with which this one shares the policy's budget, as its own Guard has it.
+    pub fn peers(&self, policy: &str) -> impl Iterator<Item = &Facts<'a>> {
+        let of_peer = |peer: &'a Peer| Facts::unheard(&peer.view, &peer.ledger);
+        let all = self.peers.get_or_init(|| self.view.peers.iter().map(of_peer).collect());
+        let shares = move |peer: &Peer| peer.policies.iter().any(|shared| shared == policy);
+        all.iter().zip(&self.view.peers).filter(move |(_, peer)| shares(peer)).map(|(facts, _)| facts)
+    }
+
+    pub fn max_unavailable(&self) -> usize {
+        self.ledger.max_unavailable.max(1) as usize
+    }
+
+    /// Every procedure that has not been overtaken.
+    pub fn at_work(&self) -> impl Iterator<Item = &Procedure> {
+        let leaving: BTreeSet<&String> = self.ledger.procedures.iter().map(|p| &p.uid).collect();
+        self.ledger.at_work().filter(move |p| !self.heir(p).is_some_and(|uid| leaving.contains(uid)))
+    }
+
+    /// The procedure that this one must wait for: a later one of the same pod, or one of its replacement. Finishing
+    /// beside it would undo its drain.
+    pub fn overtaker(&self, procedure: &Procedure) -> Option<&Procedure> {
+        let of_heir = || self.heir(procedure).and_then(|uid| self.ledger.procedures.iter().rfind(|p| p.uid == *uid));
+        self.ledger.current(&procedure.pod).filter(|current| current.id != procedure.id).or_else(of_heir)
+    }
+
+    /// The UID of the pod of another name to which the procedure's `finish` would go. Until its own pod has gone, that
+    /// one still takes budget.
+    fn heir<'p>(&self, procedure: &'p Procedure) -> Option<&'p String> {
+        procedure.successor.as_ref().filter(|uid| !uid.is_empty() && self.has_gone(procedure))
+    }
+
+    /// The latest answers to the procedure's `prepare` or `finish`.
+    pub fn answers(&self, procedure: &Procedure) -> Option<&'a Answers> {
+        self.memory.answers.get(&Topic::Procedure(procedure.id))
+    }
+
+    /// Whether any of the pod's procedures has let a delete through that could still arrive.
+    pub fn delete_may_land(&self, procedure: &Procedure) -> bool {
+        let all = self.ledger.procedures.iter().filter(|other| other.uid == procedure.uid).chain([procedure]);
+        let mut admitted = all.filter_map(|p| p.admitted_at.max(p.pass_until));
+        admitted.any(|at| !self.clock.has_passed_or_wake(at + ADMISSION_LANDS))
+    }
+
+    /// Whether a pod that has gone went on the procedure's "go". One from before an outage says nothing of a pod that
+    /// went during it.
+    pub fn left_on_its_go(&self, procedure: &Procedure) -> bool {
+        let Some(until) = procedure.go_until() else { return false };
+        let could_land = if procedure.go_generation == self.view.kind.generation() { ADMISSION_LANDS } else { 0 };
+        self.memory.has_deleted(&procedure.uid) || self.view.now < until + could_land
+    }
+
+    /// Since when the eviction of the pod with this UID has been held for longer than the host allows, if it has.
+    pub fn overdue_since(&self, uid: &str) -> Option<Time> {
+        let most = self.ledger.max_eviction_hold?;
+        Some(self.ledger.request(uid, Cause::Eviction)?.since? + most).filter(|end| self.clock.has_passed_or_wake(*end))
+    }
+
+    pub fn is_overdue(&self, uid: &str) -> bool {
+        self.overdue_since(uid).is_some()
+    }
+
+    /// What plugins are told of the workload.
+    pub fn describe(&self, in_flight: Vec<String>) -> Arc<Workload> {
+        let (view, set) = (self.view, self.view.kind.set());
+        Arc::new(Workload {
+            owner: view.owner.clone(),
+            // Plugins tell a StatefulSet by this.
+            replicas: set.map(|set| set.replicas),
+            first_ordinal: set.map_or(0, |set| set.first_ordinal),
+            service_name: set.and_then(|set| set.service_name.clone()),
+            pods: view.pods.clone(),
+            outdated: view.pods.iter().filter(|pod| view.is_outdated(pod)).map(|pod| pod.name.clone()).collect(),
+            in_flight,
+        })
+    }
+
+    pub fn workload(&self) -> Arc<Workload> {
+        self.describe(self.at_work().filter(|p| p.takes_budget()).map(|p| p.pod.clone()).collect())
+    }
+
+    pub fn departure(&self, pod: Arc<Pod>, cause: Cause, since: Time) -> Departure {
+        let claims = stateful_set::claim_fate(self.view, &self.ledger, &pod, cause);
+        Departure { cause, never_ran: self.never_ran(&pod), pod, workload: self.workload(), since, claims }
+    }
+
+    /// What the policies that have an order have chosen, and when, unless anything has changed since.
+    pub fn ballot(&self) -> Option<&'a (Ballot, Time)> {
+        self.memory.answers.get(&Topic::Order).filter(|answers| answers.basis == self.order_basis())?;
+        self.memory.ballot.as_ref()
+    }
+
+    pub fn fresh_ballot(&self) -> Option<&'a Ballot> {
+        self.ballot().filter(|(_, at)| !self.clock.has_passed_or_wake(*at + GO_IS_FRESH)).map(|(ballot, _)| ballot)
+    }
+
+    pub fn order_basis(&self) -> u64 {
+        digest((self.shape(), self.ledger.last_id))
+    }
+
+    /// A digest of who is in the workload, who is up, and which policies judge it.
+    pub fn shape(&self) -> u64 {
+        *self.shape.get_or_init(|| {
+            let View { pods, rules, kind, .. } = self.view;
+            let pods: Vec<_> = pods.iter().map(|pod| (&pod.uid, pod.ready, pod.terminating, pod.phase)).collect();
+            let rules: Vec<_> = rules.iter().map(|rule| (&rule.name, &rule.digest)).collect();
+            let sizes: Vec<_> =
+                kind.deployment().iter().flat_map(|it| &it.replica_sets).map(|it| it.replicas).collect();
+            digest((pods, rules, kind.generation(), kind.set().map(|set| &set.update_revision), sizes))
+        })
+    }
+}

@@ -1,0 +1,28 @@
+//! What is there? The view, the ledger and the latest answers, with the lookups that every later stage needs.
+
+mod clock;
+mod gates;
+mod lookups;
+mod pods;
+mod successors;
+#[cfg(test)]
+mod tests;
+
+pub use gates::expect_policy;
+pub use lookups::Facts;
+
+use crate::domain::model::{Rule, SharedBudget};
+
+/// Brings the ledger up to date with the pods and the policies that there are.
+pub fn settle(facts: &mut Facts) {
+    // A pod is new only until the gates have been given its name.
+    successors::settle(facts);
+    gates::settle(facts);
+    facts.ledger.shared = facts.view.rules_in_force().filter_map(|rule| shared_budget(facts, rule)).collect();
+}
+
+fn shared_budget(facts: &Facts, rule: &Rule) -> Option<SharedBudget> {
+    let by_label = rule.sharing.as_ref()?.by_label.clone();
+    let desired = facts.peers(&rule.name).chain([facts]).map(|workload| workload.view.desired()).sum();
+    Some(SharedBudget { policy: rule.name.clone(), max_unavailable: rule.budget_of(desired), by_label })
+}

@@ -1,0 +1,47 @@
+//! Holds a Deployment's pod without which fewer would serve than its kind of departure allows.
+
+use super::{Leaver, tally};
+use crate::domain::model::*;
+use crate::domain::plan::Hold;
+use crate::domain::plan::deployment::{recreate, replace_first};
+use crate::domain::plan::facts::Facts;
+
+pub(super) fn detached_hold(facts: &Facts, leaver: Leaver) -> Option<Hold> {
+    leaver.pod.is_detached().then(|| hold(facts, leaver))?
+}
+
+pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Option<Hold> {
+    let deployment = facts.view.kind.deployment()?;
+    let is_replaced_first = pod.is_detached() && !facts.is_victim(pod);
+    let may_lack = match cause {
+        _ if facts.is_overdue(&pod.uid) || recreate::takes(facts, pod) => return None,
+        _ if is_replaced_first => 0,
+        Cause::Rollout => deployment.max_unavailable? as usize,
+        // A victim's replacement has been made already.
+        Cause::Eviction | Cause::Deletion if replace_first::is_on(facts) && facts.is_victim(pod) => {
+            deployment.max_unavailable? as usize
+        }
+        // The victim itself takes one place in the budget.
+        Cause::ScaleDown => facts.max_unavailable() - 1,
+        _ => return None,
+    };
+    let others = tally::serving(facts, &tally::busy(facts, stage)).filter(|other| other.name != pod.name).count();
+    let floor = facts.view.desired().saturating_sub(may_lack);
+    (others < floor && facts.could_serve(pod)).then(|| match is_replaced_first {
+        true => Hold::ReplacementFirst(awaited(facts)),
+        false => Hold::Floor { floor, awaited: awaited(facts) },
+    })
+}
+
+/// The newest pod that is not up, with what keeps it down if that shows.
+fn awaited(facts: &Facts) -> Option<String> {
+    let pod = tally::down(facts).max_by_key(|pod| pod.created_at)?;
+    let waiting = pod.containers.iter().find_map(|container| match &container.state {
+        ContainerState::Waiting(reason) if !reason.is_empty() => Some(reason.as_str()),
+        _ => None,
+    });
+    Some(match waiting.or(pod.node.is_none().then_some("not scheduled")) {
+        Some(why) => format!("{} ({why})", pod.name),
+        None => pod.name.clone(),
+    })
+}

@@ -1,0 +1,82 @@
+//! What is each one's next step? A procedure starts, is prepared, is cleared, and ends in a `finish`, whether or not its
+//! pod has left.
+
+mod actions;
+mod asks;
+mod ending;
+mod marks;
+mod outcome;
+mod preparing;
+mod start;
+pub mod summary;
+#[cfg(test)]
+mod tests;
+mod votes;
+
+pub use actions::{actions, next_action};
+pub use asks::next_round;
+pub use preparing::{clearance, obstacle_to_go};
+pub use start::begin;
+
+use super::deployment::recreate;
+use super::facts::Facts;
+use super::limits::sharing;
+use super::{Notice, stateful_set};
+use crate::domain::model::*;
+
+/// Moves on each procedure that there is, and takes up those that only a pod's mark or a lost ordinal tells of.
+pub fn advance(facts: &mut Facts, notices: &mut Vec<Notice>) {
+    marks::recover(facts, notices);
+    facts.choose_victims();
+    confirm(facts, notices);
+    // Newest first, so that an overtaken procedure sees what became of the one that overtook it.
+    for index in (0..facts.ledger.procedures.len()).rev() {
+        match advanced(facts, facts.ledger.procedures[index].clone(), notices) {
+            Some(procedure) => facts.ledger.procedures[index] = procedure,
+            None => _ = facts.ledger.procedures.remove(index),
+        }
+    }
+    for (ordinal, uid, exit) in stateful_set::unreported_losses(facts) {
+        let mut procedure = votes::open(facts, &facts.view.pod_name(ordinal), &uid, Some(ordinal), Cause::ScaleDown);
+        procedure.begin_ending(EndStep::Finishing, exit, facts.view.now);
+        facts.ledger.procedures.push(procedure);
+    }
+    facts.choose_victims();
+}
+
+/// None once it is over.
+fn advanced(facts: &mut Facts, mut procedure: Procedure, notices: &mut Vec<Notice>) -> Option<Procedure> {
+    let (view, overtaken) = (facts.view, facts.overtaker(&procedure).is_some());
+    procedure.timer.note_pause(view.paused_by().is_some(), view.now);
+    votes::take_answers(facts, &mut procedure);
+    votes::drop_absent(facts, &mut procedure, notices);
+    recreate::forget_wanted_templates(view, &mut procedure);
+    if procedure.is_under_way() {
+        summary::note_release(view, &mut procedure);
+        match view.staying_pod(&procedure) {
+            Some(pod) => preparing::advance(facts, &mut procedure, pod, overtaken, notices),
+            None => ending::note_departure(facts, &mut procedure, notices),
+        }
+    }
+    if procedure.is_under_way() || overtaken || !ending::advance(facts, &mut procedure, notices) {
+        return Some(procedure);
+    }
+    let outcome = outcome::of(facts, &procedure).unwrap_or(Outcome::Left);
+    facts.ledger.remember(summary::record(view, procedure, &outcome));
+    None
+}
+
+/// Drops each new procedure whose share of a budget another workload has taken. This is sound only on a view that was
+/// read after the ledger was stored.
+fn confirm(facts: &mut Facts, notices: &mut Vec<Notice>) {
+    for index in (0..facts.ledger.procedures.len()).rev() {
+        let procedure = &facts.ledger.procedures[index];
+        if procedure.unconfirmed && sharing::has_lost_share(facts, procedure) {
+            facts.ledger.procedures.remove(index);
+        } else if procedure.unconfirmed {
+            notices.push(start::announcement(&facts.ledger, procedure));
+            facts.ledger.procedures[index].unconfirmed = false;
+            facts.ledger.turn.iter_mut().for_each(|turn| turn.taken = turn.taken.saturating_add(1));
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Questions for observe mode and for commands, which start nothing.
+
+use std::sync::Arc;
+
+use crate::domain::model::*;
+use crate::domain::plan::deployment::replace_first;
+use crate::domain::plan::facts::{self, Facts};
+use crate::domain::plan::limits::{self, Stage};
+use crate::domain::plan::{Action, Hold, demand};
+
+/// The pods that the view alone shows to be due, most urgent first.
+pub fn due(view: &View) -> Vec<Departure> {
+    let mut facts = Facts::unheard(view, &Ledger::default());
+    facts::settle(&mut facts);
+    facts.choose_victims();
+    demand::due_pods(&facts).into_iter().map(|due| facts.departure(due.pod.clone(), due.cause, view.now)).collect()
+}
+
+/// The departure that this pod would begin now, and what would keep it from beginning.
+pub fn departure_of(view: &View, ledger: &Ledger, pod: &Arc<Pod>, cause: Cause) -> (Departure, Option<Hold>) {
+    let facts = Facts::unheard(view, ledger);
+    (facts.departure(pod.clone(), cause, view.now), limits::obstacle(&facts, pod, cause, Stage::Start))
+}
+
+/// The first phase of repair, and the second, which is to be asked only if all of the first say healthy.
+pub fn repair_checks(view: &View) -> (Vec<Question>, Option<Question>) {
+    let facts = Facts::unheard(view, &Ledger::default());
+    let pods: Vec<Question> = demand::repair::pod_checks(&facts).into_iter().map(|(_, question)| question).collect();
+    let whole = !pods.is_empty() && pods.len() == view.pods.len() && view.missing() == 0;
+    (pods, whole.then(|| Question::CheckSet { workload: facts.workload() }))
+}
+
+/// The pods that a scale-down is holding.
+pub fn surplus_pods(view: &View, ledger: &Ledger) -> Vec<Arc<Pod>> {
+    let facts = Facts::unheard(view, ledger);
+    view.staying_pods().filter(|pod| facts.is_surplus(pod)).cloned().collect()
+}
+
+/// A pod that the gates hold in a scale-down or a rollout.
+pub fn held_pod(view: &View, ledger: &Ledger) -> Option<Arc<Pod>> {
+    let facts = Facts::unheard(view, ledger);
+    view.staying_pods().rfind(|pod| facts.is_surplus(pod) || demand::is_due_for_rollout(&facts, pod)).cloned()
+}
+
+/// What gives each detached pod back to its ReplicaSet, whoever wants it gone.
+pub fn reattachments(view: &View) -> Vec<Action> {
+    replace_first::reattachments(&Facts::unheard(view, &Ledger::default()))
+}

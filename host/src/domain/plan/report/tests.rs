@@ -1,0 +1,18 @@
+use crate::domain::model::*;
+use crate::domain::plan::facts::Facts;
+use crate::domain::plan::testing::{held, procedure, set};
+
+#[test]
+fn a_status_gives_the_policys_reason_before_the_hosts() {
+    for (pods, verdict, event, status) in [
+        ("uu", Verdict::Asking, None, "asking its policies"),
+        ("du", Verdict::Wait, Some("Waiting"), "p: why"),
+        ("uu", Verdict::Failed, Some("PolicyFailed"), "p failed: why"),
+        ("du", Verdict::Go, Some("Waiting"), "waiting for the budget: maxUnavailable is 1, taken by db-0"),
+        ("uu", Verdict::Go, None, "its policies agree; it may go"),
+    ] {
+        let (view, procedures) = (set(2, pods), vec![procedure(1, Cause::Eviction, verdict)]);
+        let facts = Facts::unheard(&view, &Ledger { procedures, ..held() });
+        assert_eq!(super::status::of(&facts, &facts.ledger.procedures[0]), (event, status.into()));
+    }
+}

@@ -1,0 +1,99 @@
+//! A member is an ordinal that has run, and has not left with a scale-down "go". One that leaves the range without is
+//! lost. It is reported to its policies, and keeps its claims until it has been brought back and drained, or a person
+//! gives it up.
+
+use std::collections::BTreeSet;
+
+use super::{claims, is_orphaned, removal_cause};
+use crate::domain::model::*;
+use crate::domain::plan::facts::Facts;
+use crate::domain::plan::{Action, Notice};
+
+pub(super) fn members(facts: &Facts) -> BTreeSet<u32> {
+    let Facts { view, ledger, .. } = facts;
+    if !ledger.gates.holds || view.kind.set().is_none() {
+        return BTreeSet::new();
+    }
+    let agreed = |p: &Procedure| p.exit() == Some(Exit::Agreed) || facts.left_on_its_go(p) && !p.is_waived();
+    let was_drained =
+        |uid: &str| ledger.procedures.iter().any(|p| p.uid == uid && p.cause == Cause::ScaleDown && agreed(p));
+    let pods = view.pods.iter().filter(|pod| pod.has_run() && (pod.is_staying() || !was_drained(&pod.uid)));
+    // A pod may have come and gone while no host was looking.
+    let is_undrained =
+        |claim: &&Claim| claim.kept != claim.pod_owner && !claim.pod_owner.as_deref().is_some_and(was_drained);
+    let orphans = view.claims.iter().filter(|claim| is_orphaned(view, claim)).filter(is_undrained);
+    let seen = pods.filter_map(|pod| pod.ordinal).chain(orphans.map(|claim| claim.ordinal));
+    seen.chain(ledger.members.iter().copied()).collect()
+}
+
+/// The procedure's pod has left with every policy's scale-down "go". Returns what people should hear of its claims.
+pub fn note_drained(facts: &mut Facts, procedure: &Procedure) -> Option<Notice> {
+    let came_back = facts.view.successor(procedure).is_some_and(|pod| pod.has_run());
+    facts.ledger.members.remove(&procedure.ordinal.filter(|_| !came_back)?);
+    let message = format!(
+        "the claims of {} are kept, since they may not have been due to go when it left the range; delete them by hand",
+        procedure.pod
+    );
+    claims::is_spared(facts, procedure).then(|| Notice::of(procedure, "ClaimsKept", message))
+}
+
+/// What it means that this ordinal has no pod. None if it is to have one again.
+pub fn outcome_of_absence(facts: &Facts, ordinal: u32) -> Option<Outcome> {
+    if !facts.view.kind.is_out_of_range(Some(ordinal)) {
+        return None;
+    }
+    if facts.ledger.gates.holds && !facts.ledger.members.contains(&ordinal) {
+        return Some(Outcome::Left);
+    }
+    (removal_cause(facts.view, &facts.ledger, Some(ordinal)) != Cause::Shutdown).then_some(Outcome::Lost)
+}
+
+/// The members that were lost with no procedure in flight, each with its last pod's UID, if a claim shows that.
+pub fn unreported_losses(facts: &Facts) -> Vec<(u32, String, Exit)> {
+    let Facts { view, ledger, .. } = facts;
+    let is_removed = |ordinal| {
+        view.kind.is_out_of_range(ordinal) && removal_cause(facts.view, &facts.ledger, ordinal) == Cause::ScaleDown
+    };
+    let removed = ledger.members.iter().filter(|ordinal| !ledger.policies.is_empty() && is_removed(Some(**ordinal)));
+    let loss = |&ordinal: &u32| {
+        let name =
+            Some(view.pod_name(ordinal)).filter(|name| view.pod(name).is_none() && ledger.current(name).is_none())?;
+        let uid = view.claims_of(Some(ordinal)).find_map(|claim| claim.pod_owner.clone()).unwrap_or_default();
+        Some((ordinal, uid, if view.released.contains(&name) { Exit::Forced } else { Exit::Unapproved }))
+    };
+    removed.filter_map(loss).collect()
+}
+
+/// The claims of a lost ordinal about which nobody has decided.
+pub fn undrained_claims<'a>(view: &'a View, procedure: &Procedure) -> Vec<&'a str> {
+    let undecided = view.claims_of(procedure.ordinal).filter(|claim| !claim.terminating && claim.kept.is_none());
+    undecided.map(|claim| claim.name.as_str()).collect()
+}
+
+/// Ends the record of a loss once there is nothing to come back to. Returns whether it did.
+pub fn close_loss(Facts { view, ledger, .. }: &mut Facts, procedure: &Procedure, notices: &mut Vec<Notice>) -> bool {
+    let is_settled = undrained_claims(view, procedure).is_empty() || ledger.policies.is_empty();
+    let was_drained_since = procedure.ordinal.is_some_and(|ordinal| !ledger.members.contains(&ordinal));
+    if !(is_settled || was_drained_since) || view.pod(&procedure.pod).is_some() {
+        return false;
+    }
+    // Any procedure that this one overtook has yet to hear of the loss.
+    let is_last = !ledger.procedures.iter().any(|p| p.pod == procedure.pod && p.id != procedure.id);
+    if is_last && !was_drained_since {
+        ledger.members.retain(|ordinal| Some(*ordinal) != procedure.ordinal);
+        let message = format!("{} has left without being drained", procedure.pod);
+        notices.push(Notice::warning(procedure, "LeftUndrained", message));
+    }
+    true
+}
+
+/// What would bring a lost ordinal back to be drained, once its policies have heard of the loss.
+pub fn revival(Facts { view, .. }: &Facts, procedure: &Procedure) -> Option<Action> {
+    let is_wanted = procedure.all_have_answered()
+        && procedure.exit() != Some(Exit::Forced)
+        && !undrained_claims(view, procedure).is_empty()
+        && view.rules_in_force().any(|rule| rule.votes_on(Cause::ScaleDown));
+    // The new pod would be deleted along with a claim that its predecessor still owned.
+    let is_free = || view.claims_of(procedure.ordinal).all(|claim| claim.pod_owner.is_none() && !claim.terminating);
+    Some(Action::Revive { ordinal: procedure.ordinal.filter(|_| is_wanted && is_free())?, pod: procedure.pod.clone() })
+}

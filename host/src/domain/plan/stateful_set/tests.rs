@@ -1,0 +1,23 @@
+use crate::domain::model::*;
+use crate::domain::plan::testing::{held, set};
+
+#[test]
+fn a_claim_is_due_to_go_only_if_the_host_saw_that_it_was() {
+    use ClaimFate::{Deleted, Kept};
+    for (deletes, seen, earlier, fate) in [
+        (true, Some(4), None, Deleted),
+        (false, Some(4), None, Kept),
+        (true, Some(3), None, Kept),
+        (true, None, None, Kept),
+        (true, Some(4), Some(Kept), Kept),
+        (false, Some(4), Some(Deleted), Kept),
+    ] {
+        let mut view = set(1, "uu");
+        let spec = view.kind.set_mut().unwrap();
+        (spec.claim_templates, spec.deletes_claims, spec.generation) = (vec!["data".into()], deletes, 5);
+        let mut ledger =
+            Ledger { set_generation: seen, claim_fates: earlier.map(|it| (1, it)).into_iter().collect(), ..held() };
+        super::settle_fates(&view, &mut ledger, &mut Vec::new());
+        assert_eq!(ledger.claim_fates, [(1, fate)].into(), "{deletes} {seen:?} {earlier:?}");
+    }
+}
