@@ -25,7 +25,7 @@ fn recover_and_leave(shop: &Shop) -> String {
 #[test]
 fn by_dialling_the_pod_stays_until_its_transaction_is_committed() {
     let shop = Shop::open("dialling", NEVER);
-    shop.lend("not-the-password");
+    shop.lend("a-mistaken-one");
     // The log alone must hold it.
     shop.protect(|policy| policy["settings"]["checkDatasources"] = false.into());
     shop.leave_in_doubt(ORDER);
