@@ -126,11 +126,7 @@ struct Unlent {
 
 #[async_trait::async_trait]
 impl PluginIo for Unlent {
-    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
-        self.perform_timed(effect, &ImportTimer::default()).await
-    }
-
-    async fn perform_timed(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
+    async fn perform(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
         let secret = |key: &SecretKey| format!("Secret {}", key.name);
         let of_tls = |tls: &Tls| tls.authority.as_ref().or(tls.identity.as_ref().map(|it| &it.0)).map(secret);
         let needed = match effect {
@@ -143,7 +139,7 @@ impl PluginIo for Unlent {
             // These tell only of the namespace's pods, and need no loan.
             Effect::Ports { .. } | Effect::Conditions { .. } | Effect::Zone { .. } | Effect::Companions { .. } => None,
         };
-        let Some(needed) = needed else { return self.io.perform_timed(effect, timer).await };
+        let Some(needed) = needed else { return self.io.perform(effect, timer).await };
         self.needed.get_or_init(|| needed);
         Err(IoError::Denied("a forecast reads nothing that was lent to the host".into()))
     }

@@ -11,7 +11,7 @@ use super::output::print;
 use crate::config::policy::SPEC_KEY;
 use crate::domain::model::{Time, spell};
 use crate::domain::text;
-use crate::plugin::sandbox::{Effect, IoError, LogLevel, NoIo, PluginIo, Reply};
+use crate::plugin::sandbox::{Effect, ImportTimer, IoError, LogLevel, NoIo, PluginIo, Reply};
 use crate::simulation::scenario::{self, Ran, Scenario};
 use crate::support::yaml;
 
@@ -119,8 +119,8 @@ struct PrintsLog;
 
 #[async_trait::async_trait]
 impl PluginIo for PrintsLog {
-    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
-        NoIo.perform(effect).await
+    async fn perform(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
+        NoIo.perform(effect, timer).await
     }
 
     fn now(&mut self) -> Time {

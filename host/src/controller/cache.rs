@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::entry::Entry;
+use super::policy::entry::Entry;
 use crate::config::policy::Mode;
 use crate::domain::model::*;
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
@@ -21,8 +21,6 @@ pub struct Cache {
     pub sets: HashMap<String, Arc<Set>>,
     /// By name, the last state of each deleted set whose claims are yet to be seen to.
     pub deleted_sets: HashMap<String, Arc<Set>>,
-    /// The `rollingUpdate.maxUnavailable` of each set that has one, by its name.
-    pub sets_own_budgets: HashMap<String, u32>,
     /// By name, and without their ReplicaSets.
     pub deployments: HashMap<String, Deployment>,
     /// By UID.

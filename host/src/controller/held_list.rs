@@ -7,7 +7,7 @@ use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use super::cache::{Cache, Unguarded};
-use super::entry::Entry;
+use super::policy::entry::Entry;
 use super::tenant::TenantState;
 use crate::config::names::{CLUSTER_HELD_LIST, HELD_LIST, LISTED};
 use crate::domain::model::{HeldList, ListedPolicy};

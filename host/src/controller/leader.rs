@@ -8,17 +8,18 @@ use kube::runtime::watcher::Config;
 use kube::{Api, ResourceExt};
 use tokio::sync::{broadcast, mpsc};
 
-use super::cluster_policies::ClusterPolicies;
-use super::pending::{Allowance, Pending};
+use super::Context;
+use super::policy::cluster_policies::ClusterPolicies;
+use super::policy::copies;
+use super::policy::pending::{Allowance, Pending};
 use super::tenants::Tenants;
-use super::{Context, copies};
 use crate::config::policy::{CLUSTER_LABEL, LABEL, Source};
 use crate::domain::model::Labels;
 use crate::k8s::{self, Change, Guard, StaleToken};
 use crate::support::sync::{Task, lock, spawn};
 
 /// A new cluster policy may find pods in every namespace at once.
-const SIGHTINGS_AT_ONCE: usize = 4096;
+const COUNTS_AT_ONCE: usize = 4096;
 
 enum News {
     /// In one namespace, or in all.
@@ -49,9 +50,9 @@ pub async fn run(context: Context) {
 
     // Nothing is planned until every policy is known, or one might go without its say.
     let starting = context.health.mark_stale();
-    let ((sighted, mut sightings), (retire, mut retired)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+    let ((counted, mut counts), (retire, mut retired)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
     let mut leader = Leader {
-        tenants: Tenants::new(context.clone(), ClusterPolicies::start(&context, sighted), retire),
+        tenants: Tenants::new(context.clone(), ClusterPolicies::start(&context, counted), retire),
         context: context.clone(),
         news: sender,
         namespace_watch: None,
@@ -77,7 +78,7 @@ pub async fn run(context: Context) {
         tokio::select! {
             Some(news) = news.recv() => leader.hear(news),
             () = home.policies_changed.notified() => leader.tenants.cluster_policies_changed(),
-            _ = sightings.recv_many(&mut seen, SIGHTINGS_AT_ONCE) => leader.tenants.sighted(seen),
+            _ = counts.recv_many(&mut seen, COUNTS_AT_ONCE) => leader.tenants.counted(seen),
             Some(namespace) = retired.recv() => leader.tenants.drop_if_empty(&namespace),
             namespace = neighbour_changes.recv() => leader.tenants.neighbours_changed(namespace.ok().flatten()),
             change = guard_changes.recv() => match change {

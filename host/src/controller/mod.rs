@@ -3,20 +3,13 @@
 
 mod cache;
 mod cleaner;
-mod cluster_policies;
 mod context;
-mod copies;
-mod coverage;
-mod entry;
 mod held_list;
 mod labeller;
 mod leader;
-mod loader;
 mod observer;
-mod pending;
-mod reporter;
+mod policy;
 mod sharing;
-mod standby;
 mod supervisor;
 mod tenant;
 mod tenants;
@@ -26,4 +19,4 @@ mod worker;
 pub use context::{Context, Feeds};
 pub use leader::run;
 pub use observer::{Looker, Observer};
-pub use standby::Standby;
+pub use policy::standby::Standby;

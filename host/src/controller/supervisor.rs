@@ -8,9 +8,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::cleaner::{self, Cleaner};
-use super::entry::Entry;
+use super::policy::entry::Entry;
+use super::policy::{loader, reporter};
 use super::tenant::{Job, TenantState};
-use super::{Context, labeller, loader, reporter, watches, worker};
+use super::{Context, labeller, watches, worker};
 use crate::config::policy::Mode;
 use crate::plugin::sandbox::Policy;
 use crate::support::supervise::{for_ever, until_done};

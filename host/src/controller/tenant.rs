@@ -9,7 +9,7 @@ use tokio::sync::{Notify, Semaphore, mpsc};
 use super::Context;
 use super::cache::{Cache, Unguarded};
 use super::cleaner::Cleaner;
-use super::pending::Pending;
+use super::policy::pending::Pending;
 use crate::config::names::{cluster_policy_name, cluster_policy_of, guard_name};
 use crate::domain::model::{Owner, Selector};
 use crate::k8s::{Events, WatchHealth};

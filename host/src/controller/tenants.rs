@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 
 use super::Context;
-use super::cluster_policies::{ClusterPolicies, Sighting};
-use super::pending::Pending;
+use super::policy::cluster_policies::{ClusterPolicies, PodCount};
+use super::policy::pending::Pending;
 use super::supervisor::Supervisor;
 use super::tenant::TenantState;
 use crate::domain::model::{Labels, Selector};
@@ -80,15 +80,15 @@ impl Tenants {
     }
 
     pub fn cluster_policies_changed(&mut self) {
-        self.cluster.settle_searches();
+        self.cluster.settle_counters();
         self.cluster.home.tenant.labels_due.notify_one();
         self.refresh_all();
     }
 
-    pub fn sighted(&mut self, sightings: Vec<Sighting>) {
-        let changed: Vec<_> = sightings.into_iter().filter(|sighting| self.cluster.note(sighting)).collect();
+    pub fn counted(&mut self, counts: Vec<PodCount>) {
+        let changed: Vec<_> = counts.into_iter().filter(|count| self.cluster.note(count)).collect();
         let covered = self.count();
-        changed.iter().for_each(|sighting| self.bring_up_to_date(&sighting.namespace, &covered));
+        changed.iter().for_each(|count| self.bring_up_to_date(&count.namespace, &covered));
     }
 
     /// The namespaces in which a cluster policy has pods.

@@ -29,7 +29,7 @@ pub fn start(tenant: &Arc<TenantState>, scope: &Scope) -> Vec<Task<()>> {
         watches.push(follow(tenant, &feeds.pods, labels, sift, on_pods));
     }
     if workloads {
-        let set = |set: StatefulSet| Some((convert::own_budget(&set), Arc::new(convert::set(set))));
+        let set = |set: StatefulSet| Some(Arc::new(convert::set(set)));
         watches.push(follow(tenant, &feeds.sets, None, set, on_sets));
         watches.push(follow(tenant, &feeds.claims, None, StoredClaim::read, on_claims));
         let deployment = |it| Some(deployment::convert(it));
@@ -111,26 +111,28 @@ fn reported(pod: &Pod) -> (&Labels, Option<&Owner>, bool) {
     (&pod.labels, pod.controller(), pod.is_staying())
 }
 
-fn on_sets(tenant: &TenantState, change: Change<(Option<u32>, Arc<Set>)>) {
+fn on_sets(tenant: &TenantState, change: Change<Arc<Set>>) {
     tenant.labels_due.notify_one();
     let mut cache = lock(&tenant.cache);
-    let (own_budget, changed, is_news) = match change {
+    let (changed, is_news) = match change {
         Change::All(sets) => {
-            cache.sets_own_budgets = sets.iter().filter_map(|(own, set)| Some((set.name.clone(), (*own)?))).collect();
-            cache.replace_sets(sets.into_iter().map(|(_, set)| set).collect());
+            cache.replace_sets(sets);
             let deleted: Vec<Owner> = cache.deleted_sets.values().map(|set| set.owner()).collect();
             drop(cache);
             deleted.iter().for_each(|owner| tenant.touch(owner));
             return tenant.touch_all();
         }
-        Change::Put((own_budget, set)) => {
-            let is_news = cache.sets.get(&set.name).is_none_or(|it| it.template_labels != set.template_labels);
+        Change::Put(set) => {
+            let is_news = cache
+                .sets
+                .get(&set.name)
+                .is_none_or(|it| (&it.template_labels, it.own_budget) != (&set.template_labels, set.own_budget));
             cache.put_set(set.clone());
-            (own_budget, set, is_news)
+            (set, is_news)
         }
-        Change::Gone((_, set)) => {
+        Change::Gone(set) => {
             cache.sets.remove(&set.name);
-            (None, set, true)
+            (set, true)
         }
     };
     // The worker of a set with a Guard may be anchoring a claim at this moment.
@@ -139,10 +141,9 @@ fn on_sets(tenant: &TenantState, change: Change<(Option<u32>, Arc<Set>)>) {
     if is_deleted && (cache.has_anchors(&changed) || !changed.claim_templates.is_empty() && has_guard()) {
         cache.deleted_sets.insert(changed.name.clone(), changed.clone());
     }
-    if cache.sets_own_budgets.remove(&changed.name) != own_budget || is_news {
+    if is_news {
         tenant.report_due.notify_one();
     }
-    cache.sets_own_budgets.extend(own_budget.map(|own| (changed.name.clone(), own)));
     drop(cache);
     tenant.touch(&changed.owner());
 }

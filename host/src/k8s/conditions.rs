@@ -12,7 +12,7 @@ use crate::support::sync::now;
 
 /// The one condition that is true.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub enum Standing {
+pub enum ConditionType {
     Ready,
     Reconciling,
     Stalled,
@@ -29,7 +29,7 @@ pub struct Conditions {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Condition {
-    r#type: Standing,
+    r#type: ConditionType,
     status: Truth,
     last_transition_time: Time,
 }
@@ -55,28 +55,29 @@ impl Conditions {
     }
 
     pub fn unready_since(&self) -> Option<Time> {
-        self.since(Standing::Ready, Truth::False)
+        self.since(ConditionType::Ready, Truth::False)
     }
 
-    fn since(&self, kind: Standing, truth: Truth) -> Option<Time> {
+    fn since(&self, kind: ConditionType, truth: Truth) -> Option<Time> {
         self.stored.iter().find(|it| it.r#type == kind && it.status == truth).map(|it| it.last_transition_time)
     }
 
     /// Adds both fields to a status that is to replace the one with `previous`, or to be created.
-    pub fn add(status: &mut Value, previous: Option<&Self>, standing: Standing, reason: &str, message: &str) {
+    pub fn add(status: &mut Value, previous: Option<&Self>, current: ConditionType, reason: &str, message: &str) {
         let generation = previous.map_or(Some(0), |previous| previous.generation).map(|last| last.saturating_add(1));
-        let condition = |kind: Standing| {
-            let truth = if kind == standing { Truth::True } else { Truth::False };
+        let condition = |kind: ConditionType| {
+            let truth = if kind == current { Truth::True } else { Truth::False };
             let since = previous.and_then(|previous| previous.since(kind, truth));
             json!({
                 "type": format!("{kind:?}"),
                 "status": format!("{truth:?}"),
                 "lastTransitionTime": since.unwrap_or(Time(now().0 / SECOND * SECOND)),
                 "reason": reason,
-                "message": if kind == standing || kind == Standing::Ready { message } else { "" },
+                "message": if kind == current || kind == ConditionType::Ready { message } else { "" },
             })
         };
-        status["conditions"] = [Standing::Ready, Standing::Reconciling, Standing::Stalled].map(condition).into();
+        status["conditions"] =
+            [ConditionType::Ready, ConditionType::Reconciling, ConditionType::Stalled].map(condition).into();
         status["observedGeneration"] = generation.into();
     }
 }

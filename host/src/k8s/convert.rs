@@ -60,7 +60,9 @@ pub fn set(set: StatefulSet) -> Set {
     // Another finalizer may outlast the collector's, which then no longer shows how the set was deleted.
     let is_foreground = metadata.finalizers.iter().flatten().any(|it| it == "foregroundDeletion");
     let has_orphan_finalizer = metadata.finalizers.iter().flatten().any(|it| it == "orphan");
+    let own_budget = strategy.rolling_update.as_ref().and_then(|rolling| rolling.max_unavailable.as_ref());
     Set {
+        own_budget: own_budget.map(|written| count_of(written, count(spec.replicas, 1)).max(1)),
         orphans: metadata.deletion_timestamp.is_some() && (has_orphan_finalizer || !is_foreground),
         name: metadata.name.unwrap_or_default(),
         uid: metadata.uid.unwrap_or_default(),
@@ -85,13 +87,6 @@ pub fn set(set: StatefulSet) -> Set {
         takes_claims_along: retention.when_deleted.as_deref() == Some("Delete"),
         watched: None,
     }
-}
-
-/// How many pods the set's own controller would roll at once, if the set says.
-pub(crate) fn own_budget(set: &StatefulSet) -> Option<u32> {
-    let spec = set.spec.as_ref()?;
-    let written = spec.update_strategy.as_ref()?.rolling_update.as_ref()?.max_unavailable.as_ref()?;
-    Some(count_of(written, count(spec.replicas, 1)).max(1))
 }
 
 pub fn selector(selector: meta::LabelSelector) -> Selector {

@@ -17,10 +17,9 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout};
 
-use super::watch::PAGE;
-use super::{Change, StaleToken, WatchHealth, explain, scoped, timed};
-use crate::domain::text;
-use crate::support::supervise::{Backoff, catch_panic};
+use super::watch::{PAGE, Watch};
+use super::{Change, WatchHealth, explain, scoped, timed};
+use crate::support::supervise::catch_panic;
 use crate::support::sync::{Task, lock, spawn};
 
 /// A namespace that falls this many changes behind lists its objects again.
@@ -99,20 +98,12 @@ impl<K: Kind> Feed<K> {
         C: Fn(K) -> Option<T>,
         A: FnMut(Change<T>),
     {
-        let (feed, health, stale) = (self.clone(), health.clone(), Some(health.mark_stale()));
-        let mut follower = Follower { namespace: namespace.into(), labels, convert, apply, stale, synced_at: None };
+        let watch = Watch::new(format!("{} in {namespace}", K::plural(&())), health, convert, apply);
+        let (feed, mut follower) = (self.clone(), Follower { namespace: namespace.into(), labels, watch });
         async move {
-            let (mut backoff, mut failures) = (Backoff::default(), 0u32);
             loop {
-                let Err(error) = catch_panic("watch", follower.run(&feed)).await.unwrap_or(Err(anyhow!("it panicked")));
-                follower.stale.get_or_insert_with(|| health.mark_stale());
-                let lasted = follower.synced_at.take().is_some_and(|since| backoff.forgive_if_lasted(since));
-                failures = if lasted { 1 } else { failures.saturating_add(1) };
-                if failures.is_power_of_two() {
-                    let (kind, why) = (K::plural(&()), text::reason(explain(&error)));
-                    tracing::warn!("degraded: cannot watch {kind} in {}: {why}", follower.namespace);
-                }
-                backoff.pause().await;
+                let ended = catch_panic("watch", follower.run(&feed)).await;
+                follower.watch.pause_after(ended.map(|Err(error)| explain(&error))).await;
             }
         }
     }
@@ -199,10 +190,7 @@ async fn pass_on<K: Kind>(
 struct Follower<C, A> {
     namespace: String,
     labels: Option<String>,
-    convert: C,
-    apply: A,
-    stale: Option<StaleToken>,
-    synced_at: Option<Instant>,
+    watch: Watch<C, A>,
 }
 
 impl<C, A> Follower<C, A> {
@@ -217,7 +205,7 @@ impl<C, A> Follower<C, A> {
         let listed_at = Box::pin(self.list(feed)).await?;
         // A watch that has ended meanwhile must not be taken for a working one.
         if !changes.is_closed() {
-            (self.stale, self.synced_at) = (None, Some(Instant::now()));
+            self.watch.note_synced();
         }
         while let Some(message) = changes.recv().await {
             let Event { object, is_gone } = match message {
@@ -228,9 +216,9 @@ impl<C, A> Follower<C, A> {
                 }
             };
             if number(object.meta().resource_version.as_deref())? > listed_at
-                && let Some(object) = (self.convert)(object)
+                && let Some(object) = (self.watch.convert)(object)
             {
-                (self.apply)(if is_gone { Change::Gone(object) } else { Change::Put(object) });
+                (self.watch.apply)(if is_gone { Change::Gone(object) } else { Change::Put(object) });
             }
         }
         let why = lock(&running.followers).as_ref().err().cloned();
@@ -248,10 +236,10 @@ impl<C, A> Follower<C, A> {
         let mut params = ListParams { label_selector: self.labels.clone(), ..ListParams::default().limit(PAGE) };
         loop {
             let page = timed(api.list(&params)).await?;
-            listed.extend(page.items.into_iter().filter_map(&self.convert));
+            listed.extend(page.items.into_iter().filter_map(&self.watch.convert));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                (self.apply)(Change::All(listed));
+                (self.watch.apply)(Change::All(listed));
                 return number(page.metadata.resource_version.as_deref());
             }
         }

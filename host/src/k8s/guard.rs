@@ -7,7 +7,7 @@ use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::conditions::{Conditions, Standing};
+use super::conditions::{ConditionType, Conditions};
 use crate::config::names::{self, GROUP, LISTED};
 use crate::domain::model::{GateSpec, HeldList, Ledger, Owner};
 
@@ -99,9 +99,9 @@ impl Guard {
         status["inFlight"] = ledger.at_work().filter(|procedure| procedure.takes_budget()).count().into();
         status["queued"] = ledger.queue.len().into();
         let (standing, reason) = match ledger {
-            _ if ledger.is_stalled() => (Standing::Stalled, "NeedsAttention"),
-            _ if ledger.is_idle() => (Standing::Ready, "NothingLeaving"),
-            _ => (Standing::Reconciling, "PodsLeaving"),
+            _ if ledger.is_stalled() => (ConditionType::Stalled, "NeedsAttention"),
+            _ if ledger.is_idle() => (ConditionType::Ready, "NothingLeaving"),
+            _ => (ConditionType::Reconciling, "PodsLeaving"),
         };
         Conditions::add(&mut status, previous.map(|guard| &guard.conditions), standing, reason, &ledger.summary());
         let mut object = DynamicObject::new(&names::guard_name(target), &Self::resource());

@@ -6,7 +6,7 @@ use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::conditions::{Conditions, Standing};
+use super::conditions::{ConditionType, Conditions};
 use super::{Guard, Writer, timed};
 use crate::config::names::{HOST, cluster_policy_name, cluster_policy_of};
 use crate::config::policy::CLUSTER_LABEL;
@@ -110,9 +110,9 @@ impl PolicyStatus {
             status["observed"] = json!(observed);
         }
         let standing = match report.state {
-            PolicyState::Loading => Standing::Reconciling,
-            PolicyState::Failed | PolicyState::LastGood => Standing::Stalled,
-            PolicyState::Enforcing | PolicyState::Observing | PolicyState::Paused => Standing::Ready,
+            PolicyState::Loading => ConditionType::Reconciling,
+            PolicyState::Failed | PolicyState::LastGood => ConditionType::Stalled,
+            PolicyState::Enforcing | PolicyState::Observing | PolicyState::Paused => ConditionType::Ready,
         };
         let (conditions, reason) = (previous.as_ref().map(Conditions::of), format!("{:?}", report.state));
         Conditions::add(&mut status, conditions.as_ref(), standing, &reason, &report.message);

@@ -85,58 +85,73 @@ where
     A: FnMut(Change<T>),
 {
     let config = if config.page_size == Config::default().page_size { config.page_size(PAGE) } else { config };
-    let (what, health, stale) = (what.to_string(), health.clone(), Some(health.mark_stale()));
-    let mut watch = Watch { what, convert, apply, stale, synced_at: None, failures: 0 };
+    let mut watch = Watch::new(what.into(), health, convert, apply);
     async move {
-        let mut backoff = Backoff::default();
         loop {
             // A watch that resumes by itself gives no sign of it, so each error starts a new one.
             let events = watcher::watcher(api.clone(), config.clone());
-            let error = catch_panic("watch", watch.follow(events)).await.unwrap_or("it panicked".into());
-            watch.stale.get_or_insert_with(|| health.mark_stale());
-            let lasted = watch.synced_at.take().is_some_and(|since| backoff.forgive_if_lasted(since));
-            watch.failures = if lasted { 1 } else { watch.failures.saturating_add(1) };
-            if watch.failures.is_power_of_two() {
-                tracing::warn!("degraded: cannot watch {}: {}", watch.what, crate::domain::text::reason(error));
-            }
-            backoff.pause().await;
+            let why = catch_panic("watch", follow(&mut watch, events)).await;
+            watch.pause_after(why).await;
         }
     }
 }
 
-struct Watch<C, A> {
+/// Passes on one kind's changes, and keeps count of whether it is able to.
+pub(super) struct Watch<C, A> {
     what: String,
-    convert: C,
-    apply: A,
+    pub convert: C,
+    pub apply: A,
+    health: WatchHealth,
     stale: Option<StaleToken>,
     synced_at: Option<Instant>,
+    backoff: Backoff,
     failures: u32,
 }
 
 impl<C, A> Watch<C, A> {
-    /// Returns why the events stopped.
-    async fn follow<K, T>(&mut self, events: impl Stream<Item = watcher::Result<Event<K>>>) -> String
-    where
-        C: Fn(K) -> Option<T>,
-        A: FnMut(Change<T>),
-    {
-        let (mut events, mut listed) = (pin!(events), Vec::new());
-        loop {
-            match events.next().await {
-                Some(Ok(Event::Init)) => listed.clear(),
-                Some(Ok(Event::InitApply(object))) => listed.extend((self.convert)(object)),
-                Some(Ok(Event::InitDone)) => {
-                    (self.apply)(Change::All(std::mem::take(&mut listed)));
-                    if self.stale.take().is_some() && self.failures > 0 {
-                        tracing::info!("watching {} again", self.what);
-                    }
-                    self.synced_at = Some(Instant::now());
-                }
-                Some(Ok(Event::Apply(object))) => (self.convert)(object).map(Change::Put).map_or((), &mut self.apply),
-                Some(Ok(Event::Delete(object))) => (self.convert)(object).map(Change::Gone).map_or((), &mut self.apply),
-                Some(Err(error)) => return describe(error),
-                None => return "the watch ended".into(),
+    pub fn new(what: String, health: &WatchHealth, convert: C, apply: A) -> Self {
+        let (health, stale) = (health.clone(), Some(health.mark_stale()));
+        Self { what, convert, apply, health, stale, synced_at: None, backoff: Backoff::default(), failures: 0 }
+    }
+
+    pub fn note_synced(&mut self) {
+        if self.stale.take().is_some() && self.failures > 0 {
+            tracing::info!("watching {} again", self.what);
+        }
+        self.synced_at = Some(Instant::now());
+    }
+
+    /// `why` it stopped is None if it panicked.
+    pub async fn pause_after(&mut self, why: Option<String>) {
+        self.stale.get_or_insert_with(|| self.health.mark_stale());
+        let lasted = self.synced_at.take().is_some_and(|since| self.backoff.forgive_if_lasted(since));
+        self.failures = if lasted { 1 } else { self.failures.saturating_add(1) };
+        if self.failures.is_power_of_two() {
+            let why = crate::domain::text::reason(why.as_deref().unwrap_or("it panicked"));
+            tracing::warn!("degraded: cannot watch {}: {why}", self.what);
+        }
+        self.backoff.pause().await;
+    }
+}
+
+/// Returns why the events stopped.
+async fn follow<K, T>(
+    watch: &mut Watch<impl Fn(K) -> Option<T>, impl FnMut(Change<T>)>,
+    events: impl Stream<Item = watcher::Result<Event<K>>>,
+) -> String {
+    let (mut events, mut listed) = (pin!(events), Vec::new());
+    loop {
+        match events.next().await {
+            Some(Ok(Event::Init)) => listed.clear(),
+            Some(Ok(Event::InitApply(object))) => listed.extend((watch.convert)(object)),
+            Some(Ok(Event::InitDone)) => {
+                (watch.apply)(Change::All(std::mem::take(&mut listed)));
+                watch.note_synced();
             }
+            Some(Ok(Event::Apply(object))) => (watch.convert)(object).map(Change::Put).map_or((), &mut watch.apply),
+            Some(Ok(Event::Delete(object))) => (watch.convert)(object).map(Change::Gone).map_or((), &mut watch.apply),
+            Some(Err(error)) => return describe(error),
+            None => return "the watch ended".into(),
         }
     }
 }

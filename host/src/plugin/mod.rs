@@ -9,4 +9,4 @@ pub mod io;
 pub mod record;
 pub mod sandbox;
 
-pub use error::{LoadError, Unavailable};
+pub use error::Unavailable;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::core::Status;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
@@ -20,7 +20,7 @@ use crate::domain::model::{Interfaces, spell};
 use crate::domain::plan::POLICY_ARRIVES;
 use crate::domain::text;
 use crate::k8s::explain;
-use crate::plugin::LoadError;
+use crate::plugin::Unavailable;
 use crate::plugin::fetch::Modules;
 use crate::plugin::sandbox::Sandbox;
 use crate::support::sync::lock;
@@ -88,8 +88,8 @@ impl PolicyCheck {
         let (began, source, mut warnings) = (Instant::now(), Arc::new(source), Vec::new());
         let (abilities, refusal) = match self.clone().judge(began + LOAD_WITHIN, &source, is_cluster_policy).await {
             Ok(abilities) => (Some(abilities), None),
-            Err(LoadError::Refused(error)) => (None, Some(explain(&error))),
-            Err(LoadError::Transient(error)) => {
+            Err(error) if !error.is::<Unavailable>() => (None, Some(explain(&error))),
+            Err(error) => {
                 let why = explain(&error);
                 warnings.push(format!("Offramp has not checked this policy: {why}; see `kubectl get policystatus`"));
                 (None, None)
@@ -125,14 +125,14 @@ impl PolicyCheck {
         deadline: Instant,
         source: &Arc<Source>,
         is_cluster_policy: bool,
-    ) -> Result<Interfaces, LoadError> {
+    ) -> anyhow::Result<Interfaces> {
         let parsed = source.clone();
         let read = tokio::task::spawn_blocking(move || parsed.spec()).await;
-        let (text, spec) = read.map_err(anyhow::Error::from)??;
+        let (text, spec) = read??;
         spec.check_scope(is_cluster_policy)?;
         let home = &self.probes.install.namespace;
         if is_cluster_policy && source.namespace != *home {
-            return Err(LoadError::Refused(anyhow!("a cluster policy belongs in the namespace {home}")));
+            bail!("a cluster policy belongs in the namespace {home}");
         }
         self.load_by(deadline, source.clone(), text, spec).await
     }
@@ -144,8 +144,8 @@ impl PolicyCheck {
         source: Arc<Source>,
         text: String,
         spec: Spec,
-    ) -> Result<Interfaces, LoadError> {
-        let late = || LoadError::Transient(anyhow!("it is still being compiled"));
+    ) -> anyhow::Result<Interfaces> {
+        let late = || anyhow!(Unavailable("it is still being compiled".into()));
         let turn = timeout_at(deadline, self.turns(&source.namespace).acquire_owned()).await.map_err(|_| late())?;
         let load = tokio::spawn(async move {
             let _turn = turn;
@@ -153,7 +153,7 @@ impl PolicyCheck {
             let policy = self.sandbox.accept(&source.namespace, &source.name, &text, plugin).await?;
             match policy.flaws() {
                 [] => Ok(policy.abilities),
-                flaws => Err(LoadError::Refused(anyhow!("{}", flaws.join("; ")))),
+                flaws => bail!("{}", flaws.join("; ")),
             }
         });
         timeout_at(deadline, load).await.ok().and_then(Result::ok).unwrap_or_else(|| Err(late()))

@@ -44,12 +44,8 @@ impl Shown {
 
 #[async_trait::async_trait]
 impl PluginIo for Shown {
-    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
-        self.perform_timed(effect, &ImportTimer::default()).await
-    }
-
-    async fn perform_timed(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
-        let result = self.io.perform_timed(effect, timer).await.map_err(|error| match error {
+    async fn perform(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
+        let result = self.io.perform(effect, timer).await.map_err(|error| match error {
             // The advice to lend it to the host would not help here.
             IoError::Denied(_) => IoError::Denied(format!("your own rights in the cluster do not cover: {effect}")),
             other => other,

@@ -66,7 +66,7 @@ impl Subject {
         let owner = &workload::owner_of(client, namespace, owner).await.context("cannot read the pod's ReplicaSet")?;
         // A cluster with no Offramp has no Guards, and its 404 reads as that.
         let guard = live::guard(client, namespace, &guard_name(owner)).await.context("cannot read the pod's Guard")?;
-        let unguarded = || Ledger { max_unavailable: spec.max_unavailable(), ..Ledger::default() };
+        let unguarded = || Ledger { max_unavailable: spec.max_unavailable().of(0), ..Ledger::default() };
         let ledger = guard.map_or_else(unguarded, |guard| guard.ledger);
         let lookup =
             Lookup { selectors: vec![spec.selector.clone()], names: vec![pod.name.clone()], ..Lookup::default() };

@@ -5,14 +5,8 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
-use crate::domain::model::Sharing;
+use crate::domain::model::{MaxUnavailable, Sharing};
 use crate::support::yaml;
-
-#[derive(Clone, Copy, Debug)]
-pub enum MaxUnavailable {
-    Pods(u32),
-    Percent(u32),
-}
 
 impl<'de> Deserialize<'de> for MaxUnavailable {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -34,7 +34,6 @@ impl Spec {
             abilities,
             causes: self.causes(),
             max_unavailable: self.max_unavailable(),
-            max_percent: self.max_percent(),
             sharing: self.shared_budget.clone(),
             windows: self.windows.clone(),
             while_leaving: if labelled.is_some() && refusal.is_none() { labels.clone() } else { Labels::new() },

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::SPEC_KEY;
 use super::allow::Allow;
-use super::budget::{self, MaxUnavailable};
+use super::budget;
 use super::fields::{causes, or_default, validate_labels, validate_selector, validate_terms};
 use super::names::{is_dns_name, is_label_key};
 use super::windows::{self, Window};
-use crate::domain::model::{self, Cause, Causes, DeploymentMode, Labels, Selector, Sharing};
+use crate::domain::model::{self, Cause, Causes, DeploymentMode, Labels, MaxUnavailable, Selector, Sharing};
 use crate::support::yaml::{Span, Whole};
 
 pub(super) const MAX_BYTES: usize = 64 << 10;
@@ -176,7 +176,7 @@ impl Spec {
             );
         }
         ensure!(
-            self.max_unavailable() > 0,
+            self.max_unavailable() != MaxUnavailable::Pods(0),
             "maxUnavailable is 0, so no pod could ever leave; use `mode: paused` for that"
         );
         ensure!(self.max_deletes_per_minute() > 0, "maxDeletesPerMinute is 0; use `mode: paused` to delete nothing");
@@ -208,13 +208,8 @@ impl Spec {
         Ok(())
     }
 
-    /// A percentage counts as 1 here, which is the least that it can come to.
-    pub fn max_unavailable(&self) -> u32 {
-        if let Some(MaxUnavailable::Pods(count)) = self.max_unavailable { count } else { 1 }
-    }
-
-    pub(super) fn max_percent(&self) -> Option<u32> {
-        if let Some(MaxUnavailable::Percent(percent)) = self.max_unavailable { Some(percent) } else { None }
+    pub fn max_unavailable(&self) -> MaxUnavailable {
+        self.max_unavailable.unwrap_or(MaxUnavailable::Pods(1))
     }
 
     pub(crate) fn sharing(&self) -> Option<&Sharing> {

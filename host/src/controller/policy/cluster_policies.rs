@@ -10,17 +10,17 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use tokio::sync::mpsc;
 
-use super::Context;
 use super::entry::Entry;
-use super::supervisor::Supervisor;
-use super::tenant::TenantState;
 use crate::config::names::{cluster_policy_name, cluster_policy_of};
+use crate::controller::Context;
+use crate::controller::supervisor::Supervisor;
+use crate::controller::tenant::TenantState;
 use crate::domain::model::{Labels, Selector};
 use crate::k8s::{self, Change, WatchHealth};
 use crate::support::sync::{Task, lock, spawn};
 
 /// How many pods a policy's selector matches in a namespace.
-pub struct Sighting {
+pub struct PodCount {
     policy: String,
     selector: Selector,
     pub namespace: String,
@@ -30,12 +30,12 @@ pub struct Sighting {
 pub struct ClusterPolicies {
     pub home: Supervisor,
     /// By the ConfigMap's name.
-    searches: HashMap<String, Search>,
-    sightings: mpsc::UnboundedSender<Sighting>,
+    counters: HashMap<String, PodCounter>,
+    counts: mpsc::UnboundedSender<PodCount>,
 }
 
 /// Watches the whole cluster for the pods that one policy selects.
-struct Search {
+struct PodCounter {
     selector: Selector,
     /// By namespace.
     found: HashMap<String, usize>,
@@ -43,36 +43,36 @@ struct Search {
 }
 
 impl ClusterPolicies {
-    pub fn start(context: &Arc<Context>, sightings: mpsc::UnboundedSender<Sighting>) -> Self {
+    pub fn start(context: &Arc<Context>, counts: mpsc::UnboundedSender<PodCount>) -> Self {
         let (namespace, (unheard, _)) = (&context.writer.install.namespace, mpsc::unbounded_channel());
         let home = Supervisor::start(context.clone(), namespace, unheard, |tenant| tenant.is_home = true);
-        Self { home, searches: HashMap::new(), sightings }
+        Self { home, counters: HashMap::new(), counts }
     }
 
     pub fn is_empty(&self) -> bool {
         lock(&self.home.tenant.cache).policies.is_empty()
     }
 
-    /// Keeps a search for each policy whose selector is known.
-    pub fn settle_searches(&mut self) {
+    /// Keeps a counter for each policy whose selector is known.
+    pub fn settle_counters(&mut self) {
         let selector = |(name, entry): (&String, &Entry)| {
             Some((name.clone(), entry.selector().filter(|_| entry.config_map.is_some())?.clone()))
         };
         let wanted: BTreeMap<_, _> = lock(&self.home.tenant.cache).policies.iter().filter_map(selector).collect();
-        self.searches.retain(|name, search| wanted.get(name) == Some(&search.selector));
+        self.counters.retain(|name, counter| wanted.get(name) == Some(&counter.selector));
         for (name, selector) in wanted {
-            let start = |name: &String| Search::start(&self.home.tenant.context, name, selector, &self.sightings);
-            self.searches.entry(name).or_insert_with_key(start);
+            let start = |name: &String| PodCounter::start(&self.home.tenant.context, name, selector, &self.counts);
+            self.counters.entry(name).or_insert_with_key(start);
         }
     }
 
     /// Returns whether the namespace has gained its first such pod or lost its last.
-    pub fn note(&mut self, Sighting { policy, selector, namespace, pods }: &Sighting) -> bool {
-        let Some(search) = self.searches.get_mut(policy).filter(|search| search.selector == *selector) else {
+    pub fn note(&mut self, PodCount { policy, selector, namespace, pods }: &PodCount) -> bool {
+        let Some(counter) = self.counters.get_mut(policy).filter(|counter| counter.selector == *selector) else {
             return false;
         };
         let earlier =
-            if *pods > 0 { search.found.insert(namespace.clone(), *pods) } else { search.found.remove(namespace) };
+            if *pods > 0 { counter.found.insert(namespace.clone(), *pods) } else { counter.found.remove(namespace) };
         earlier.is_some() != (*pods > 0)
     }
 
@@ -81,7 +81,7 @@ impl ClusterPolicies {
     pub fn count<'a>(&self, labels_of: impl Fn(&str) -> Option<&'a Labels>) -> HashSet<String> {
         let (home, mut namespaces) = (&self.home.tenant, HashSet::new());
         for (name, entry) in &mut lock(&home.cache).policies {
-            let found = self.searches.get(name).into_iter().flat_map(|search| &search.found);
+            let found = self.counters.get(name).into_iter().flat_map(|counter| &counter.found);
             let covered: Vec<_> = found.filter(|(namespace, _)| covers(entry, labels_of(namespace))).collect();
             entry.found = covered.iter().map(|(_, pods)| **pods).sum();
             namespaces.extend(covered.into_iter().map(|(namespace, _)| namespace.clone()));
@@ -100,7 +100,7 @@ impl ClusterPolicies {
             if !is_covered && !cache.policies.contains_key(&own_name) && !tenant.is_listed(&own_name) {
                 continue;
             }
-            let found = self.searches.get(name).and_then(|search| search.found.get(&tenant.namespace));
+            let found = self.counters.get(name).and_then(|counter| counter.found.get(&tenant.namespace));
             let copy = cache.policies.entry(own_name.clone()).or_default();
             let earlier = standing(copy);
             update(copy, original, &tenant.namespace, &own_name);
@@ -145,19 +145,17 @@ fn update(copy: &mut Entry, original: &Entry, namespace: &str, name: &str) {
     (copy.loading, copy.attempted) = (original.loading, original.attempted);
 }
 
-impl Search {
-    fn start(context: &Context, policy: &str, selector: Selector, sightings: &mpsc::UnboundedSender<Sighting>) -> Self {
+impl PodCounter {
+    fn start(context: &Context, policy: &str, selector: Selector, counts: &mpsc::UnboundedSender<PodCount>) -> Self {
         let watch = |scope: Option<String>| {
             let api = k8s::scoped::<PartialObjectMeta<Pod>>(&context.writer.client, scope.as_deref());
             let (what, config) =
                 (format!("the pods of cluster policy {policy}"), Config::default().labels(&selector.query()));
-            let (policy, selector, sightings, mut names) =
-                (policy.to_string(), selector.clone(), sightings.clone(), HashMap::new());
+            let (policy, selector, counts, mut names) =
+                (policy.to_string(), selector.clone(), counts.clone(), HashMap::new());
             let apply = move |change| {
                 for (namespace, pods) in tally(&mut names, change) {
-                    sightings
-                        .send(Sighting { policy: policy.clone(), selector: selector.clone(), namespace, pods })
-                        .ok();
+                    counts.send(PodCount { policy: policy.clone(), selector: selector.clone(), namespace, pods }).ok();
                 }
             };
             let place = |pod: PartialObjectMeta<Pod>| Some((pod.namespace()?, pod.name_any()));

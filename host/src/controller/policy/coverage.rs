@@ -1,9 +1,9 @@
 //! What a policy selects and does not hold, in words for its status. A policy with nothing to say here protects all
 //! that it selects.
 
-use super::cache::Cache;
 use super::entry::Entry;
 use crate::config::policy::Mode;
+use crate::controller::cache::Cache;
 use crate::domain::coverage::{self, MAX_NAMED};
 use crate::domain::model::{Kind, Strategy};
 use crate::domain::text;
@@ -50,32 +50,35 @@ pub fn selects_nothing(cache: &Cache, entry: &Entry) -> bool {
 
 /// The StatefulSets and Deployments that there could be something to say about.
 fn selected_workloads(cache: &Cache, entry: &Entry, sets_labels: bool) -> Vec<Parts> {
-    let deployments = cache.deployments.values().map(|deployment| deployment.owner.clone());
-    let all = cache.sets.values().map(|set| set.owner()).chain(deployments);
-    let notable = all.filter(|owner| sets_labels || cache.sets_own_budgets.contains_key(&owner.name));
+    let deployments = cache.deployments.values().filter(|_| sets_labels).map(|deployment| deployment.owner.clone());
+    let sets = cache.sets.values().filter(|set| sets_labels || set.own_budget.is_some()).map(|set| set.owner());
+    let notable = sets.chain(deployments);
     notable.map(|owner| cache.parts(&owner)).filter(|parts| Cache::selects(entry, parts)).collect()
 }
 
 fn unguarded(cache: &Cache, name: &str) -> Vec<String> {
     let failures = cache.unguarded.iter().filter(|(_, failure)| failure.policies.iter().any(|policy| policy == name));
-    let describe = |(guard, failure): (&String, &super::cache::Unguarded)| {
+    let describe = |(guard, failure): (&String, &crate::controller::cache::Unguarded)| {
         text::reason(format!("{guard} is not protected, since its Guard cannot be written: {}", failure.why))
     };
     failures.take(MAX_NAMED).map(describe).collect()
 }
 
 fn unusable(parts: &Parts, policy: &Policy) -> Option<String> {
-    let target = &parts.kind;
-    let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, target);
+    let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, &parts.kind);
     Some(format!("no pod of {} can leave: {}", parts.owner.name, rule.why_unusable()?))
 }
 
 /// The host rolls a held set's pods itself, so the set's own pace counts for nothing.
 fn overridden(cache: &Cache, parts: &Parts) -> Option<String> {
     let set = parts.kind.set().filter(|set| set.strategy != Strategy::OnDelete)?;
-    let own = *cache.sets_own_budgets.get(&set.name)?;
-    let budget =
-        cache.view(parts.clone(), &[], false).rules.iter().map(|rule| rule.budget_of(set.replicas as usize)).min()?;
+    let own = set.own_budget?;
+    let budget = cache
+        .view(parts.clone(), &[], false)
+        .rules
+        .iter()
+        .map(|rule| rule.max_unavailable.of(set.replicas as usize))
+        .min()?;
     (own != budget).then(|| {
         let name = &set.name;
         format!(

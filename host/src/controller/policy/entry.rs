@@ -124,10 +124,10 @@ impl Entry {
     }
 
     /// How it bears on a workload that it `selects`, or whose Guard `lists` it.
-    pub fn rule(&self, name: &str, selects: bool, lists: bool, target: &Kind, paused: bool) -> Option<Rule> {
+    pub fn rule(&self, name: &str, selects: bool, lists: bool, kind: &Kind, paused: bool) -> Option<Rule> {
         let applies = selects && self.concerns_workloads();
         if let Some(policy) = &self.good {
-            let mut rule = policy.spec.rule_for(name, &policy.digest, policy.abilities, target);
+            let mut rule = policy.spec.rule_for(name, &policy.digest, policy.abilities, kind);
             if !applies {
                 rule.state = RuleState::Retired;
             }

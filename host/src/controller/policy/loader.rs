@@ -9,14 +9,14 @@ use tokio::task::spawn_blocking;
 use super::copies;
 use super::entry::Entry;
 use super::pending::Pending;
-use super::tenant::TenantState;
 use crate::config::policy::Source;
 use crate::config::policy::{ModuleRef, Outline, Spec};
+use crate::controller::tenant::TenantState;
 use crate::domain::model::Interfaces;
 use crate::domain::plan::backoff;
 use crate::k8s::explain;
+use crate::plugin::Unavailable;
 use crate::plugin::sandbox::Policy;
-use crate::plugin::{LoadError, Unavailable};
 use crate::support::sync::lock;
 
 /// The status of a cluster policy has a longer name than its ConfigMap.
@@ -78,9 +78,8 @@ impl Loader {
             match self.accept(pending).await {
                 Ok((policy, source)) => return !self.adopt(policy, &source).await,
                 Err(error) => {
-                    let error = LoadError::from(error);
-                    transient = error.is_transient();
-                    let error = crate::domain::text::line(&explain(&error.into()), 900);
+                    transient = error.is::<Unavailable>();
+                    let error = crate::domain::text::line(&explain(&error), 900);
                     if self.entry(|entry| entry.error.replace(error.clone())).as_ref() != Some(&error) {
                         tracing::warn!(namespace, policy = name, "refused: {error}");
                     }
@@ -92,12 +91,9 @@ impl Loader {
             match self.restore().await {
                 Ok(policy) => self.entry(|entry| entry.good = Some(policy)),
                 Err(error) => {
-                    let error = LoadError::from(error);
-                    transient |= listed || error.is_transient();
-                    let error = format!(
-                        "cannot load its last good version: {}",
-                        crate::domain::text::reason(explain(&error.into()))
-                    );
+                    transient |= listed || error.is::<Unavailable>();
+                    let error =
+                        format!("cannot load its last good version: {}", crate::domain::text::reason(explain(&error)));
                     tracing::warn!(namespace, policy = name, "{error}");
                     self.entry(|entry| entry.error = entry.error.take().or(Some(error)));
                 }

@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::mpsc;
 
-use super::cache::Cache;
 use super::entry::Entry;
-use super::tenant::TenantState;
 use super::{copies, coverage};
 use crate::config::names::{cluster_policy_name, cluster_policy_of};
 use crate::config::policy::Mode;
+use crate::controller::cache::Cache;
+use crate::controller::tenant::TenantState;
 use crate::domain::coverage::SELECTS_NOTHING;
 use crate::k8s::{
     Conditions, Guard, Observation, PolicyReport, PolicyState, PolicyStatus, Report, explain, reference, timed,

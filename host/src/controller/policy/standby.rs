@@ -90,7 +90,7 @@ impl<'a> Standby<'a> {
                 timed(Api::<ConfigMap>::namespaced(self.client.clone(), &self.install.namespace).get(copy)).await?,
             );
             let (read, source) = spawn_blocking(move || (source.spec(), source)).await?;
-            Ok(self.modules.plugin(self.sandbox, namespace, &read?.1, source.module).await?)
+            self.modules.plugin(self.sandbox, namespace, &read?.1, source.module).await
         };
         let compiled = compile().await;
         match &compiled {

@@ -11,9 +11,7 @@ pub struct Rule {
     pub abilities: Interfaces,
     /// The causes that it is asked about.
     pub causes: Causes,
-    pub max_unavailable: u32,
-    /// If set, the budget is this percentage of the desired replicas.
-    pub max_percent: Option<u32>,
+    pub max_unavailable: MaxUnavailable,
     pub sharing: Option<Sharing>,
     pub windows: Vec<Window>,
     pub while_leaving: Labels,
@@ -35,8 +33,7 @@ impl Default for Rule {
             state: RuleState::Active,
             abilities: Interfaces { removal: true, ..Interfaces::default() },
             causes: Causes::default(),
-            max_unavailable: 1,
-            max_percent: None,
+            max_unavailable: MaxUnavailable::Pods(1),
             sharing: None,
             windows: Vec::new(),
             while_leaving: Labels::new(),
@@ -50,12 +47,6 @@ impl Default for Rule {
 }
 
 impl Rule {
-    /// How many of so many pods may be down.
-    pub fn budget_of(&self, desired: usize) -> u32 {
-        let share = |percent| u32::try_from(desired as u64 * u64::from(percent) / 100).unwrap_or(u32::MAX).max(1);
-        self.max_percent.map_or(self.max_unavailable, share)
-    }
-
     /// Whether it prepares pods for this cause.
     pub fn votes_on(&self, cause: Cause) -> bool {
         self.abilities.removal && self.causes.contains(cause)
@@ -73,6 +64,21 @@ impl Rule {
         match &self.state {
             RuleState::Unusable(why) => Some(why),
             _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum MaxUnavailable {
+    Pods(u32),
+    Percent(u32),
+}
+
+impl MaxUnavailable {
+    pub fn of(self, pods: usize) -> u32 {
+        match self {
+            Self::Pods(count) => count,
+            Self::Percent(percent) => u32::try_from(pods as u64 * u64::from(percent) / 100).unwrap_or(u32::MAX).max(1),
         }
     }
 }

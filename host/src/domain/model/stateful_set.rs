@@ -20,6 +20,8 @@ pub struct Set {
     pub ordered: bool,
     pub min_ready: Millis,
     pub strategy: Strategy,
+    /// How many pods its own controller would roll at once, if it says.
+    pub own_budget: Option<u32>,
     pub current_revision: Option<String>,
     /// None until the set's controller has seen its latest spec.
     pub update_revision: Option<String>,

@@ -14,8 +14,8 @@ pub use registry::{Repository, users_docker_config};
 
 use crate::config::policy::{Module, ModuleRef, PluginDir, Spec};
 use crate::domain::model::Interfaces;
+use crate::plugin::Unavailable;
 use crate::plugin::sandbox::{Plugin, Sandbox};
-use crate::plugin::{LoadError, Unavailable};
 
 pub struct Modules {
     pub bundled: Arc<PluginDir>,
@@ -42,8 +42,8 @@ impl Modules {
         namespace: &str,
         spec: &Spec,
         packed: Option<Arc<[u8]>>,
-    ) -> Result<Arc<Plugin>, LoadError> {
-        Ok(sandbox.compile(self.module(namespace, spec, packed).await?).await?)
+    ) -> Result<Arc<Plugin>> {
+        sandbox.compile(self.module(namespace, spec, packed).await?).await
     }
 
     /// What a module at hand exports, if it can be read at all.

@@ -12,13 +12,8 @@ use crate::domain::model::{Bytes, NamedPort, Pod, PodCondition, Selector, Time};
 /// Performs what a plugin asks for, once the sandbox has found it allowed. One serves one call.
 #[async_trait::async_trait]
 pub trait PluginIo: Send {
-    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError>;
-
-    /// What the sandbox calls. Whoever waits for the API server overrides it, to keep that off the app's time, and
-    /// whoever wraps another `PluginIo` must forward it.
-    async fn perform_timed(&mut self, effect: &Effect, _timer: &ImportTimer) -> Result<Reply, IoError> {
-        self.perform(effect).await
-    }
+    /// Whoever waits for the API server tells the timer, to keep that off the app's time.
+    async fn perform(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError>;
 
     fn now(&mut self) -> Time;
 
@@ -53,7 +48,7 @@ pub struct NoIo;
 
 #[async_trait::async_trait]
 impl PluginIo for NoIo {
-    async fn perform(&mut self, _: &Effect) -> Result<Reply, IoError> {
+    async fn perform(&mut self, _: &Effect, _: &ImportTimer) -> Result<Reply, IoError> {
         Err(IoError::Denied("this call is made with no I/O".into()))
     }
 

@@ -164,7 +164,7 @@ impl Guest {
             return Ok(Reply::Ports(known.to_vec()));
         }
         let timer = ImportTimer::default();
-        let result = timer.run(timeout, self.io.perform_timed(&effect, &timer)).await.unwrap_or_else(|expired| {
+        let result = timer.run(timeout, self.io.perform(&effect, &timer)).await.unwrap_or_else(|expired| {
             // A plugin may take a timeout to mean that the app is down.
             let error = match expired {
                 Expired::App(_) => IoError::TimedOut(format!("{effect} {expired}")),

@@ -143,11 +143,7 @@ impl CallIo {
 
 #[async_trait::async_trait]
 impl PluginIo for CallIo {
-    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
-        self.perform_timed(effect, &ImportTimer::default()).await
-    }
-
-    async fn perform_timed(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
+    async fn perform(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
         self.check_lease()?;
         let broken = |error: std::io::Error| broken(effect, &error);
         match effect {

@@ -63,7 +63,7 @@ impl Fixture {
         let tls = tls.then(|| Box::new(Tls { server_name: None, authority, identity: None }));
         let to = Endpoint { pod: "db-0".into(), port: self.app.local_addr().unwrap().port(), tls };
         let (timer, effect) = (ImportTimer::default(), Effect::Connect { to, stream: 1 });
-        timer.run(LATE / 2, self.io.perform_timed(&effect, &timer)).await.unwrap()
+        timer.run(LATE / 2, self.io.perform(&effect, &timer)).await.unwrap()
     }
 }
 
@@ -91,7 +91,7 @@ async fn opening_a_port_forward_or_a_command_is_not_the_apps_time() {
     assert!(fixture.connect(false).await.unwrap_err().to_string().starts_with("cannot port-forward"));
     let (timer, (argv, stdin)) = (ImportTimer::default(), Default::default());
     let exec = Effect::Exec { pod: "db-0".into(), container: "db".into(), argv, stdin };
-    assert!(timer.run(LATE / 2, fixture.io.perform_timed(&exec, &timer)).await.is_ok());
+    assert!(timer.run(LATE / 2, fixture.io.perform(&exec, &timer)).await.is_ok());
     assert_eq!(*lock(&fixture.asked), ["db-0", "portforward", "db-0", "exec"]);
 }
 
@@ -99,8 +99,11 @@ async fn opening_a_port_forward_or_a_command_is_not_the_apps_time() {
 async fn the_ports_and_conditions_of_a_successor_are_not_given_for_the_pod() {
     let mut fixture = Fixture::new(Route::Direct, 1);
     let (ports, conditions) = (Effect::Ports { pod: "db-0".into() }, Effect::Conditions { pod: "db-0".into() });
-    assert_eq!(fixture.io.perform(&ports).await, Ok(Reply::Ports(Vec::new())));
+    assert_eq!(fixture.io.perform(&ports, &ImportTimer::default()).await, Ok(Reply::Ports(Vec::new())));
     for effect in [ports, conditions] {
-        assert_eq!(fixture.io.perform(&effect).await, Err(IoError::Unreachable("db-0 has gone".into())));
+        assert_eq!(
+            fixture.io.perform(&effect, &ImportTimer::default()).await,
+            Err(IoError::Unreachable("db-0 has gone".into()))
+        );
     }
 }

@@ -134,12 +134,8 @@ struct RecordingIo {
 
 #[async_trait::async_trait]
 impl PluginIo for RecordingIo {
-    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
-        self.perform_timed(effect, &ImportTimer::default()).await
-    }
-
-    async fn perform_timed(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
-        let result = self.io.perform_timed(effect, timer).await;
+    async fn perform(&mut self, effect: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
+        let result = self.io.perform(effect, timer).await;
         lock(&self.captured).add(effect, &result);
         result
     }
@@ -175,11 +171,7 @@ mod tests {
 
     #[async_trait::async_trait]
     impl PluginIo for SlowApiServer {
-        async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
-            self.perform_timed(effect, &ImportTimer::default()).await
-        }
-
-        async fn perform_timed(&mut self, _: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
+        async fn perform(&mut self, _: &Effect, timer: &ImportTimer) -> Result<Reply, IoError> {
             timer.api_request(tokio::time::sleep(Duration::from_secs(2))).await;
             Ok(Reply::Done)
         }
@@ -193,7 +185,7 @@ mod tests {
     async fn recording_does_not_charge_the_api_servers_time_to_the_app() {
         let mut io = RecordingIo { io: Box::new(SlowApiServer), captured: Arc::default() };
         let (timer, effect) = (ImportTimer::default(), Effect::Read { stream: 1, max: 1 });
-        assert!(timer.run(Duration::from_secs(1), io.perform_timed(&effect, &timer)).await.is_ok());
+        assert!(timer.run(Duration::from_secs(1), io.perform(&effect, &timer)).await.is_ok());
         assert_eq!(lock(&io.captured).exchanges.len(), 1);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Exchange, Recording, scrub};
 use crate::domain::model::{Answer, Time};
-use crate::plugin::sandbox::{Call, Effect, IoError, PluginIo, Policy, Reply, Sandbox};
+use crate::plugin::sandbox::{Call, Effect, ImportTimer, IoError, PluginIo, Policy, Reply, Sandbox};
 use crate::support::sync::lock;
 
 pub struct Replayed {
@@ -96,7 +96,7 @@ struct ReplayIo {
 
 #[async_trait::async_trait]
 impl PluginIo for ReplayIo {
-    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
+    async fn perform(&mut self, effect: &Effect, _: &ImportTimer) -> Result<Reply, IoError> {
         let mut blanked = effect.clone();
         scrub::blank(&mut blanked);
         let mut comparison = lock(&self.comparison);

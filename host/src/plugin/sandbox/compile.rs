@@ -154,10 +154,9 @@ mod tests {
 
     use super::super::engine;
     use super::*;
-    use crate::plugin::LoadError;
 
     /// A compiler whose child is this shell script, which may keep files in `$0.*`.
-    fn scripted(dir: &Path, script: &str, timeout: Duration) -> impl AsyncFn() -> Result<(), LoadError> {
+    fn scripted(dir: &Path, script: &str, timeout: Duration) -> impl AsyncFn() -> Result<()> {
         // A file that this process had open for writing could still be busy in another test's child.
         let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
         let program = dir.join("compiler");
@@ -171,7 +170,7 @@ mod tests {
         let compiler = Compiler::new(program, Cache::open(Some(dir.into()), &engine).unwrap(), &limits);
         let module =
             Arc::new(Module { bytes, digest: "empty".into(), abilities: Default::default(), imports: Vec::new() });
-        async move || Ok(compiler.component(&engine, &module).await.map(drop)?)
+        async move || compiler.component(&engine, &module).await.map(drop)
     }
 
     #[tokio::test]
@@ -187,7 +186,7 @@ mod tests {
         ] {
             let dir = tempfile::tempdir().unwrap();
             let error = scripted(dir.path(), script, timeout)().await.unwrap_err();
-            assert_eq!(error.is_transient(), transient, "{script}: {error}");
+            assert_eq!(error.is::<Unavailable>(), transient, "{script}: {error}");
         }
     }
 
@@ -196,7 +195,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let script = "[ -e $0.ran ] && exec /bin/cat $0.code; : > $0.ran; kill -KILL $$";
         let compile = scripted(dir.path(), script, Duration::from_secs(600));
-        assert!(compile().await.unwrap_err().is_transient());
+        assert!(compile().await.unwrap_err().is::<Unavailable>());
         // Work on a blocking thread does not advance a paused clock.
         tokio::time::pause();
         assert!(compile().await.unwrap_err().to_string().contains("was killed"));

@@ -11,7 +11,7 @@ use super::objects::Lent;
 use super::reads::Readable;
 use crate::domain::model::{Bytes, Pod, Time};
 use crate::domain::text;
-use crate::plugin::sandbox::{Effect, Endpoint, IoError, PluginIo, Reply};
+use crate::plugin::sandbox::{Effect, Endpoint, ImportTimer, IoError, PluginIo, Reply};
 use crate::support::sync::lock;
 
 const UNSCRIPTED: &str = "the scenario has no reply for this";
@@ -176,7 +176,7 @@ impl ScriptedIo {
 
 #[async_trait::async_trait]
 impl PluginIo for ScriptedIo {
-    async fn perform(&mut self, effect: &Effect) -> Result<Reply, IoError> {
+    async fn perform(&mut self, effect: &Effect, _: &ImportTimer) -> Result<Reply, IoError> {
         let app = self.app.clone();
         let app = &mut *lock(&app);
         let text = |bytes: &Bytes| String::from_utf8_lossy(&bytes.0).into_owned();

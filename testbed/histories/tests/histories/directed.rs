@@ -117,7 +117,7 @@ fn finish_hears_that_a_pod_never_ran_and_a_set_with_no_claims_never_says_so() {
 #[test]
 fn an_action_that_always_conflicts_is_reported_and_keeps_no_other_pod_waiting() {
     let mut stage = Stage::new(&["a"], Interfaces { removal: true, ..Interfaces::default() });
-    stage.rules[0].max_unavailable = 2;
+    stage.rules[0].max_unavailable = MaxUnavailable::Pods(2);
     stage.refuses =
         |action| matches!(action, Action::Label { pod, .. } if pod == "db-1").then(|| Failure::Conflict("409".into()));
     stage.cluster.edit_set(|set| set.replicas = 0);
@@ -224,7 +224,7 @@ fn only_a_later_go_renews_a_ledger() {
 #[test]
 fn a_new_guard_gives_no_pod_the_state_of_another() {
     let mut stage = Stage::scaling_down(&["a"]);
-    stage.rules[0].max_unavailable = 2;
+    stage.rules[0].max_unavailable = MaxUnavailable::Pods(2);
     stage.cluster.edit_set(|set| set.replicas = 0);
     let plugin = |_: &str, question: &Question| {
         let Question::Prepare { departure, state } = question else { return say(Verdict::Done) };

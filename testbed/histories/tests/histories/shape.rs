@@ -38,7 +38,7 @@ impl Shape {
     }
 
     pub fn max_unavailable(&self) -> usize {
-        self.policies[0].rule.max_unavailable as usize
+        self.policies[0].rule.max_unavailable.of(0) as usize
     }
 
     /// How old the host's knowledge of the cluster may be when a write of its own lands.
@@ -92,7 +92,7 @@ fn policy(random: &mut Rng, n: u32, max_unavailable: u32) -> Policy {
             ..Interfaces::default()
         },
         causes: if n == 0 { Causes::default() } else { some_causes(random) },
-        max_unavailable,
+        max_unavailable: MaxUnavailable::Pods(max_unavailable),
         while_leaving: if random.bool() { [("serving".into(), "no".into())].into() } else { Labels::new() },
         deadline: Some(deadline).filter(|_| random.u8(..5) == 0),
         ..Rule::default()

@@ -56,7 +56,7 @@ pub fn settle(facts: &mut Facts) {
     let selectors: Option<Vec<Selector>> = holding.iter().map(|rule| rule.selector.clone()).collect();
     ledger.selectors = selectors.filter(|_| !expecting).unwrap_or_default();
     list_pods(view, ledger);
-    ledger.max_unavailable = bound.iter().map(|rule| rule.budget_of(view.desired())).min().unwrap_or(1);
+    ledger.max_unavailable = bound.iter().map(|rule| rule.max_unavailable.of(view.desired())).min().unwrap_or(1);
     let since = |rule: &Rule| ledger.retired.get(&rule.name).copied().unwrap_or(view.now);
     ledger.retired =
         bound.iter().filter(|rule| rule.is_retired()).map(|rule| (rule.name.clone(), since(rule))).collect();

@@ -24,5 +24,5 @@ pub fn settle(facts: &mut Facts) {
 fn shared_budget(facts: &Facts, rule: &Rule) -> Option<SharedBudget> {
     let by_label = rule.sharing.as_ref()?.by_label.clone();
     let desired = facts.peers(&rule.name).chain([facts]).map(|workload| workload.view.desired()).sum();
-    Some(SharedBudget { policy: rule.name.clone(), max_unavailable: rule.budget_of(desired), by_label })
+    Some(SharedBudget { policy: rule.name.clone(), max_unavailable: rule.max_unavailable.of(desired), by_label })
 }

@@ -25,7 +25,7 @@ fn compare(facts: &Facts, pod: &Pod, Tally { names, missing }: Tally) -> Option<
 pub fn max_removals(facts: &Facts) -> usize {
     let bound = facts.view.rules.iter().filter(|rule| facts.ledger.policies.contains(&rule.name));
     let size = size_with_surplus(facts);
-    bound.map(|rule| rule.budget_of(size) as usize).min().unwrap_or(0).max(facts.max_unavailable())
+    bound.map(|rule| rule.max_unavailable.of(size) as usize).min().unwrap_or(0).max(facts.max_unavailable())
 }
 
 pub fn size_with_surplus(facts: &Facts) -> usize {

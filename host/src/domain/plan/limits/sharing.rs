@@ -43,7 +43,8 @@ pub(super) fn hold(facts: &Facts, Leaver { pod, stage, .. }: Leaver) -> Option<H
 
 fn max_of(facts: &Facts, budget: &SharedBudget, pod: &Pod) -> usize {
     let size = || facts.peers(&budget.policy).chain([facts]).map(budget::size_with_surplus).sum();
-    let of_removals = facts.view.rule(&budget.policy).filter(|_| facts.is_surplus(pod)).map(|it| it.budget_of(size()));
+    let of_removals =
+        facts.view.rule(&budget.policy).filter(|_| facts.is_surplus(pod)).map(|it| it.max_unavailable.of(size()));
     budget.max_unavailable.max(of_removals.unwrap_or(1)) as usize
 }
 

@@ -133,7 +133,7 @@ fn a_pod_that_is_stuck_terminating_counts_for_30_seconds_after_its_grace_period(
 #[test]
 fn a_slow_victim_keeps_its_controller_waiting_for_five_seconds() {
     let mut stage = Stage::deployment("web", 3, Some(0));
-    stage.rules[0].max_unavailable = 2;
+    stage.rules[0].max_unavailable = MaxUnavailable::Pods(2);
     stage.cluster.change_template("2".into());
     ends_after(5 * SECOND, &mut stage, &busy, |stage| stage.draining().len() == 2);
 }

@@ -119,7 +119,7 @@ fn one_rollout_that_is_still_finishing_does_not_open_the_window_for_the_next() {
     stage.pass(HOUR);
     assert_eq!(stage.settle(&recovering).len(), 3);
     stage.pass(HOUR);
-    stage.rules[0].max_unavailable = 6;
+    stage.rules[0].max_unavailable = MaxUnavailable::Pods(6);
     stage.cluster.change_template("3".into());
     assert!(stage.settle(&recovering).is_empty());
 }

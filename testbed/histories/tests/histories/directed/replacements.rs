@@ -7,7 +7,7 @@ use crate::domain::model::*;
 fn a_predecessor_is_not_finished_while_its_replacement_is_being_drained() {
     for stays in [false, true] {
         let mut stage = Stage::deployment("web", 2, Some(0));
-        stage.rules[0].max_unavailable = 2;
+        stage.rules[0].max_unavailable = MaxUnavailable::Pods(2);
         stage.cluster.admit("web-0", Cause::Deletion).unwrap_err();
         assert_eq!(stage.run(&agreeable), ["web-0"]);
         stage.cluster.run("web-2", true);
@@ -21,7 +21,7 @@ fn a_predecessor_is_not_finished_while_its_replacement_is_being_drained() {
         assert_eq!(stage.asked, [""; 0]);
 
         // It waits for the replacement, so it must not keep the budget from it.
-        stage.rules[0].max_unavailable = 1;
+        stage.rules[0].max_unavailable = MaxUnavailable::Pods(1);
         stage.cluster.edit_set(|set| set.replicas += u32::from(stays));
         stage.pass(MINUTE);
         assert_eq!(stage.settle(&agreeable).is_empty(), stays);

@@ -69,7 +69,7 @@ fn a_pod_that_waits_for_a_replacement_goes_in_a_rollout_that_has_room_for_it() {
 fn a_busy_pod_takes_only_its_own_place_in_the_budget() {
     for (budget, left) in [(1, 0), (3, 2)] {
         let mut stage = Stage::deployment("web", 3, Some(0));
-        stage.rules[0].max_unavailable = budget;
+        stage.rules[0].max_unavailable = MaxUnavailable::Pods(budget);
         stage.cluster.change_template("2".into());
         stage.settle(&busy);
         let slow = stage.draining()[0].to_string();
@@ -88,7 +88,7 @@ fn a_percentage_is_of_the_pods_that_a_scale_down_starts_from() {
     for (percent, replicas, draining) in [(100, 0, 4), (100, 1, 3), (50, 0, 2), (10, 0, 1)] {
         for sharing in [None, Some(Sharing::default())] {
             let mut stage = Stage::deployment("web", 4, Some(0));
-            (stage.rules[0].max_percent, stage.rules[0].sharing) = (Some(percent), sharing);
+            (stage.rules[0].max_unavailable, stage.rules[0].sharing) = (MaxUnavailable::Percent(percent), sharing);
             stage.cluster.edit_set(|set| set.replicas = replicas);
             stage.settle(&busy);
             assert_eq!(stage.draining().len(), draining, "{percent}% to {replicas}");

@@ -55,7 +55,7 @@ impl World {
     /// `begun` are the UIDs of all the pods whose procedures begin in the same write, up to this one.
     fn check_start(&mut self, seen: &Cluster, procedure: &Procedure, begun: &BTreeSet<&str>) {
         let Some(deployment) = seen.as_deployment() else { return };
-        let (name, budget) = (&procedure.pod, self.rule.max_unavailable as usize);
+        let (name, budget) = (&procedure.pod, self.rule.max_unavailable.of(0) as usize);
         let is_draining = |pod: &Pod| self.apps.is_drained(&pod.uid) || begun.contains(&*pod.uid);
         let up = || seen.pods.iter().filter(|pod| pod.ready && pod.is_staying());
         let (serving, draining) =
@@ -111,7 +111,7 @@ impl World {
     /// No template has more pods than the Deployment has had replicas, besides those that were detached.
     pub fn check_extra_pods(&self, index: usize) {
         let workload = &self.workloads[index];
-        let (cluster, budget) = (&workload.cluster, self.rule.max_unavailable);
+        let (cluster, budget) = (&workload.cluster, self.rule.max_unavailable.of(0));
         // Kubernetes alone would be terminating a pod that its ReplicaSet has given up, and would not count it.
         let counts = |pod: &&Arc<Pod>| pod.is_staying() && !workload.given_up.contains(&pod.uid);
         let detached = cluster.pods.iter().filter(counts).filter(|pod| pod.is_detached()).count();

@@ -50,7 +50,7 @@ impl World {
                 let counts = |n: &&usize| **n != index && !(is_stranded(&seen[index]) && is_stranded(&seen[**n]));
                 let elsewhere: usize = members.iter().filter(counts).map(|n| short(&seen[*n])).sum();
                 assert!(
-                    elsewhere < self.rule.max_unavailable as usize,
+                    elsewhere < self.rule.max_unavailable.of(0) as usize,
                     "a shared budget: {elsewhere} are down elsewhere"
                 );
                 assert!(elsewhere == 0 || !self.is_by_zone(), "a zone: {} begins while another is down", procedure.pod);
@@ -67,7 +67,10 @@ impl World {
             let pods = members.iter().flat_map(|n| self.workloads[*n].cluster.pods.iter().map(move |pod| (n, pod)));
             let draining: Vec<_> =
                 pods.filter(|(_, pod)| self.is_drained_on_a_share(pod)).map(|(zone, pod)| (zone, &pod.name)).collect();
-            assert!(draining.len() <= self.rule.max_unavailable as usize, "a shared budget: {draining:?} are draining");
+            assert!(
+                draining.len() <= self.rule.max_unavailable.of(0) as usize,
+                "a shared budget: {draining:?} are draining"
+            );
             let zones: BTreeSet<_> = draining.iter().map(|(zone, _)| zone).collect();
             assert!(zones.len() <= 1 || !self.is_by_zone(), "a zone: {draining:?} are draining");
         }

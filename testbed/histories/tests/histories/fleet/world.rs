@@ -61,7 +61,7 @@ impl World {
             sharing: is_shared.then_some(Sharing { by_label }),
             name: "0".into(),
             abilities: Interfaces { removal: true, order: random.bool(), ..Interfaces::default() },
-            max_unavailable: *random.choice(&[1, 1, 2, 3]).unwrap(),
+            max_unavailable: MaxUnavailable::Pods(*random.choice(&[1, 1, 2, 3]).unwrap()),
             while_leaving: if random.bool() { [("serving".into(), "no".into())].into() } else { Labels::new() },
             deployments: random.choice(modes).unwrap(),
             ..Rule::default()

@@ -1,0 +1,10 @@
+//! Loads each policy, keeps its last good version, and reports on it.
+
+pub mod cluster_policies;
+pub mod copies;
+mod coverage;
+pub mod entry;
+pub mod loader;
+pub mod pending;
+pub mod reporter;
+pub mod standby;
