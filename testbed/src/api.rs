@@ -35,6 +35,11 @@ impl Api {
         })
     }
 
+    /// For watches, and for requests that need headers of their own.
+    pub fn client(&self) -> Client {
+        self.0.clone()
+    }
+
     pub async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value, Refusal> {
         let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let bytes = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };

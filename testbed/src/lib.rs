@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-pub use api::Api;
+pub use api::{Api, Refusal};
 pub use bed::{Bed, Setup};
 pub use control_plane::{ControlPlane, PlaneSetup, control_plane};
 pub use host::Host;

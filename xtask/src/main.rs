@@ -19,6 +19,7 @@ cargo xtask test-servers     install and test real servers: all, or NAME [FILTER
 cargo xtask test-package     package both crates, and install the command from the package and from git
 cargo xtask test-upgrade     upgrade from the last release, built from its commit, in mid-procedure
 cargo xtask sweep [FILTER]   try a fault at every point of every procedure
+cargo xtask chaos            judge random histories beside plain Kubernetes; --help lists the flags
 cargo xtask fuzz [SECONDS]   fuzz each parser, for a minute by default; needs cargo-fuzz
 cargo xtask lint             run rustfmt, clippy, cargo-deny, actionlint and helm lint
 cargo xtask bench [ROW]      measure the release build beside its peers; --help lists the rows
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
         "test-package" => suites::package(),
         "test-upgrade" => suites::upgrade(),
         "sweep" => suites::sweep(rest),
+        "chaos" => suites::chaos(rest),
         "fuzz" => suites::fuzz(rest),
         "lint" => suites::lint(),
         "image" => build::dist().and_then(|dist| image::host(&dist)).map(|archive| println!("{}", archive.display())),

@@ -39,6 +39,14 @@ pub fn sweep(args: &[String]) -> Result<()> {
     run(cargo_test(&[])?.args(["--test", "e2e", "--", "--show-output", &filter]).env("OFFRAMP_FULL_SWEEP", "1"))
 }
 
+pub fn chaos(args: &[String]) -> Result<()> {
+    let path = tools::path_with(&[tools::CONTROL_PLANE])?;
+    let built = build::debug()?;
+    build::fill_cache(&built)?;
+    step("Running the histories");
+    run(Command::new(built.join("chaos")).args(args).env("PATH", path))
+}
+
 /// The last release, whose binary the upgrade test starts from.
 const RELEASE: &str = "135017c";
 

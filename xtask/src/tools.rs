@@ -21,12 +21,12 @@ pub struct Kit {
 
 pub const CONTROL_PLANE: Kit = Kit {
     folder: "kubernetes-1.34.3",
-    programs: &["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"],
+    programs: &["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"],
     packages: &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"],
 };
 
 /// The same packages as the control plane's.
-pub const NODE: Kit = Kit { programs: &["kubelet", "kube-scheduler"], ..CONTROL_PLANE };
+pub const NODE: Kit = Kit { programs: &["kubelet"], ..CONTROL_PLANE };
 
 pub const VALKEY: Kit =
     Kit { folder: "valkey", programs: &["valkey-server", "valkey-cli"], packages: &["valkey-server"] };

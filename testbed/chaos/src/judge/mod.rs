@@ -1,0 +1,119 @@
+//! The rules, as pure functions of a history's record. All that they excuse is in [`exceptions`].
+
+mod budgets;
+mod claims;
+pub mod ending;
+pub mod exceptions;
+mod scene;
+#[cfg(test)]
+mod tests;
+
+use crate::record::{Entry, Exchange, Fact, Life, Which};
+use crate::world::Hours;
+
+pub use scene::Scene;
+use scene::{Drain, Past, Tracked};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule {
+    Consent,
+    Budget,
+    SharedBudget,
+    Floor,
+    Hours,
+    Claims,
+    Finishes,
+    NothingLeft,
+    Plays,
+}
+
+impl Rule {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Consent => "no pod goes unless its app's last order was `prepare` and it said yes",
+            Self::Budget => "a workload's budget holds",
+            Self::SharedBudget => "a shared budget holds",
+            Self::Floor => "a rollout keeps the Deployment's own floor",
+            Self::Hours => "nothing begins under a closed window or a paused policy",
+            Self::Claims => "no claim goes that the twin keeps",
+            Self::Finishes => "whatever the twin finished is finished",
+            Self::NothingLeft => "no pod is left drained, detached or marked",
+            Self::Plays => "every step can be taken",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Breach {
+    pub rule: Rule,
+    pub what: String,
+    /// The index of the entry that broke it, unless the ending did.
+    pub entry: Option<usize>,
+}
+
+impl Breach {
+    fn new(rule: Rule, what: String) -> Self {
+        Self { rule, what, entry: None }
+    }
+
+    pub fn unplayed(what: String) -> Self {
+        Self::new(Rule::Plays, what)
+    }
+}
+
+/// Judges all but the ending.
+pub fn first_breach(record: &[Entry]) -> Option<Breach> {
+    let last = Scene::after(record);
+    let mut scenes = vec![Scene::default()];
+    for (index, entry) in record.iter().enumerate() {
+        let past = Past { scenes: &scenes, now: entry.at };
+        if let Some(breach) = judge(&past, &entry.fact, &last) {
+            return Some(Breach { entry: Some(index), ..breach });
+        }
+        let mut next = past.scene().clone();
+        next.apply(entry);
+        scenes.push(next);
+    }
+    None
+}
+
+fn judge(past: &Past, fact: &Fact, last: &Scene) -> Option<Breach> {
+    let live = |id| past.scene().pods.get(id).filter(|pod| pod.is_live());
+    match fact {
+        Fact::Pod(Which::Guarded, pod) if pod.life != Life::Live => departure(past, live(&pod.id)?),
+        Fact::App(id, Exchange::Prepare { cause }) => drain(past, live(id)?, cause),
+        Fact::Claim(Which::Guarded, claim) if claim.deleted => claims::removal(past, claim, last),
+        _ => None,
+    }
+}
+
+fn departure(past: &Past, pod: &Tracked) -> Option<Breach> {
+    if exceptions::cannot_be_held(past, pod) {
+        return None;
+    }
+    if pod.drain != Drain::Agreed && !exceptions::needs_no_yes(past, pod) {
+        let state = if pod.drain == Drain::None { "was serving" } else { "had not said yes" };
+        return Some(Breach::new(Rule::Consent, format!("{} went while its app {state}", pod.name())));
+    }
+    if exceptions::needs_no_budget(past, pod) {
+        return None;
+    }
+    budgets::own(past, pod)
+}
+
+fn drain(past: &Past, pod: &Tracked, cause: &str) -> Option<Breach> {
+    if exceptions::cannot_be_held(past, pod) || exceptions::needs_no_budget(past, pod) {
+        return None;
+    }
+    budgets::own(past, pod)
+        .or_else(|| budgets::floor(past, pod, cause))
+        .or_else(|| budgets::shared(past, pod))
+        .or_else(|| hours(past, pod, cause))
+}
+
+fn hours(past: &Past, pod: &Tracked, cause: &str) -> Option<Breach> {
+    let waits_for_window = cause == "rollout" && !exceptions::is_recreated(past, pod);
+    let forbids = |hours| hours == Hours::Paused || hours == Hours::ClosedWindow && waits_for_window;
+    let is_forbidden = exceptions::policies(past).all(|policy| forbids(policy.hours));
+    is_forbidden.then(|| Breach::new(Rule::Hours, format!("{} was drained for the cause `{cause}`", pod.name())))
+}
