@@ -71,7 +71,7 @@ impl Users {
                 }
             }
         }
-        let wanted = self.world.workloads.iter().map(|workload| workload.replicas as usize).sum();
+        let wanted: usize = self.world.workloads.iter().map(|workload| workload.replicas as usize).sum();
         for side in self.sides() {
             until("the pods are ready", async || side.pods().iter().filter(|pod| pod.ready).count() == wanted).await?;
             if self.world.quota {
