@@ -62,7 +62,8 @@ fn main() -> Result<()> {
 
     let stage = Stage { api: bed.api.clone(), audience: Arc::new(Audience::default()), hosts };
     let (audience, client) = (stage.audience.clone(), stage.api.client());
-    let watch = runtime.spawn(async move { audience.watch(client).await });
+    let from = side::revision(&bed.api.must("GET", "/api/v1/pods", &serde_json::Value::Null))?;
+    let watch = runtime.spawn(async move { audience.watch(client, from).await });
     let began = Instant::now();
     let (outcomes, kills) = std::thread::scope(|scope| {
         let (kept, keeper_ended) = tokio::sync::oneshot::channel::<()>();

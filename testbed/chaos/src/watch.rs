@@ -36,19 +36,20 @@ impl Audience {
     }
 
     /// Returns only if a watch has missed a change, after which nothing can be judged.
-    pub async fn watch(&self, client: Client) -> Result<()> {
-        let pods = self.follow(client.clone(), |side, revision, pod, gone| side.see(revision, read_pod(pod, gone)));
-        let claims = self.follow(client, |side, revision, claim, gone| {
+    pub async fn watch(&self, client: Client, from: u64) -> Result<()> {
+        let pods =
+            self.follow(client.clone(), from, |side, revision, pod, gone| side.see(revision, read_pod(pod, gone)));
+        let claims = self.follow(client, from, |side, revision, claim, gone| {
             side.recorder.add(revision, Fact::Claim(side.which, read_claim(claim, gone)));
         });
         tokio::try_join!(pods, claims).map(drop)
     }
 
-    async fn follow<K>(&self, client: Client, tell: impl Fn(&Side, u64, &K, bool)) -> Result<()>
+    async fn follow<K>(&self, client: Client, from: u64, tell: impl Fn(&Side, u64, &K, bool)) -> Result<()>
     where
         K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
     {
-        let (api, mut version) = (kube::Api::<K>::all(client), "0".to_string());
+        let (api, mut version) = (kube::Api::<K>::all(client), from.to_string());
         loop {
             let mut events = api.watch(&WatchParams::default(), &version).await?.boxed();
             while let Some(event) = events.try_next().await? {
