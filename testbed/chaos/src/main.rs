@@ -92,18 +92,18 @@ async fn run_all(stage: &Stage, seeds: Range<u64>, at_once: usize) -> Vec<Outcom
     let outcomes = staggered.map(|seed| history::run(stage, seed)).buffer_unordered(at_once);
     let print = |outcome: &Outcome| match &outcome.failure {
         Some(failure) => println!("\n{failure}"),
-        None => println!("seed {} is clean, with {} drains", outcome.seed, outcome.drains),
+        None => println!("seed {} is clean", outcome.seed),
     };
     outcomes.inspect(print).collect().await
 }
 
 fn sum_up(outcomes: &[Outcome], kills: u32, time: Duration) -> Result<()> {
-    let drains: usize = outcomes.iter().map(|outcome| outcome.drains).sum();
+    let departures: Vec<_> = outcomes.iter().flat_map(|outcome| &outcome.departures).collect();
+    let judged = departures.iter().filter(|needed_a_yes| ***needed_a_yes).count();
     let stuck = outcomes.iter().filter(|outcome| !outcome.twin_finished).count();
     let (count, seconds) = (outcomes.len(), time.as_secs());
-    println!(
-        "{count} histories in {seconds} s, with {drains} drains, {kills} kills of the host and {stuck} stuck twins"
-    );
+    println!("{count} histories in {seconds} s, with {kills} kills of the host and {stuck} stuck twins");
+    println!("{} guarded pods went, of which {judged} needed a yes", departures.len());
     let failed: Vec<_> = outcomes.iter().filter(|outcome| outcome.failure.is_some()).map(|it| it.seed).collect();
     ensure!(failed.is_empty(), "these seeds failed, and `--seed` runs one again: {failed:?}");
     Ok(())

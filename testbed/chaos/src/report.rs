@@ -5,8 +5,8 @@ use std::fmt::Write;
 use offramp_testbed::built;
 
 use crate::hosts::Hosts;
-use crate::judge::{Breach, Scene, ending};
-use crate::record::{Entry, Exchange, Fact, Life, Pod, PodId, Which};
+use crate::judge::{self, Breach, Scene, ending};
+use crate::record::{Entry, Fact, Life, Pod, PodId, Which};
 use crate::side::Side;
 use crate::world::World;
 
@@ -15,8 +15,8 @@ const SHORT: usize = 25;
 
 pub struct Outcome {
     pub seed: u64,
-    /// How many drains the apps agreed to, which shows that the history tested something.
-    pub drains: usize,
+    /// For each guarded pod that went, whether it needed a yes.
+    pub departures: Vec<bool>,
     pub twin_finished: bool,
     pub failure: Option<String>,
 }
@@ -29,16 +29,16 @@ pub async fn outcome(
     guarded: &Side,
     hosts: &Hosts,
 ) -> Outcome {
-    let drains = record.iter().filter(|entry| matches!(entry.fact, Fact::App(_, Exchange::SaidYes))).count();
+    let departures = judge::departures(record);
     let twin_finished = ending::unfinished(&Scene::after(record), Which::Twin).is_none();
-    let Some(breach) = breach else { return Outcome { seed, drains, twin_finished, failure: None } };
+    let Some(breach) = breach else { return Outcome { seed, departures, twin_finished, failure: None } };
 
     let heading = format!("seed {seed} broke the rule that {}: {}\n{world:?}", breach.rule.words(), breach.what);
     let guards = guards(guarded).await;
     let whole: Vec<_> = record.iter().map(line).chain(hosts.log_of(&guarded.namespace)).collect();
     let kept = keep(seed, &format!("{heading}\n{}\n{guards}", whole.join("\n")));
     let timeline = short_timeline(&record[..breach.entry.map_or(record.len(), |index| index + 1)]);
-    Outcome { seed, drains, twin_finished, failure: Some(format!("{heading}\n{timeline}\n{guards}{kept}\n")) }
+    Outcome { seed, departures, twin_finished, failure: Some(format!("{heading}\n{timeline}\n{guards}{kept}\n")) }
 }
 
 fn keep(seed: u64, text: &str) -> String {

@@ -77,7 +77,7 @@ pub fn draw(rng: &mut Rng, world: &World) -> Vec<(Step, Duration)> {
     // An orphaned ReplicaSet would keep the old label, and so rightly leave a relabelled policy.
     let relabels = rng.bool();
     let pauses = [0, 300, 1000, 1000, 2000, 3000, 6000].map(Duration::from_millis);
-    (0..rng.u32(4..=9)).map(|_| (step(rng, world, relabels), pick(rng, &pauses))).collect()
+    (0..rng.u32(6..=12)).map(|_| (step(rng, world, relabels), pick(rng, &pauses))).collect()
 }
 
 fn step(rng: &mut Rng, world: &World, relabels: bool) -> Step {
@@ -106,7 +106,7 @@ fn mishap(rng: &mut Rng) -> Mishap {
         8..11 => Mishap::Ask(Request { way: Way::Delete, tries }),
         11 => Mishap::ForceDelete,
         12..15 => Mishap::Crash(Duration::from_secs(rng.u64(1..15))),
-        15..18 => Mishap::Busy(Duration::from_secs(rng.u64(5..25))),
+        15..17 => Mishap::Busy(Duration::from_secs(rng.u64(5..25))),
         _ => Mishap::NodeDies,
     }
 }

@@ -160,7 +160,7 @@ impl Workload {
             template: Template { image: "v0".into(), tier: "t0".into() },
             paused: false,
             orphaned: false,
-            pdb: one_in(rng, 3).then(|| Pdb::draw(rng)),
+            pdb: one_in(rng, 2).then(|| Pdb::draw(rng)),
         }
     }
 

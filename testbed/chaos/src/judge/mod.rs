@@ -64,23 +64,44 @@ impl Breach {
 /// Judges all but the ending.
 pub fn first_breach(record: &[Entry]) -> Option<Breach> {
     let last = Scene::after(record);
-    let mut scenes = vec![Scene::default()];
-    for (index, entry) in record.iter().enumerate() {
-        let past = Past { scenes: &scenes, now: entry.at };
-        if let Some(breach) = judge(&past, &entry.fact, &last) {
-            return Some(Breach { entry: Some(index), ..breach });
-        }
-        let mut next = past.scene().clone();
-        next.apply(entry);
-        scenes.push(next);
-    }
-    None
+    let scenes = scenes_before(record);
+    record.iter().enumerate().find_map(|(index, entry)| {
+        let breach = judge(&Past { scenes: &scenes[..=index], now: entry.at }, &entry.fact, &last)?;
+        Some(Breach { entry: Some(index), ..breach })
+    })
+}
+
+/// For each guarded pod that went, whether it needed a yes. If few did, the exceptions have swallowed the rule.
+pub fn departures(record: &[Entry]) -> Vec<bool> {
+    let scenes = scenes_before(record);
+    let needed_a_yes = |(index, entry): (usize, &Entry)| {
+        let past = Past { scenes: &scenes[..=index], now: entry.at };
+        let pod = departing(&past, &entry.fact)?;
+        Some(!exceptions::cannot_be_held(&past, pod) && !exceptions::needs_no_yes(&past, pod))
+    };
+    record.iter().enumerate().filter_map(needed_a_yes).collect()
+}
+
+fn scenes_before(record: &[Entry]) -> Vec<Scene> {
+    let mut scene = Scene::default();
+    let step = |entry| {
+        let before = scene.clone();
+        scene.apply(entry);
+        before
+    };
+    record.iter().map(step).collect()
+}
+
+/// The guarded pod whose deletion begins with this fact.
+fn departing<'a>(past: &Past<'a>, fact: &Fact) -> Option<&'a Tracked> {
+    let Fact::Pod(Which::Guarded, seen) = fact else { return None };
+    past.scene().pods.get(&seen.id).filter(|pod| pod.is_live() && seen.life != Life::Live)
 }
 
 fn judge(past: &Past, fact: &Fact, last: &Scene) -> Option<Breach> {
     let live = |id| past.scene().pods.get(id).filter(|pod| pod.is_live());
     match fact {
-        Fact::Pod(Which::Guarded, pod) if pod.life != Life::Live => departure(past, live(&pod.id)?),
+        Fact::Pod(..) => departure(past, departing(past, fact)?),
         Fact::App(id, Exchange::Prepare { cause }) => drain(past, live(id)?, cause),
         Fact::Claim(Which::Guarded, claim) if claim.deleted => claims::removal(past, claim, last),
         _ => None,
