@@ -17,9 +17,9 @@ impl World {
     }
 
     fn controller(&mut self, index: usize) -> Option<String> {
-        let cluster = &mut self.workloads[index].cluster;
+        let Workload { cluster, is_unguarded, .. } = &mut self.workloads[index];
         let done = cluster.reconcile()?;
-        assert!(!done.contains("is deleted"), "promise 1: {done}");
+        assert!(*is_unguarded || !done.contains("is deleted"), "promise 1: {done}");
         let sizes = cluster.rolling.iter().flat_map(|it| &it.replica_sets).map(|set| set.replicas);
         Some(format!("{done} {:?}", sizes.collect::<Vec<_>>()))
     }
@@ -49,24 +49,41 @@ impl World {
     }
 
     pub fn evictor_step(&mut self, index: usize, evictor: usize) {
-        let Workload { cluster, evictors, .. } = &mut self.workloads[index];
-        let (name, _) = evictors.swap_remove(evictor);
-        let version = cluster.guard_version;
-        if cluster.pod(&name).is_none_or(|pod| !pod.is_staying()) {
+        let workload = &mut self.workloads[index];
+        let ((uid, asker, _), version) = (workload.evictors.swap_remove(evictor), workload.cluster.guard_version);
+        let Some(pod) = workload.cluster.pods.iter().find(|pod| pod.uid == uid && pod.is_staying()).cloned() else {
             return;
+        };
+        let name = &pod.name;
+        let pdb = self.pdb.filter(|_| asker == Asker::Evictor).map(|most| workload.pdb(most));
+        let pdb_refuses = pdb.is_some_and(|pdb| if pod.ready { pdb.allowed == 0 } else { !pdb.releases_unready() });
+        // It outlasts every rollout and scale-down, so none of those can be waiting for it to stop.
+        let gives_up = self.mischief_left == 0 && workload.is_current(&pod) && workload.cluster.set.replicas > 0;
+        if asker == Asker::Evictor {
+            self.first_evicted.entry(pod.uid.clone()).or_insert(self.now);
         }
-        match cluster.admit(&name, Cause::Eviction) {
-            Ok(uid) => {
-                cluster.terminate(&name, &uid).unwrap();
-                self.note(|| format!("{name} is evicted"));
-                assert!(self.apps.is_drained(&uid), "promise 1: {name} is evicted undrained");
-                self.events.insert("an eviction");
-            }
-            Err(_) => evictors.push((name, self.now + 5 * SECOND)),
+        if workload.cluster.admit_as(name, asker).is_ok() && !pdb_refuses {
+            workload.cluster.terminate(name, &uid).unwrap();
+            self.note(|| format!("{name} is evicted"));
+            self.check_verdict(index, &pod.uid);
+            self.events.insert("an eviction");
+            return self.changed(index);
         }
-        if version != self.workloads[index].cluster.guard_version {
+        self.events.extend(pdb_refuses.then_some("a closed PDB"));
+        workload.evictors.extend((!(pdb_refuses && gives_up)).then(|| (uid, asker, self.now + 5 * SECOND)));
+        if version != workload.cluster.guard_version {
             self.changed(index);
         }
+    }
+
+    fn set_policies(&mut self, state: RuleState) -> String {
+        self.rule.state = state;
+        for index in 0..self.workloads.len() {
+            self.workloads[index].is_unguarded |= self.rule.is_retired();
+            self.changed(index);
+        }
+        self.events.extend(self.rule.is_retired().then_some("a deleted policy"));
+        format!("the policies are {:?}", self.rule.state)
     }
 
     pub fn user_step(&mut self) {
@@ -86,7 +103,7 @@ impl World {
         let (random, now) = (&mut self.random, self.now);
         let Workload { cluster, evictors, bad_templates, most_replicas, .. } = &mut self.workloads[index];
         let pod = random.choice(&cluster.pods).cloned();
-        Some(match random.u8(..16) {
+        Some(match random.u8(..18) {
             0..3 => {
                 let replicas = random.u32(..7);
                 *most_replicas = replicas.max(*most_replicas);
@@ -102,8 +119,9 @@ impl World {
                 format!("roll out {template}")
             }
             6..9 => {
-                evictors.push((pod.as_ref()?.name.clone(), now));
-                format!("evict {}", pod?.name)
+                let asker = if random.u8(..5) == 0 { Asker::Cleanup } else { Asker::Evictor };
+                evictors.push((pod.as_ref()?.uid.clone(), asker, now));
+                format!("{asker:?} wants {}", pod?.name)
             }
             9 => format!("stop evicting {}", evictors.pop()?.0),
             10 => {
@@ -128,6 +146,9 @@ impl World {
                 cluster.rolling.as_mut()?.may_create = false;
                 "a quota is reached".into()
             }
+            15 | 16 if self.rule.state != RuleState::Active => self.set_policies(RuleState::Active),
+            15 if random.bool() => self.set_policies(RuleState::Retired),
+            15 => self.set_policies(RuleState::Unusable("it is broken".into())),
             _ => {
                 let until = now + random.u64(..2 * MINUTE);
                 self.workloads.iter_mut().for_each(|workload| workload.host.die(until));
@@ -139,6 +160,7 @@ impl World {
     /// A bad template is replaced, and its pods stay as they are.
     fn mend_everything(&mut self) {
         self.apps.unready.clear();
+        self.set_policies(if self.ends_unguarded { RuleState::Retired } else { RuleState::Active });
         for index in 0..self.workloads.len() {
             let cluster = &mut self.workloads[index].cluster;
             if let Some(rolling) = &mut cluster.rolling {

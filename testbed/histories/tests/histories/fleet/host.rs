@@ -85,8 +85,8 @@ impl World {
             Command::Ask(queries) => {
                 Event::Answered(queries.iter().map(|it| (self.answer(index, it), self.now)).collect())
             }
-            Command::Dissolve | Command::End => panic!("the Guard goes while its policy is in force"),
-            Command::Rest(_) | Command::BackOff { .. } => Event::Woken,
+            Command::Dissolve => self.dissolve(index),
+            Command::End | Command::Rest(_) | Command::BackOff { .. } => Event::Woken,
         }
     }
 
@@ -100,6 +100,17 @@ impl World {
         let host = &mut self.workloads[index].host;
         (host.is_stale, host.version, host.cached) = (is_stale, version, Some((snapshot.clone(), version)));
         Event::Read(snapshot)
+    }
+
+    fn dissolve(&mut self, index: usize) -> Event {
+        let workload = &mut self.workloads[index];
+        assert!(workload.is_unguarded, "the Guard goes while its policy is in force");
+        if workload.host.version != workload.cluster.guard_version {
+            return Event::Failed(Failure::Conflict("the Guard has changed".into()));
+        }
+        workload.cluster.store(None);
+        self.changed(index);
+        Event::Dissolved
     }
 
     fn store(&mut self, index: usize, ledger: Ledger) -> Event {
@@ -116,6 +127,8 @@ impl World {
         self.check_shares(index, &ledger);
         self.forget_shares(index, &ledger);
         let workload = &mut self.workloads[index];
+        let is_at_rest = ledger.procedures.is_empty() && ledger.retired.is_empty() && ledger.gates.holds;
+        workload.is_unguarded &= self.rule.is_retired() || !is_at_rest || workload.host.is_stale;
         workload.cluster.store(Some(ledger));
         workload.host.version = workload.cluster.guard_version;
         let stored = workload.cluster.stored();

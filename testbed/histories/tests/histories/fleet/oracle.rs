@@ -3,12 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::world::World;
+use super::world::{Workload, World};
 use crate::cluster::Cluster;
 use crate::domain::model::*;
 use crate::domain::plan::Action;
 
-pub const EVENTS: [&str; 11] = [
+pub const EVENTS: [&str; 15] = [
+    "a closed PDB",
+    "a closed window",
+    "a deleted policy",
+    "an overruled policy",
     "a stale cache",
     "a race for a share",
     "a wait for another zone",
@@ -36,10 +40,11 @@ impl World {
             let with_it: BTreeSet<&str> =
                 begun.iter().filter(|p| p.id <= procedure.id).map(|p| p.uid.as_str()).collect();
             let takes_over = ledger.procedures.iter().any(|p| p.uid == procedure.uid && p.id <= last_id);
-            if !takes_over {
+            if !takes_over && !self.workloads[index].is_unguarded && !self.is_overdue(&procedure.uid) {
                 self.check_start(&seen, procedure, &with_it);
             }
         }
+        self.events.extend(ledger.queue.iter().any(|it| it.status.contains("window")).then_some("a closed window"));
         let successors: Vec<_> =
             ledger.procedures.iter().filter_map(|p| p.successor.as_ref()).filter(|uid| !uid.is_empty()).collect();
         assert_eq!(successors.len(), successors.iter().collect::<BTreeSet<_>>().len(), "two have one successor");
@@ -54,6 +59,9 @@ impl World {
 
     /// `begun` are the UIDs of all the pods whose procedures begin in the same write, up to this one.
     fn check_start(&mut self, seen: &Cluster, procedure: &Procedure, begun: &BTreeSet<&str>) {
+        let recreates = seen.as_deployment().is_some_and(|deployment| deployment.recreates());
+        let is_open = self.rule.windows.iter().all(|window| window.is_open(procedure.since));
+        assert!(is_open || recreates, "{} begins outside its window", procedure.pod);
         let Some(deployment) = seen.as_deployment() else { return };
         let (name, budget) = (&procedure.pod, self.rule.max_unavailable.of(0) as usize);
         let is_draining = |pod: &Pod| self.apps.is_drained(&pod.uid) || begun.contains(&*pod.uid);
@@ -79,15 +87,28 @@ impl World {
         }
     }
 
+    fn is_overdue(&self, uid: &str) -> bool {
+        self.first_evicted.get(uid).zip(self.max_eviction_hold).is_some_and(|(since, most)| self.now >= *since + most)
+    }
+
+    pub fn check_verdict(&mut self, index: usize, uid: &str) {
+        if !self.apps.is_drained(uid) && !self.workloads[index].is_unguarded {
+            assert!(self.is_overdue(uid), "promise 1: {uid} goes undrained");
+            self.events.insert("an overruled policy");
+        }
+    }
+
     fn replaces_first(&self) -> bool {
         self.rule.deployments == DeploymentMode::ReplaceFirst
     }
 
     pub fn check_action(&mut self, index: usize, action: &Action) {
+        if let Action::Delete { uid, .. } = action {
+            self.check_verdict(index, uid);
+        }
         let seen = self.workloads[index].host.seen.as_ref().unwrap();
         let event = match action {
-            Action::Delete { pod, uid, cause, .. } => {
-                assert!(self.apps.is_drained(uid), "promise 1: {pod} is deleted undrained");
+            Action::Delete { pod, cause, .. } => {
                 let (deployment, pod) = (seen.as_deployment(), seen.pod(pod).unwrap());
                 let set = deployment.as_ref().and_then(|deployment| deployment.replica_set_of(pod));
                 let is_wanted = set.is_some_and(|set| count(seen, set) <= set.replicas);
@@ -124,18 +145,14 @@ impl World {
     }
 
     pub fn assert_settled(&self) {
-        for cluster in self.workloads.iter().map(|workload| &workload.cluster) {
-            let is_idle = cluster.guard.as_ref().is_some_and(Ledger::is_idle);
+        for workload @ Workload { cluster, .. } in &self.workloads {
+            let is_idle =
+                cluster.guard.as_ref().map_or(self.rule.is_retired(), |it| it.is_idle() && !self.rule.is_retired());
             assert!(is_idle, "promise 8: the host rests for good with work left: {}", self.summary());
             assert_eq!(cluster.pods.len(), cluster.set.replicas as usize, "it is not at its size");
-            let deployment = cluster.as_deployment();
             for pod in &cluster.pods {
-                let is_current = match &deployment {
-                    Some(deployment) => deployment.current().is_some_and(|set| set.owns(pod)),
-                    None => !cluster.set.is_outdated(pod),
-                };
                 let is_marked = pod.labels.contains_key("serving") || pod.annotations.contains_key(PREPARED);
-                let is_sound = is_current && pod.ready && !is_marked && !self.apps.is_drained(&pod.uid);
+                let is_sound = workload.is_current(pod) && pod.ready && !is_marked && !self.apps.is_drained(&pod.uid);
                 assert!(is_sound, "promise 4: {} is left as {pod:?}", pod.name);
             }
         }

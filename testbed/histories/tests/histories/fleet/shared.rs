@@ -17,12 +17,23 @@ impl World {
         let rules = own.iter().map(|name| Rule { name: name.clone(), ..self.rule.clone() }).collect();
         let mut snapshot = self.workloads[index].cluster.snapshot(rules);
         let Found::Workload(view) = &mut snapshot.found else { unreachable!() };
+        // The host forgets a deleted policy once no Guard lists it.
+        let is_listed =
+            |name| self.workloads[index].cluster.guard.as_ref().is_some_and(|it| it.policies.contains(name));
+        view.rules = view.rules.iter().filter(|rule| !rule.is_retired() || is_listed(&rule.name)).cloned().collect();
+        view.max_eviction_hold = self.max_eviction_hold;
+        view.neighbours.pdbs.extend(self.pdb.map(|most| self.workloads[index].pdb(most).into()));
         for (other, workload) in self.workloads.iter().enumerate().filter(|(other, _)| *other != index) {
             let policies = self.policies_of(other).into_iter().filter(|policy| own.contains(policy)).collect();
             let ledger = workload.cluster.guard.clone().unwrap_or_default();
             view.peers.push(Peer { view: workload.cluster.view(Vec::new()), ledger, policies });
         }
         snapshot
+    }
+
+    /// Kubernetes has then had its own way, whatever the budget.
+    fn has_been_unguarded(&self) -> bool {
+        self.events.contains("a deleted policy")
     }
 
     fn is_by_zone(&self) -> bool {
@@ -42,7 +53,7 @@ impl World {
             let is_up = seen[index]
                 .pod(&procedure.pod)
                 .is_some_and(|pod| pod.uid == procedure.uid && pod.ready && pod.is_staying());
-            if !is_up {
+            if !is_up || self.has_been_unguarded() {
                 continue;
             }
             self.took_share.insert(procedure.uid.clone());
@@ -63,7 +74,7 @@ impl World {
 
     /// Whatever each worker had read, those that are truly draining fit in the budget.
     pub fn check_drains(&self) {
-        for members in self.policies.iter().filter(|_| self.rule.sharing.is_some()) {
+        for members in self.policies.iter().filter(|_| self.rule.sharing.is_some() && !self.has_been_unguarded()) {
             let pods = members.iter().flat_map(|n| self.workloads[*n].cluster.pods.iter().map(move |pod| (n, pod)));
             let draining: Vec<_> =
                 pods.filter(|(_, pod)| self.is_drained_on_a_share(pod)).map(|(zone, pod)| (zone, &pod.name)).collect();

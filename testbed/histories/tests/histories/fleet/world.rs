@@ -1,6 +1,6 @@
 //! The workloads of one history, and whose turn it is.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use fastrand::Rng;
@@ -22,6 +22,13 @@ pub struct World {
     /// The UIDs of the pods that were up when they took a share of a budget.
     pub took_share: BTreeSet<String>,
     pub drain_makes_unready: bool,
+    /// The `maxUnavailable` of each workload's PodDisruptionBudget, if they have one.
+    pub pdb: Option<i64>,
+    pub max_eviction_hold: Option<Millis>,
+    /// When each pod's eviction was first asked for, by its UID.
+    pub first_evicted: BTreeMap<String, Time>,
+    /// The policies are deleted for good as the faults stop.
+    pub ends_unguarded: bool,
     pub workloads: Vec<Workload>,
     pub apps: Apps,
     pub mischief_left: u32,
@@ -34,8 +41,10 @@ pub struct Workload {
     pub host: Host,
     /// None while Kubernetes has nothing to do.
     pub next_reconcile: Option<Time>,
-    /// Each evictor that keeps asking: the pod's name, and when it asks next.
-    pub evictors: Vec<(String, Time)>,
+    /// Whoever keeps asking for a pod: its UID, who that is, and when they ask next.
+    pub evictors: Vec<(String, Asker, Time)>,
+    /// Its policies have been deleted, and no Guard has been written since they came back.
+    pub is_unguarded: bool,
     /// The hashes of the templates whose pods never become ready.
     pub bad_templates: BTreeSet<String>,
     pub most_replicas: u32,
@@ -64,6 +73,7 @@ impl World {
             max_unavailable: MaxUnavailable::Pods(*random.choice(&[1, 1, 2, 3]).unwrap()),
             while_leaving: if random.bool() { [("serving".into(), "no".into())].into() } else { Labels::new() },
             deployments: random.choice(modes).unwrap(),
+            windows: Vec::from_iter((random.u8(..5) == 0).then(closed_early_on)),
             ..Rule::default()
         };
         let workloads =
@@ -75,6 +85,10 @@ impl World {
         };
         let world = Self {
             drain_makes_unready: random.bool(),
+            pdb: random.choice([None, None, Some(0), Some(1)]).unwrap(),
+            max_eviction_hold: (random.u8(..5) == 0).then_some(20 * SECOND),
+            first_evicted: BTreeMap::new(),
+            ends_unguarded: random.u8(..6) == 0,
             random,
             now: Time(HOUR),
             rule,
@@ -98,7 +112,7 @@ impl World {
         for (index, workload) in self.workloads.iter().enumerate() {
             due.extend(workload.host.due.map(|at| (at, Actor::Host(index))));
             due.extend(workload.next_reconcile.map(|at| (at, Actor::Kubernetes(index))));
-            due.extend(workload.evictors.iter().enumerate().map(|(n, (_, at))| (*at, Actor::Evictor(index, n))));
+            due.extend(workload.evictors.iter().enumerate().map(|(n, (.., at))| (*at, Actor::Evictor(index, n))));
         }
         due.extend((self.mischief_left > 0).then_some((self.next_mischief, Actor::User)));
         let Some((at, actor)) = due.into_iter().min() else { return false };
@@ -141,7 +155,29 @@ impl World {
     }
 }
 
+/// It closes a minute into the history, for five minutes.
+fn closed_early_on() -> Window {
+    let days = jiff::civil::Weekday::Monday.cycle_forward().take(7).collect();
+    Window { days, from: 66, to: 61, zone: jiff::tz::TimeZone::UTC, causes: Causes::default() }
+}
+
 impl Workload {
+    /// As its controller would count it now.
+    pub fn pdb(&self, max_unavailable: i64) -> Pdb {
+        let (name, selector, expected) = ("pdb".into(), Some(Selector::default()), self.cluster.set.replicas.into());
+        let healthy = self.cluster.pods.iter().filter(|pod| pod.ready && pod.is_staying()).count() as i64;
+        let needed = i64::max(expected - max_unavailable, 0);
+        let allowed = if expected > 0 { (healthy - needed).max(0) } else { 0 };
+        Pdb { name, selector, is_counted: true, expected, healthy, needed, allowed, ..Pdb::default() }
+    }
+
+    pub fn is_current(&self, pod: &Pod) -> bool {
+        match self.cluster.as_deployment() {
+            Some(deployment) => deployment.current().is_some_and(|set| set.owns(pod)),
+            None => !self.cluster.set.is_outdated(pod),
+        }
+    }
+
     fn draw(index: usize, is_shared: bool, random: &mut Rng) -> Self {
         let name = ["a", "b", "c"][index];
         let set = Set {
@@ -166,6 +202,7 @@ impl Workload {
             host: Host::default(),
             next_reconcile: None,
             evictors: Vec::new(),
+            is_unguarded: false,
             bad_templates: BTreeSet::new(),
             given_up: BTreeSet::new(),
         }
