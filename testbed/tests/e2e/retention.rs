@@ -33,11 +33,11 @@ fn a_set_that_was_shut_down_keeps_its_volumes_when_it_is_told_to_delete_them_on_
     bed.scale("db", 1);
     bed.wait_for_event("the claims of db-1 are kept");
     eventually("nothing is left on record", || bed.status_of("db-1").is_empty());
-    // The drain begins again if db-0, which is starting too, takes the budget first.
+    // The drain begins again if db-0, which is starting too, takes the budget first. No undo may follow the last one.
     let mut changes = app.lock().changes("db-1");
-    changes.retain(|call| call.starts_with("POST"));
     changes.dedup();
-    assert_eq!(changes, ["POST /drain shutdown", "POST /drain scale-down"]);
+    let again = ["POST /drain scale-down", "DELETE /drain scale-down"].repeat(changes.len().saturating_sub(2) / 2);
+    assert_eq!(changes, [&["POST /drain shutdown"], &again[..], &["POST /drain scale-down"]].concat());
     assert!(bed.has_claim("data-db-0") && bed.has_claim("data-db-1"));
 }
 
