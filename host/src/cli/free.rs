@@ -1,19 +1,21 @@
 //! `offramp release KIND/NAME` gives a whole workload back to Kubernetes, which then scales and rolls it at its own pace.
-//! That lasts until a host has taken it up again.
+//! That lasts until a host leads again. The pods that a scale-down is holding keep their claims.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::api::{Patch, PatchParams};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use super::output::print;
+use super::traces;
 use super::wait::Workload;
 use crate::config::names::HELD_LIST;
 use crate::domain::model::{HeldList, Owner};
-use crate::k8s::{Guard, Writer, gone, held_list, live, timed, workload};
+use crate::k8s::workload::{self, Parts};
+use crate::k8s::{Guard, Writer, gone, held_list, live, reference, timed, user_name};
 use crate::support::sync::now;
 
 /// Long enough for the gates to read the list, and for a running host to put it back.
@@ -37,6 +39,9 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
     }
 
     let ledger = guard.as_ref().map(|guard| guard.ledger.clone()).unwrap_or_default();
+    let stays_held = !ledger.refused.is_empty() && !ledger.policies.is_empty();
+    // The claims come first: once the workload is free, its pods may be gone in a moment.
+    let kept = if stays_held { Vec::new() } else { keep_surplus_claims(client, namespace, &parts).await? };
     let forget = |guard: Option<&Guard>| {
         let mut ledger = guard?.ledger.clone();
         ledger.forget_refused(|_| true);
@@ -46,7 +51,7 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
     for policy in ledger.refused.keys() {
         print(format!("{what} no longer waits for the refused policy {policy}\n"))?;
     }
-    if !ledger.refused.is_empty() && !ledger.policies.is_empty() {
+    if stays_held {
         return Ok(());
     }
 
@@ -55,13 +60,45 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
     held_list::change(client, namespace, HELD_LIST, free).await.context("cannot write the held list")?;
     tokio::time::sleep(LIST_SETTLES).await;
     let list = live::guard(client, namespace, HELD_LIST).await?;
-    if list.is_some_and(|list| !list.held.freed.contains(&parts.owner.uid)) {
-        return match ledger.refused.is_empty() {
-            true => bail!("a host is running, and holds {what} again; release its pods, or delete its policy"),
-            false => Ok(()),
-        };
+    let has_host = list.is_some_and(|list| !list.held.freed.contains(&parts.owner.uid));
+    if has_host && ledger.refused.is_empty() {
+        for claim in &kept {
+            traces::take_back_mark(client, claim).await?;
+        }
+        bail!("a host is running, and holds {what} again; release its pods, or delete its policy");
     }
-    // A controller that has been refused backs off, and any change to one of its pods wakes it.
+    wake_controllers(client, namespace, &parts).await?;
+    let names = Vec::from_iter(kept.iter().map(ResourceExt::name_any)).join(", ");
+    let fate = if kept.is_empty() { String::new() } else { format!(", keeping {names}") };
+    let until = if has_host { "it has a policy" } else { "a host leads" };
+    let message =
+        format!("released {what}{fate}: until {until}, Kubernetes scales and rolls it, and its pods go undrained");
+    let Owner { api_version, kind, name, uid, .. } = &parts.owner;
+    let user = user_name(client).await.ok().flatten().unwrap_or("someone".into());
+    traces::leave_event(
+        client,
+        namespace,
+        reference(api_version, kind, namespace, name, uid),
+        &format!("{user} {message}"),
+    )
+    .await;
+    print(message + "\n")
+}
+
+/// Returns the claims as they were before.
+async fn keep_surplus_claims(client: &Client, namespace: &str, parts: &Parts) -> Result<Vec<PersistentVolumeClaim>> {
+    let (set, mut kept) = (parts.kind.set(), Vec::new());
+    for pod in parts.pods.iter().filter(|pod| pod.is_staying() && parts.kind.is_out_of_range(pod.ordinal)) {
+        for claim in traces::claims_of(client, namespace, &pod.name, set).await? {
+            traces::keep(client, &claim, &pod.uid, set.is_some_and(|set| set.deletes_claims)).await?;
+            kept.push(claim);
+        }
+    }
+    Ok(kept)
+}
+
+/// A controller that has been refused backs off, and any change to one of its pods wakes it.
+async fn wake_controllers(client: &Client, namespace: &str, parts: &Parts) -> Result<()> {
     let (pods, mut woken) = (Api::<Pod>::namespaced(client.clone(), namespace), Vec::new());
     for pod in parts.pods.iter().filter(|pod| pod.is_staying()) {
         if !woken.contains(&pod.controller()) {
@@ -70,5 +107,5 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
             gone(timed(pods.patch_metadata(&pod.name, &PatchParams::default(), &patch)).await.map_err(Into::into))?;
         }
     }
-    print(format!("released {what}: until a host is back, Kubernetes scales and rolls it, and its pods go undrained\n"))
+    Ok(())
 }

@@ -24,6 +24,7 @@ mod run;
 mod sdk;
 mod status;
 mod test;
+mod traces;
 mod trial;
 mod update_sdk;
 mod wait;

@@ -1,26 +1,24 @@
 //! `offramp release` lets pods go, with its user's rights and no host. It deletes a claim only when told to.
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::core::v1::{Event, ObjectReference, PersistentVolumeClaim, Pod};
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::{Api, Client, ResourceExt};
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::{Api, Client};
+use serde_json::json;
 
 use super::on_node;
 use super::output::print;
+use super::traces::{claims_of, keep, leave_event};
 use super::wait::Workload;
-use crate::config::names::NAMESPACE_OWNER;
-use crate::domain::model::{self, KEPT, Owner, Procedure, RELEASED, RELEASED_BY, Set, Verdict, split_ordinal};
+use crate::domain::model::{self, Owner, Procedure, RELEASED, RELEASED_BY, Verdict, split_ordinal};
 use crate::domain::plan;
 use crate::k8s::workload;
-use crate::k8s::{
-    Connection, Guard, Writer, explain, gone, live, namespace_reference, new_event, reference, timed, user_name,
-};
+use crate::k8s::{Connection, Guard, Writer, explain, gone, live, reference, timed, user_name};
 use crate::support::sync::now;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The pod, or the name of a lost one; or a workload such as statefulset/db, to free it while no host runs
+    /// The pod, or the name of a lost one; or a workload such as statefulset/db, to free it from a refused policy or while no host leads
     #[arg(required_unless_present_any = ["all", "node"])]
     pod: Option<String>,
     /// Every pod that is being prepared or that a scale-down is holding, and every finish that waits
@@ -59,7 +57,10 @@ pub async fn run(args: Args) -> Result<()> {
     let Some(pod) = &args.pod else { return release_all(&client, (!args.all_namespaces).then_some(namespace)).await };
     let name = pod.strip_prefix("pod/").or(pod.strip_prefix("pods/")).unwrap_or(pod);
     if name.contains('/') {
-        ensure!(args.claims.is_none(), "--claims is for one pod; a workload's claims are kept");
+        ensure!(
+            args.claims.is_none(),
+            "--claims is for one pod; a workload's release keeps the claims of its held pods"
+        );
         return super::free::run(&client, namespace, &Workload::parse(name)?).await;
     }
     ensure!(crate::config::policy::is_dns_name(name), "`{name}` is not a pod's name");
@@ -200,9 +201,7 @@ async fn release(client: &Client, namespace: &str, name: &str, choice: Option<Cl
             continue;
         }
         let is_at_risk = pod.is_some() && set.as_ref().is_some_and(|set| set.deletes_claims);
-        let patch = keep_patch(client, namespace, claim, pod.as_ref().map_or("lost", |pod| &pod.uid), is_at_risk).await;
-        let kept = async { anyhow::Ok(timed(claim_api.patch(claim_name, &PatchParams::default(), &patch?)).await?) };
-        kept.await.with_context(|| format!("cannot keep {claim_name}"))?;
+        keep(client, claim, pod.as_ref().map_or("lost", |pod| &pod.uid), is_at_risk).await?;
     }
     if let Some(pod) = &pod {
         let patch =
@@ -229,49 +228,6 @@ async fn release(client: &Client, namespace: &str, name: &str, choice: Option<Cl
     Ok(format!("{name}{fate}"))
 }
 
-/// The set's controller ties a claim that is at risk to its pod again. Its namespace, as a second owner, keeps it even
-/// if the gates are then removed.
-async fn keep_patch(
-    client: &Client,
-    namespace: &str,
-    claim: &PersistentVolumeClaim,
-    mark: &str,
-    is_at_risk: bool,
-) -> Result<Patch<Value>> {
-    let mut owners: Vec<_> = claim.owner_references().iter().filter(|owner| owner.kind != "Pod").cloned().collect();
-    let mut annotations = json!({KEPT: mark});
-    if is_at_risk && !owners.iter().any(|owner| owner.kind == "Namespace") {
-        owners.extend(namespace_reference(client, namespace).await?);
-        annotations[NAMESPACE_OWNER] = "true".into();
-    }
-    Ok(Patch::Merge(
-        json!({"metadata": {"uid": claim.metadata.uid, "annotations": annotations, "ownerReferences": owners}}),
-    ))
-}
-
 fn only(uid: Option<String>) -> DeleteParams {
     DeleteParams::default().preconditions(Preconditions { uid, resource_version: None })
-}
-
-async fn claims_of(
-    client: &Client,
-    namespace: &str,
-    pod: &str,
-    set: Option<&Set>,
-) -> Result<Vec<PersistentVolumeClaim>> {
-    let (api, mut claims) = (Api::namespaced(client.clone(), namespace), Vec::new());
-    for template in set.iter().flat_map(|set| &set.claim_templates) {
-        claims.extend(timed(api.get_opt(&format!("{template}-{pod}"))).await?);
-    }
-    Ok(claims)
-}
-
-async fn leave_event(client: &Client, namespace: &str, about: ObjectReference, message: &str) {
-    let mut event = new_event(about, true, "Released", &crate::domain::text::line(message, 1024), "offramp-release");
-    event.metadata.generate_name = Some("offramp-release-".into());
-    if let Err(error) =
-        timed(Api::<Event>::namespaced(client.clone(), namespace).create(&PostParams::default(), &event)).await
-    {
-        eprintln!("warning: cannot record an event: {}", crate::domain::text::reason(explain(&error.into())));
-    }
 }

@@ -43,12 +43,15 @@ pub struct Arrival<'a> {
 #[derive(Default)]
 pub struct Findings {
     pub has_workloads: bool,
+    pub lacks_selector: bool,
     pub warnings: Vec<String>,
 }
 
 impl EarlyHolds {
     pub async fn place(&self, arrival: &Arrival<'_>) -> Result<Findings> {
-        let Some(selector) = &arrival.outline.selector else { return Ok(Findings::default()) };
+        let Some(selector) = &arrival.outline.selector else {
+            return Ok(Findings { lacks_selector: true, ..Findings::default() });
+        };
         let Arrival { namespace, is_cluster_policy, .. } = *arrival;
         let name = if is_cluster_policy { cluster_policy_name(arrival.name) } else { arrival.name.into() };
         if arrival.refusal.is_none() && !arrival.dry_run {
@@ -68,7 +71,7 @@ impl EarlyHolds {
             true => vec![format!("{SELECTS_NOTHING}, so check it unless they are yet to be made")],
             false => found.into_iter().flatten().flat_map(|it| it.warnings).take(coverage::MAX_NAMED).collect(),
         };
-        Ok(Findings { has_workloads, warnings })
+        Ok(Findings { has_workloads, lacks_selector: false, warnings })
     }
 
     /// None if it selects nothing there.

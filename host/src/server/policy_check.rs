@@ -110,6 +110,9 @@ impl PolicyCheck {
                 "{why}; a departure of its pods that begins within {} is held until it is fixed",
                 spell(POLICY_ARRIVES)
             )),
+            (Some(why), Ok(Findings { lacks_selector: true, .. })) => {
+                Err(format!("{why}; with no selector to read, this version holds no pod"))
+            }
             (Some(why), _) => Err(why),
             (None, Ok(findings)) => Ok([warnings, findings.warnings].concat()),
             (None, Err(error)) => {

@@ -44,12 +44,23 @@ fn the_scale_down_waits_for_the_fix_under_whatever_name() {
 
 #[test]
 fn a_release_ends_the_wait_and_keeps_the_claim() {
+    for what in ["db-1", "statefulset/db"] {
+        let bed = Bed::start();
+        scale_down_beside_a_typo(&bed);
+        assert!(bed.offramp(&format!("release {what}")).ok().contains("keeping data-db-1"));
+        bed.wait_until_gone("db-1");
+        eventually("nothing is left", || bed.names("guards").is_empty());
+        eventually("the collector is done with it", || !bed.claim_owners("data-db-1").iter().any(|it| it == "Pod"));
+        assert!(bed.has_claim("data-db-1"));
+    }
+}
+
+#[test]
+fn a_refusal_says_so_if_it_can_hold_nothing() {
     let bed = Bed::start();
-    scale_down_beside_a_typo(&bed);
-    bed.offramp("release db-1").ok();
-    bed.wait_until_gone("db-1");
-    eventually("nothing is left", || bed.names("guards").is_empty());
-    assert!(bed.has_claim("data-db-1"));
+    let refusal =
+        apply(&bed, "", &[config_map("db", &drain_policy("db", "").replace("matchLabels", "matchLabel"))]).err();
+    assert!(refusal.contains("this version holds no pod"), "{refusal}");
 }
 
 #[test]

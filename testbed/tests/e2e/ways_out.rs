@@ -88,6 +88,32 @@ fn with_no_host_one_workload_or_a_whole_namespace_can_be_freed() {
 }
 
 #[test]
+fn freeing_a_set_that_no_host_has_seen_keeps_the_claims_of_its_held_pods() {
+    let mut bed = Bed::start();
+    bed.policy("db", &drain_policy("db", ""));
+    bed.kill_host();
+    bed.deploy(Set::new("db", 3).deleting_claims(), offramp_standins::drain::Drain::new());
+    bed.scale("db", 1);
+    bed.wait_for_refusal("db");
+    assert!(bed.offramp("release statefulset/db").ok().contains("keeping data-db-1, data-db-2"));
+    bed.wait_for_event("admin released StatefulSet db");
+    bed.wait_until_gone("db-1");
+    for claim in ["data-db-1", "data-db-2"] {
+        eventually("the collector is done with it", || bed.claim_owners(claim) == ["Namespace"]);
+    }
+}
+
+#[test]
+fn a_release_that_a_running_host_turns_down_leaves_the_claim_to_go() {
+    let bed = Bed::start();
+    let app = stuck(&bed, "");
+    assert_held(&bed, &app, "db-1");
+    assert!(bed.offramp("release statefulset/db").err().contains("a host is running"));
+    app.lock().pod("db-1").pending = 0;
+    eventually("its claim is collected", || !bed.has_claim("data-db-1"));
+}
+
+#[test]
 fn a_paused_policy_holds_and_starts_nothing() {
     let bed = Bed::start();
     let app = drained(&bed, Set::new("db", 2), "mode: paused");
