@@ -136,7 +136,7 @@ spec:
                         type: "object"
                         x-kubernetes-preserve-unknown-fields: true
                       forced: {"description":"A deadline or a person let it go in a policy's stead.","type":"boolean"}
-                      goGeneration: {"description":"The set's generation when they gave it.","type":"integer"}
+                      goGeneration: {"description":"The workload's generation when every policy last said \"go\".","type":"integer"}
                       goUntil: {"description":"Until when the last \"go\" of every policy may be acted on.","type":"string"}
                       goneAt: {"description":"When it was first seen to have gone, if its owner may not replace it.","type":"string"}
                       id: {"description":"Unique within its Guard.","type":"integer"}

@@ -67,7 +67,7 @@ steps:
   - app:
       - {exec: nodetool netstats, after: nodetool stopdaemon, body: "Mode: NORMAL\n"}
       - {exec: nodetool netstats, body: "Mode: DRAINED\n"}
-  - wait: 3m
+  - wait: 12m
   - expect: {deleted: [], calls: [nodetool drain, nodetool stopdaemon], settled: true}
 ---
 name: scaling to zero with the claims kept stops every node

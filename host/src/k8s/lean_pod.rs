@@ -247,9 +247,9 @@ mod tests {
         let expected = json!({
             "name": "db-2", "uid": "u", "version": "7", "ordinal": 2, "labels": {"app": "db"}, "annotations": {"a": "b"},
             "owners": sent["metadata"]["ownerReferences"], "phase": "Running", "reason": "r", "ready": true,
-            "createdAt": at(1), "startedAt": at(2), "readyChangedAt": at(3), "terminating": true, "node": "n",
-            "ips": ["::1", "127.0.0.1"], "hostPorts": [80], "restartPolicy": "OnFailure", "claims": ["data-db-2"],
-            "trackedByJob": true,
+            "createdAt": at(1), "startedAt": at(2), "readyChangedAt": at(3), "terminating": true, "endsAt": at(9),
+            "node": "n", "ips": ["::1", "127.0.0.1"], "hostPorts": [80], "restartPolicy": "OnFailure",
+            "claims": ["data-db-2"], "trackedByJob": true,
             "containers": [
                 {"name": "init", "image": "i", "init": true, "ready": false, "restarts": 0, "state": {"waiting": "w"}, "lastTermination": null},
                 {"name": "main", "image": "m", "init": false, "ready": true, "restarts": 2, "state": {"running": at(6)}, "lastTermination": ended},
