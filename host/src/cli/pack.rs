@@ -13,8 +13,8 @@ use crate::config::names::DEFAULT_NAMESPACE;
 use crate::config::policy::{CLUSTER_LABEL, LABEL, MODULE_KEY, ModuleRef, SPEC_KEY, is_dns_name, lint};
 use crate::support::yaml;
 
-/// Plain `kubectl apply` copies the object into an annotation, and those may hold 256 KiB.
-const CLIENT_SIDE_LIMIT: usize = 185 << 10;
+/// Plain `kubectl apply` copies the object into an annotation. That may hold 256 KiB, which is 192 KiB before base64.
+const CLIENT_SIDE_LIMIT: usize = 190 << 10;
 /// A ConfigMap's data may be 1 MiB in all.
 const CONFIG_MAP_LIMIT: usize = 1000 << 10;
 
