@@ -123,8 +123,10 @@ fn a_drain_is_undone_if_the_new_pod_that_made_room_for_it_fails() {
 
         app.lock().pod(&new).unready = false;
         give_jobs(&app, &pods, 0);
-        eventually("it is evicted", || bed.evict(&pods[0]).is_ok());
+        // Its rollout takes it, though the evictor does not come back.
+        bed.wait_until_gone(&pods[0]);
         bed.wait_for_deployment("web");
+        assert_eq!(app.lock().changes(&pods[0])[2..], ["POST /drain eviction"]);
     }
 }
 

@@ -111,10 +111,17 @@ fn a_detached_pod_whose_replica_set_has_gone_is_drained_and_deleted() {
     let (app, old, _) = stuck(&bed);
     bed.patch("deployments", "web", &json!({"spec": {"revisionHistoryLimit": 0}}));
     app.lock().new_pods.unready = false;
+    app.lock().pod(&old).pending = 1;
     let first = bed.names("replicasets").remove(0);
     bed.set_deployment_image("web", "v2");
+    bed.wait_for_status(&old, "1 job left");
     eventually("its ReplicaSet has gone", || bed.get("replicasets", &first).is_none());
     bed.kubectl(&format!("uncordon {}", bed.node.name)).ok();
+    eventually("nobody wants it evicted", || {
+        bed.get("guards", "web.deployment").unwrap()["status"]["requests"].is_null()
+    });
+    app.lock().pod(&old).pending = 0;
     bed.wait_until_gone(&old);
-    assert!(app.lock().changes(&old).contains(&"POST /drain scale-down".into()) && app.lock().fewest_serving == 1);
+    assert_eq!(app.lock().changes(&old), ["POST /drain eviction"]);
+    assert_eq!(app.lock().fewest_serving, 1);
 }
