@@ -71,10 +71,12 @@ pub fn undrained_claims<'a>(view: &'a View, procedure: &Procedure) -> Vec<&'a st
 }
 
 /// Ends the record of a loss once there is nothing to come back to. Returns whether it did.
-pub fn close_loss(Facts { view, ledger, .. }: &mut Facts, procedure: &Procedure, notices: &mut Vec<Notice>) -> bool {
+pub fn close_loss(facts: &mut Facts, procedure: &Procedure, notices: &mut Vec<Notice>) -> bool {
+    let has_pod = facts.view.pod(&procedure.pod).is_some_and(|pod| !facts.is_leftover(pod));
+    let Facts { view, ledger, .. } = facts;
     let is_settled = undrained_claims(view, procedure).is_empty() || ledger.policies.is_empty();
     let was_drained_since = procedure.ordinal.is_some_and(|ordinal| !ledger.members.contains(&ordinal));
-    if !(is_settled || was_drained_since) || view.pod(&procedure.pod).is_some() {
+    if !(is_settled || was_drained_since) || has_pod {
         return false;
     }
     // Any procedure that this one overtook has yet to hear of the loss.

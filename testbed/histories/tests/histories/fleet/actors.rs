@@ -26,7 +26,10 @@ impl World {
 
     fn kubelet(&mut self, index: usize) -> Option<String> {
         let workload = &self.workloads[index];
-        let is_due = |pod: &&Arc<Pod>| pod.terminating || !pod.has_run() || pod.ready != self.is_healthy(workload, pod);
+        // Only a pod on a dead node has an end, which it never reaches.
+        let is_due = |pod: &&Arc<Pod>| {
+            pod.ends_at.is_none() && (pod.terminating || !pod.has_run() || pod.ready != self.is_healthy(workload, pod))
+        };
         let due: Vec<_> = workload
             .cluster
             .pods
@@ -128,6 +131,11 @@ impl World {
                 let pod = pod.filter(|pod| pod.is_staying())?;
                 cluster.admit(&pod.name, Cause::Deletion).and_then(|uid| cluster.terminate(&pod.name, &uid)).ok();
                 format!("delete {}", pod.name)
+            }
+            11 if cluster.rolling.as_ref().is_some_and(|it| it.max_unavailable.is_some()) && random.bool() => {
+                let stop = |pod: &mut Pod| (pod.terminating, pod.ready, pod.ends_at) = (true, false, Some(now));
+                cluster.edit_pod(&pod.as_ref()?.name, stop);
+                format!("{}'s node dies", pod?.name)
             }
             11 => {
                 cluster.remove(&pod.as_ref()?.name);

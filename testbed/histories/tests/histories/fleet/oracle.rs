@@ -149,8 +149,9 @@ impl World {
             let is_idle =
                 cluster.guard.as_ref().map_or(self.rule.is_retired(), |it| it.is_idle() && !self.rule.is_retired());
             assert!(is_idle, "promise 8: the host rests for good with work left: {}", self.summary());
-            assert_eq!(cluster.pods.len(), cluster.set.replicas as usize, "it is not at its size");
-            for pod in &cluster.pods {
+            let pods = Vec::from_iter(cluster.pods.iter().filter(|pod| pod.ends_at.is_none()));
+            assert_eq!(pods.len(), cluster.set.replicas as usize, "it is not at its size");
+            for pod in pods {
                 let is_marked = pod.labels.contains_key("serving") || pod.annotations.contains_key(PREPARED);
                 let is_sound = workload.is_current(pod) && pod.ready && !is_marked && !self.apps.is_drained(&pod.uid);
                 assert!(is_sound, "promise 4: {} is left as {pod:?}", pod.name);
