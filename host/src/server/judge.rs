@@ -34,6 +34,12 @@ pub enum Decision {
     },
 }
 
+impl Decision {
+    fn retry(why: &str) -> Self {
+        Self::NotYet { why: why.into(), must_repeat: Some("nothing is recorded".into()) }
+    }
+}
+
 /// A case, and how its Guard is being read.
 struct Hearing<'a> {
     review: &'a Review,
@@ -130,8 +136,7 @@ impl Judge {
             // A ReplicaSet keeps its own Guard until that has been merged into its Deployment's.
             (guard, owner) = (self.guard_of(hearing, controller).await?, controller.clone());
         }
-        let retry =
-            |why: &str| Ok(Decision::NotYet { why: why.into(), must_repeat: Some("nothing is recorded".into()) });
+        let retry = |why| Ok(Decision::retry(why));
         let guard = match guard {
             Some(guard) if guard.ledger.guards(&pod) => guard,
             // That is not taken from the cache either.
@@ -163,7 +168,14 @@ impl Judge {
             return Ok(false);
         }
         let parts = workload::read(&self.client, namespace, owner, &Default::default()).await?;
-        Ok(!parts.is_deleting() && !parts.is_orphaned() && parts.owner.uid == owner.uid)
+        let stays = !parts.is_deleting() && !parts.is_orphaned() && parts.owner.uid == owner.uid;
+        Ok(stays || self.outlives(namespace, pod, owner).await?)
+    }
+
+    /// Such a pod is about to be held under its ReplicaSet.
+    async fn outlives(&self, namespace: &str, pod: &Pod, owner: &Owner) -> Result<bool> {
+        let Some(controller) = pod.controller() else { return Ok(false) };
+        workload::deployment::leaves_behind(&self.client, namespace, owner, controller).await
     }
 
     async fn judge_afresh(&self, hearing: &mut Hearing<'_>, pod: Pod) -> Result<Decision> {
@@ -200,7 +212,10 @@ impl Judge {
         let was_ready = guard.ledger.request(&pod.uid, review.cause).is_some_and(|request| request.was_ready);
 
         // The Guard came first, so no pod is older than the ledger. If that was a stale one, writing over it fails.
-        let Some(parts) = workload::of_guard(&self.client, &guard).await? else { return Ok(None) };
+        let Some(parts) = workload::of_guard(&self.client, &guard).await? else {
+            let outlives = self.outlives(&guard.namespace, pod, &guard.target).await?;
+            return Ok(outlives.then(|| Decision::retry("its Deployment is leaving it to its ReplicaSet")));
+        };
         let mut view = View { eviction_lapse, ..parts.into_view(now()) };
         if has_go {
             workload::add_peers(&self.client, &self.nodes, &guard, &mut view).await?;

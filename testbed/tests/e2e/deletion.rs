@@ -4,7 +4,7 @@ use offramp_testbed::workloads::Set;
 use offramp_testbed::{Bed, Setup, eventually};
 use serde_json::{Value, json};
 
-use crate::{assert_held, drained};
+use crate::{assert_held, drained, give_jobs, web};
 
 #[test]
 fn it_succeeds_when_the_plugin_agrees_in_time() {
@@ -66,15 +66,20 @@ fn force_the_kubelet_and_preemption_are_never_held() {
 
 /// Refuses the deletes in the bed's namespace of the users that `who` matches, and returns once that applies.
 fn forbid_deletes(bed: &Bed, who: &str, user: &str) {
+    forbid(bed, pod_deletes(), who, &format!("delete pod db-0 --as={user}"));
+}
+
+/// `attempt` is a command that it refuses.
+fn forbid(bed: &Bed, rule: Value, who: &str, attempt: &str) {
     let (name, admission) = (format!("{}-forbid", bed.namespace), "/apis/admissionregistration.k8s.io/v1");
-    let constraints = json!({"namespaceSelector": own_namespace(bed), "resourceRules": [pod_deletes()]});
+    let constraints = json!({"namespaceSelector": own_namespace(bed), "resourceRules": [rule]});
     let validation = json!({"expression": format!("!request.userInfo.username.{who}"), "message": "not for you"});
     let policy = json!({"matchConstraints": constraints, "validations": [validation]});
     let binding = json!({"policyName": name, "validationActions": ["Deny"]});
     for (kind, spec) in [("validatingadmissionpolicies", policy), ("validatingadmissionpolicybindings", binding)] {
         bed.api.must("POST", &format!("{admission}/{kind}"), &json!({"metadata": {"name": name}, "spec": spec}));
     }
-    let attempt = format!("delete pod db-0 --dry-run=server --as={user} --as-group=system:masters");
+    let attempt = format!("{attempt} --dry-run=server --as-group=system:masters");
     eventually("it applies", || bed.kubectl(&attempt).stderr.contains("not for you"));
 }
 
@@ -98,6 +103,21 @@ fn a_delete_that_an_admission_policy_refuses_starts_nothing() {
     assert!(bed.kubectl("delete pod db-0 --as=intern --as-group=system:masters").err().contains("not for you"));
     // A request would have been stored before the refusal came.
     assert!(bed.get("guards", "db").unwrap()["status"]["requests"].is_null() && app.lock().calls.is_empty());
+}
+
+#[test]
+fn a_pod_is_held_while_its_deployment_is_being_orphaned() {
+    let bed = Bed::start();
+    let (app, pods) = web(&bed, 2, json!({}), "");
+    give_jobs(&app, &pods, 1);
+    // That takes only a moment, unless the garbage collector is kept from the ReplicaSet.
+    let rule =
+        json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["replicasets"]});
+    forbid(&bed, rule, "endsWith('garbage-collector')", "label replicasets --all a=b --as=garbage-collector");
+    bed.kubectl("delete deployment web --cascade=orphan --wait=false").ok();
+    assert_eq!(bed.evict(&pods[0]).unwrap_err().0, 429);
+    bed.kubectl(&format!("delete pod {} --wait=false", pods[1])).err();
+    assert!(bed.departures().is_empty());
 }
 
 #[test]
