@@ -74,7 +74,9 @@ pub fn undrained_claims<'a>(view: &'a View, procedure: &Procedure) -> Vec<&'a st
 pub fn close_loss(facts: &mut Facts, procedure: &Procedure, notices: &mut Vec<Notice>) -> bool {
     let has_pod = facts.view.pod(&procedure.pod).is_some_and(|pod| !facts.is_leftover(pod));
     let Facts { view, ledger, .. } = facts;
-    let is_settled = undrained_claims(view, procedure).is_empty() || ledger.policies.is_empty();
+    // A policy that has gone may be waiting to finish a procedure that this one has overtaken.
+    let all_have_gone = ledger.policies.iter().all(|policy| ledger.retired.contains_key(policy));
+    let is_settled = undrained_claims(view, procedure).is_empty() || all_have_gone;
     let was_drained_since = procedure.ordinal.is_some_and(|ordinal| !ledger.members.contains(&ordinal));
     if !(is_settled || was_drained_since) || has_pod {
         return false;

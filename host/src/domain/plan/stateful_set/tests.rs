@@ -1,5 +1,6 @@
 use crate::domain::model::*;
-use crate::domain::plan::testing::{held, set};
+use crate::domain::plan::facts::Facts;
+use crate::domain::plan::testing::{NOW, held, procedure, set};
 
 #[test]
 fn a_claim_is_due_to_go_only_if_the_host_saw_that_it_was() {
@@ -19,5 +20,17 @@ fn a_claim_is_due_to_go_only_if_the_host_saw_that_it_was() {
             Ledger { set_generation: seen, claim_fates: earlier.map(|it| (1, it)).into_iter().collect(), ..held() };
         super::settle_fates(&view, &mut ledger, &mut Vec::new());
         assert_eq!(ledger.claim_fates, [(1, fate)].into(), "{deletes} {seen:?} {earlier:?}");
+    }
+}
+
+#[test]
+fn a_loss_stays_on_record_only_while_some_policy_is_in_force() {
+    for has_gone in [false, true] {
+        let mut view = set(1, "u");
+        view.claims = vec![Claim { ordinal: 1, ..Claim::default() }];
+        let retired = has_gone.then(|| ("p".into(), NOW)).into_iter().collect();
+        let mut facts = Facts::unheard(&view, &Ledger { members: [0, 1].into(), retired, ..held() });
+        let lost = procedure(1, Cause::ScaleDown, Verdict::Done);
+        assert_eq!(super::close_loss(&mut facts, &lost, &mut Vec::new()), has_gone);
     }
 }
