@@ -1,7 +1,7 @@
 //! `offramp release KIND/NAME` gives a whole workload back to Kubernetes, which then scales and rolls it at its own pace.
 //! That lasts until a host leads again. The pods that a scale-down is holding keep their claims.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
@@ -18,7 +18,9 @@ use crate::k8s::workload::{self, Parts};
 use crate::k8s::{Guard, Writer, gone, held_list, live, reference, timed, user_name};
 use crate::support::sync::now;
 
-/// Long enough for the gates to read the list, and for a running host to put it back.
+/// Long enough for a busy host to put the list back.
+const HOST_ANSWERS: Duration = Duration::from_secs(8);
+/// Long enough for the gates to read the list.
 const LIST_SETTLES: Duration = Duration::from_secs(2);
 
 pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<()> {
@@ -39,6 +41,10 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
     }
 
     let ledger = guard.as_ref().map(|guard| guard.ledger.clone()).unwrap_or_default();
+    let has_host = has_host(client, namespace).await.context("cannot write the held list")?;
+    if has_host && ledger.refused.is_empty() {
+        bail!("a host is running, and would hold {what} again; release its pods, or delete its policy");
+    }
     let stays_held = !ledger.refused.is_empty() && !ledger.policies.is_empty();
     // The claims come first: once the workload is free, its pods may be gone in a moment.
     let kept = if stays_held { Vec::new() } else { keep_surplus_claims(client, namespace, &parts).await? };
@@ -55,18 +61,13 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
         return Ok(());
     }
 
-    let controllers = || parts.pods.iter().filter_map(|pod| Some(pod.controller()?.uid.clone()));
-    let free = |list: &mut HeldList| list.free(&parts.owner, &ledger, controllers().chain([parts.owner.uid.clone()]));
-    held_list::change(client, namespace, HELD_LIST, free).await.context("cannot write the held list")?;
-    tokio::time::sleep(LIST_SETTLES).await;
-    let list = live::guard(client, namespace, HELD_LIST).await?;
-    let has_host = list.is_some_and(|list| !list.held.freed.contains(&parts.owner.uid));
-    if has_host && ledger.refused.is_empty() {
-        for claim in &kept {
-            traces::take_back_mark(client, claim).await?;
-        }
-        bail!("a host is running, and holds {what} again; release its pods, or delete its policy");
+    if !has_host {
+        let controllers = || parts.pods.iter().filter_map(|pod| Some(pod.controller()?.uid.clone()));
+        let free =
+            |list: &mut HeldList| list.free(&parts.owner, &ledger, controllers().chain([parts.owner.uid.clone()]));
+        held_list::change(client, namespace, HELD_LIST, free).await.context("cannot write the held list")?;
     }
+    tokio::time::sleep(LIST_SETTLES).await;
     wake_controllers(client, namespace, &parts).await?;
     let names = Vec::from_iter(kept.iter().map(ResourceExt::name_any)).join(", ");
     let fate = if kept.is_empty() { String::new() } else { format!(", keeping {names}") };
@@ -85,7 +86,20 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
     print(message + "\n")
 }
 
-/// Returns the claims as they were before.
+/// A leader takes out of the list whatever has been freed. Trying that with the workload would let its pods go.
+async fn has_host(client: &Client, namespace: &str) -> Result<bool> {
+    let nobody = format!("nobody-{}", now().0);
+    held_list::change(client, namespace, HELD_LIST, |list| list.freed.extend([nobody.clone()])).await?;
+    let until = Instant::now() + HOST_ANSWERS;
+    while live::guard(client, namespace, HELD_LIST).await?.is_some_and(|list| list.held.freed.contains(&nobody)) {
+        if Instant::now() > until {
+            return Ok(false);
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    Ok(true)
+}
+
 async fn keep_surplus_claims(client: &Client, namespace: &str, parts: &Parts) -> Result<Vec<PersistentVolumeClaim>> {
     let (set, mut kept) = (parts.kind.set(), Vec::new());
     for pod in parts.pods.iter().filter(|pod| pod.is_staying() && parts.kind.is_out_of_range(pod.ordinal)) {

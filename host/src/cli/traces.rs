@@ -38,11 +38,6 @@ pub async fn keep(client: &Client, claim: &PersistentVolumeClaim, mark: &str, is
     kept.await.with_context(|| format!("cannot keep {}", claim.name_any()))
 }
 
-/// Gives a claim the mark that it had when it was read, if any. A running host sees to its owners.
-pub async fn take_back_mark(client: &Client, claim: &PersistentVolumeClaim) -> Result<()> {
-    patch(client, claim, json!({"annotations": {KEPT: claim.annotations().get(KEPT)}})).await
-}
-
 async fn patch(client: &Client, claim: &PersistentVolumeClaim, mut metadata: Value) -> Result<()> {
     metadata["uid"] = claim.uid().into();
     let api = Api::<PersistentVolumeClaim>::namespaced(client.clone(), &claim.namespace().unwrap_or_default());

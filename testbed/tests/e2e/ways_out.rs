@@ -109,6 +109,7 @@ fn a_release_that_a_running_host_turns_down_leaves_the_claim_to_go() {
     let app = stuck(&bed, "");
     assert_held(&bed, &app, "db-1");
     assert!(bed.offramp("release statefulset/db").err().contains("a host is running"));
+    assert_held(&bed, &app, "db-1");
     app.lock().pod("db-1").pending = 0;
     eventually("its claim is collected", || !bed.has_claim("data-db-1"));
 }
