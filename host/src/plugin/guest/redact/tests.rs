@@ -96,25 +96,25 @@ fn a_long_piece_is_masked_in_any_encoding_though_no_app_has_said_it_whole() {
 #[test]
 fn ordinary_words_are_left_alone() {
     let mut redactor = knowing(&["Str0ng-pa55word"]);
-    read_key(&mut redactor, "username", "kafka-admin");
+    read_key(&mut redactor, "username", "store-admin");
     send(&mut redactor, format!(r#"Digest uri="/management", response="{}""#, "5f".repeat(16)));
-    hear(&mut redactor, "kafka-admin may not");
-    let reason = "kafka-1 refused the password at /management, [100, 2] and 50% left";
+    hear(&mut redactor, "store-admin may not");
+    let reason = "store-1 refused the password at /management, [100, 2] and 50% left";
     assert_eq!(redactor.line(reason, 100), reason);
-    assert_eq!(redactor.line("kafka-admin sent 5f5f5f5f5f", 100), "[secret] sent [secret]");
+    assert_eq!(redactor.line("store-admin sent 5f5f5f5f5f", 100), "[secret] sent [secret]");
 }
 
 #[test]
 fn state_holds_a_secret_only_where_that_cannot_be_chance() {
-    let mut redactor = knowing(&["QZJ7\\XW9V-second-half", "postgres", "true"]);
+    let mut redactor = knowing(&["QZJ7\\XW9V-second-half", "database", "true"]);
     read_key(&mut redactor, "admin-user", "orders-service");
     let holds = |redactor: &Redactor, kept: &str| {
-        redactor.is_in_state(serde_json::json!({"kept": kept}).to_string().as_bytes(), ["postgres-1"].into_iter())
+        redactor.is_in_state(serde_json::json!({"kept": kept}).to_string().as_bytes(), ["database-1"].into_iter())
     };
     assert!(holds(&redactor, "QZJ7\\XW9V-second-half") && !holds(&redactor, "the second-half"));
-    hear(&mut redactor, "QZJ7\\XW9V-second-half postgres true orders-service");
+    hear(&mut redactor, "QZJ7\\XW9V-second-half database true orders-service");
     assert!(holds(&redactor, "no token QZJ7\\XW9"));
-    assert!(!holds(&redactor, "postgres-0 true orders-service-events half"));
+    assert!(!holds(&redactor, "database-0 true orders-service-events half"));
 }
 
 #[test]
