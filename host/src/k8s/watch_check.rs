@@ -40,10 +40,8 @@ impl WatchCheck {
     pub async fn passes(&self, writer: &Writer, feed: &Feed<LeanPod>, namespace: &str) -> bool {
         let is_paused = lock(&self.failed_at).is_some_and(|at| at.elapsed() < PAUSE_AFTER_FAILURE);
         let Some(own_pod) = self.own_pod.as_ref().filter(|_| !is_paused) else { return false };
-        let check = async {
-            let version = self.write(writer, own_pod).await?;
-            feed.catch_up(namespace, version).await.context("the watch has ended")
-        };
+        // A watch that is being started again, as when a policy arrives, fails this check and says nothing of the next.
+        let check = async { Ok(feed.catch_up(namespace, self.write(writer, own_pod).await?).await.is_some()) };
         let checked = timeout(COMES_BACK_WITHIN, check).await.context("it took too long").flatten();
         if let Err(error) = &checked
             && lock(&self.failed_at).replace(Instant::now()).is_none()
@@ -51,7 +49,7 @@ impl WatchCheck {
             let why = text::reason(explain(error));
             tracing::info!("large workloads are listed whenever the watch on pods cannot be checked, as now: {why}");
         }
-        checked.is_ok()
+        checked.unwrap_or(false)
     }
 
     /// Those who wait at the same time share one write.
