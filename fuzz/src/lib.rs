@@ -27,7 +27,7 @@ pub fn policy(bytes: &[u8]) {
 pub fn admission(bytes: &[u8]) {
     if let Ok(review) = Review::parse(bytes) {
         assert!(is_dns_name(&review.pod) && is_dns_name(&review.namespace));
-        assert_eq!(review.allow(review.pod_uid.as_deref())["response"]["allowed"], true);
+        assert!(review.allow(review.pod_uid.as_deref().unwrap_or_default()).unwrap().allowed);
     }
 }
 

@@ -52,258 +52,490 @@ spec:
                 pods: {type: array, default: [], items: {type: string}, description: The pods of an owner that is not a StatefulSet.}
             # Not a subresource, so that one write moves the gates and the ledger together.
             status:
-              description: "The pods that are leaving, and why each waits."
+              description: The pods that are leaving, and why each waits.
               properties:
                 conditions:
-                  description: "Ready, Reconciling and Stalled, of which one is true."
-                  items: {"type":"object","x-kubernetes-preserve-unknown-fields":true}
-                  type: "array"
-                expected: {"description":"Policies whose ConfigMaps are being written, and until when the pods are held for each.","type":"object","x-kubernetes-preserve-unknown-fields":true}
-                history:
-                  description: "The latest departures that are over, oldest first."
+                  description: Ready, Reconciling and Stalled, of which one is true.
                   items:
-                    description: "How a departure came about."
-                    properties:
-                      by: {"description":"Who or what asked for it.","type":"string"}
-                      cause: {"description":"One of scale-down, shutdown, rollout, eviction, deletion, repair.","type":"string"}
-                      heldFrom: {"description":"Since when the pod was held.","type":"string"}
-                      heldUntil: {"description":"When it was seen to go, or its departure was called off.","type":"string"}
-                      outcome: {"description":"One of replaced, left, lost, called-off and released.","type":"string"}
-                      pod: {"type":"string"}
-                      policies:
-                        description: "The policies that were in force then, each as name=digest."
-                        items: {"type":"string"}
-                        type: "array"
-                      uid: {"type":"string"}
-                      why: {"description":"On whose word it went, and what its policies last said.","type":"string"}
-                    type: "object"
+                    type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  type: "array"
-                holdsSurplus: {"description":"Whether a Deployment's scale-downs and rollouts are held.","type":"boolean"}
-                inFlight: {"description":"How many procedures take budget.","type":"integer"}
-                lastId: {"description":"The id of the latest procedure.","type":"integer"}
-                maxEvictionHold: {"description":"How many milliseconds the host lets policies hold an eviction. It is here only while there is one.","type":"integer"}
-                maxUnavailable: {"description":"The budget: how many pods may be down at once.","type":"integer"}
-                members:
-                  description: "The ordinals that have run and have not left with a scale-down \"go\"."
-                  items: {"type":"integer"}
-                  type: "array"
-                newcomers:
-                  description: "New pods that may be the replacements of pods that have yet to leave."
-                  items: {"type":"string"}
-                  type: "array"
-                observedGeneration: {"description":"The generation that the conditions describe.","type":"integer"}
-                policies:
-                  description: "The policies that have a say, or something left to finish."
-                  items: {"type":"string"}
-                  type: "array"
-                policyNames: {"description":"The policies, joined by commas.","type":"string"}
-                problems:
-                  description: "Troubles that belong to no one procedure."
-                  items: {"type":"string"}
-                  type: "array"
-                procedures:
-                  description: "Oldest first. If a pod name has several, the earlier ones wait until the last is over."
+                  type: array
+                expected:
+                  description: >-
+                    Policies whose ConfigMaps are being written, and until when the pods are held
+                    for each.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                history:
+                  description: The latest departures that are over, oldest first.
                   items:
-                    description: "One pod leaving for one cause."
+                    description: How a departure came about.
+                    properties:
+                      by:
+                        description: Who or what asked for it.
+                        type: string
+                      cause:
+                        description: One of scale-down, shutdown, rollout, eviction, deletion, repair.
+                        type: string
+                      heldFrom:
+                        description: Since when the pod was held.
+                        type: string
+                      heldUntil:
+                        description: When it was seen to go, or its departure was called off.
+                        type: string
+                      outcome:
+                        description: One of replaced, left, lost, called-off and released.
+                        type: string
+                      pod:
+                        type: string
+                      policies:
+                        description: The policies that were in force then, each as name=digest.
+                        items:
+                          type: string
+                        type: array
+                      uid:
+                        type: string
+                      why:
+                        description: On whose word it went, and what its policies last said.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: array
+                holdsSurplus:
+                  description: Whether a Deployment's scale-downs and rollouts are held.
+                  type: boolean
+                inFlight:
+                  description: How many procedures take budget.
+                  type: integer
+                lastId:
+                  description: The id of the latest procedure.
+                  type: integer
+                maxEvictionHold:
+                  description: >-
+                    How many milliseconds the host lets policies hold an eviction. It is here only
+                    while there is one.
+                  type: integer
+                maxUnavailable:
+                  description: "The budget: how many pods may be down at once."
+                  type: integer
+                members:
+                  description: The ordinals that have run and have not left with a scale-down "go".
+                  items:
+                    type: integer
+                  type: array
+                newcomers:
+                  description: New pods that may be the replacements of pods that have yet to leave.
+                  items:
+                    type: string
+                  type: array
+                observedGeneration:
+                  description: The generation that the conditions describe.
+                  type: integer
+                policies:
+                  description: The policies that have a say, or something left to finish.
+                  items:
+                    type: string
+                  type: array
+                policyNames:
+                  description: The policies, joined by commas.
+                  type: string
+                problems:
+                  description: Troubles that belong to no one procedure.
+                  items:
+                    type: string
+                  type: array
+                procedures:
+                  description: >-
+                    Oldest first. If a pod name has several, the earlier ones wait until the last
+                    is over.
+                  items:
+                    description: One pod leaving for one cause.
                     properties:
                       account:
-                        description: "How a departure came about."
+                        description: How a departure came about.
                         properties:
-                          by: {"description":"Who or what asked for it.","type":"string"}
-                          heldFrom: {"description":"Since when the pod was held.","type":"string"}
-                          heldUntil: {"description":"When it was seen to go, or its departure was called off.","type":"string"}
+                          by:
+                            description: Who or what asked for it.
+                            type: string
+                          heldFrom:
+                            description: Since when the pod was held.
+                            type: string
+                          heldUntil:
+                            description: When it was seen to go, or its departure was called off.
+                            type: string
                           policies:
-                            description: "The policies that were in force then, each as name=digest."
-                            items: {"type":"string"}
-                            type: "array"
-                          why: {"description":"On whose word it went, and what its policies last said.","type":"string"}
-                        type: "object"
+                            description: The policies that were in force then, each as name=digest.
+                            items:
+                              type: string
+                            type: array
+                          why:
+                            description: On whose word it went, and what its policies last said.
+                            type: string
+                        type: object
                         x-kubernetes-preserve-unknown-fields: true
-                      admittedAt: {"description":"When a delete or an eviction was last let through. It may land for a while after.","type":"string"}
-                      agreed: {"description":"It went with every policy's \"go\".","type":"boolean"}
-                      cause: {"description":"Why it leaves. One of scale-down, shutdown, rollout, eviction, deletion, repair.","type":"string"}
+                      admittedAt:
+                        description: >-
+                          When a delete or an eviction was last let through. It may land for a while
+                          after.
+                        type: string
+                      agreed:
+                        description: It went with every policy's "go".
+                        type: boolean
+                      cause:
+                        description: Why it leaves. One of scale-down, shutdown, rollout, eviction, deletion, repair.
+                        type: string
                       empties:
-                        description: "The hashes of the ReplicaSets whose other pods must follow this one, under the strategy `Recreate`."
-                        items: {"type":"string"}
-                        type: "array"
+                        description: >-
+                          The hashes of the ReplicaSets whose other pods must follow this one, under the
+                          strategy `Recreate`.
+                        items:
+                          type: string
+                        type: array
                       fault:
-                        description: "What a repair check found."
+                        description: What a repair check found.
                         properties:
-                          ofSet: {"description":"Found by the set's check and not by the pod's own.","type":"boolean"}
-                          policy: {"type":"string"}
-                          reason: {"type":"string"}
-                        type: "object"
+                          ofSet:
+                            description: Found by the set's check and not by the pod's own.
+                            type: boolean
+                          policy:
+                            type: string
+                          reason:
+                            type: string
+                        type: object
                         x-kubernetes-preserve-unknown-fields: true
-                      forced: {"description":"A deadline or a person let it go in a policy's stead.","type":"boolean"}
-                      goGeneration: {"description":"The workload's generation when every policy last said \"go\".","type":"integer"}
-                      goUntil: {"description":"Until when the last \"go\" of every policy may be acted on.","type":"string"}
-                      goneAt: {"description":"When it was first seen to have gone, if its owner may not replace it.","type":"string"}
-                      id: {"description":"Unique within its Guard.","type":"integer"}
+                      forced:
+                        description: A deadline or a person let it go in a policy's stead.
+                        type: boolean
+                      goGeneration:
+                        description: The workload's generation when every policy last said "go".
+                        type: integer
+                      goUntil:
+                        description: Until when the last "go" of every policy may be acted on.
+                        type: string
+                      goneAt:
+                        description: When it was first seen to have gone, if its owner may not replace it.
+                        type: string
+                      id:
+                        description: Unique within its Guard.
+                        type: integer
                       labels:
-                        description: "The `whileLeaving` labels that it sets."
+                        description: The `whileLeaving` labels that it sets.
                         items:
-                          description: "A `whileLeaving` label, and what it replaced."
+                          description: A `whileLeaving` label, and what it replaced.
                           properties:
-                            before: {"type":"string"}
-                            during: {"type":"string"}
-                            key: {"type":"string"}
-                          type: "object"
+                            before:
+                              type: string
+                            during:
+                              type: string
+                            key:
+                              type: string
+                          type: object
                           x-kubernetes-preserve-unknown-fields: true
-                        type: "array"
-                      neverRan: {"description":"Nothing had ever run as its ordinal.","type":"boolean"}
-                      ordinal: {"type":"integer"}
-                      overdue: {"description":"The deadline's warning has been given for this phase.","type":"boolean"}
-                      passUntil: {"description":"Until when a webhook may repeat that \"yes\", which it reached too late to give.","type":"string"}
-                      paused: {"description":"A policy is paused, and that time does not count towards a deadline.","type":"boolean"}
-                      phase: {"description":"How far it has come. One of Preparing, Cleared, Leaving, Finishing, Lost, Paused.","type":"string"}
-                      phaseSince: {"description":"Milliseconds since 1970, written as RFC 3339.","type":"string"}
-                      pod: {"description":"The pod's name.","type":"string"}
-                      since: {"description":"When the procedure began.","type":"string"}
-                      status: {"description":"Why it waits, for people.","type":"string"}
-                      successor: {"description":"The UID of the pod that took its place, where names do not tell. It is empty until there is one.","type":"string"}
-                      toldLost: {"description":"Its policies have been told that the pod is lost.","type":"boolean"}
-                      uid: {"type":"string"}
-                      unconfirmed: {"description":"It takes a shared budget, and nothing is done until a later read shows that no other workload took the same.","type":"boolean"}
+                        type: array
+                      neverRan:
+                        description: Nothing had ever run as its ordinal.
+                        type: boolean
+                      ordinal:
+                        type: integer
+                      overdue:
+                        description: The deadline's warning has been given for this phase.
+                        type: boolean
+                      passUntil:
+                        description: Until when a webhook may repeat that "yes", which it reached too late to give.
+                        type: string
+                      paused:
+                        description: A policy is paused, and that time does not count towards a deadline.
+                        type: boolean
+                      phase:
+                        description: >-
+                          How far it has come. One of Preparing, Cleared, Leaving, Finishing, Lost,
+                          Paused.
+                        type: string
+                      phaseSince:
+                        description: Milliseconds since 1970, written as RFC 3339.
+                        type: string
+                      pod:
+                        description: The pod's name.
+                        type: string
+                      since:
+                        description: When the procedure began.
+                        type: string
+                      status:
+                        description: Why it waits, for people.
+                        type: string
+                      successor:
+                        description: >-
+                          The UID of the pod that took its place, where names do not tell. It is empty
+                          until there is one.
+                        type: string
+                      toldLost:
+                        description: Its policies have been told that the pod is lost.
+                        type: boolean
+                      uid:
+                        type: string
+                      unconfirmed:
+                        description: >-
+                          It takes a shared budget, and nothing is done until a later read shows that no
+                          other workload took the same.
+                        type: boolean
                       votes:
-                        description: "What each policy last said."
+                        description: What each policy last said.
                         items:
-                          description: "One policy's part in a procedure."
+                          description: One policy's part in a procedure.
                           properties:
-                            policy: {"type":"string"}
+                            policy:
+                              type: string
                             progress:
                               properties:
-                                done: {"type":"integer"}
-                                total: {"type":"integer"}
-                                unit: {"type":"string"}
-                              type: "object"
+                                done:
+                                  type: integer
+                                total:
+                                  type: integer
+                                unit:
+                                  type: string
+                              type: object
                               x-kubernetes-preserve-unknown-fields: true
-                            reason: {"type":"string"}
-                            state: {"description":"The plugin's own state, as base64.","type":"string"}
-                            verdict: {"description":"One of go, wait, blocked, failed, done, cannot-return, next, keep, delete, healthy, replace, asking.","type":"string"}
-                          type: "object"
+                            reason:
+                              type: string
+                            state:
+                              description: The plugin's own state, as base64.
+                              type: string
+                            verdict:
+                              description: >-
+                                One of go, wait, blocked, failed, done, cannot-return, next, keep, delete,
+                                healthy, replace, asking.
+                              type: string
+                          type: object
                           x-kubernetes-preserve-unknown-fields: true
-                        type: "array"
-                      wasDown: {"description":"The pod was already down, so it did not need the budget.","type":"boolean"}
-                      zones: {"description":"The pod's values of the labels by which budgets are shared.","type":"object","x-kubernetes-preserve-unknown-fields":true}
-                    type: "object"
+                        type: array
+                      wasDown:
+                        description: The pod was already down, so it did not need the budget.
+                        type: boolean
+                      zones:
+                        description: The pod's values of the labels by which budgets are shared.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  type: "array"
+                  type: array
                 queue:
-                  description: "Pods that are due to leave and whose turn has not come."
+                  description: Pods that are due to leave and whose turn has not come.
                   items:
                     properties:
-                      cause: {"description":"One of scale-down, shutdown, rollout, eviction, deletion, repair.","type":"string"}
-                      pod: {"type":"string"}
-                      status: {"type":"string"}
-                    type: "object"
+                      cause:
+                        description: One of scale-down, shutdown, rollout, eviction, deletion, repair.
+                        type: string
+                      pod:
+                        type: string
+                      status:
+                        type: string
+                    type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  type: "array"
-                queued: {"description":"How many pods the queue lists.","type":"integer"}
-                refused: {"description":"Why admission refused those of them that it did. Each is expected for as long as it holds a departure.","type":"object","x-kubernetes-preserve-unknown-fields":true}
+                  type: array
+                queued:
+                  description: How many pods the queue lists.
+                  type: integer
+                refused:
+                  description: >-
+                    Why admission refused those of them that it did. Each is expected for as long
+                    as it holds a departure.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 released:
-                  description: "What is to be added to the history when each released pod that has no procedure goes."
+                  description: >-
+                    What is to be added to the history when each released pod that has no procedure
+                    goes.
                   items:
-                    description: "How a departure came about."
+                    description: How a departure came about.
                     properties:
-                      by: {"description":"Who or what asked for it.","type":"string"}
-                      cause: {"description":"One of scale-down, shutdown, rollout, eviction, deletion, repair.","type":"string"}
-                      heldFrom: {"description":"Since when the pod was held.","type":"string"}
-                      heldUntil: {"description":"When it was seen to go, or its departure was called off.","type":"string"}
-                      outcome: {"description":"One of replaced, left, lost, called-off and released.","type":"string"}
-                      pod: {"type":"string"}
+                      by:
+                        description: Who or what asked for it.
+                        type: string
+                      cause:
+                        description: One of scale-down, shutdown, rollout, eviction, deletion, repair.
+                        type: string
+                      heldFrom:
+                        description: Since when the pod was held.
+                        type: string
+                      heldUntil:
+                        description: When it was seen to go, or its departure was called off.
+                        type: string
+                      outcome:
+                        description: One of replaced, left, lost, called-off and released.
+                        type: string
+                      pod:
+                        type: string
                       policies:
-                        description: "The policies that were in force then, each as name=digest."
-                        items: {"type":"string"}
-                        type: "array"
-                      uid: {"type":"string"}
-                      why: {"description":"On whose word it went, and what its policies last said.","type":"string"}
-                    type: "object"
+                        description: The policies that were in force then, each as name=digest.
+                        items:
+                          type: string
+                        type: array
+                      uid:
+                        type: string
+                      why:
+                        description: On whose word it went, and what its policies last said.
+                        type: string
+                    type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  type: "array"
+                  type: array
                 repairs:
-                  description: "Recent repairs, for backing off."
+                  description: Recent repairs, for backing off.
                   properties:
-                    count: {"type":"integer"}
-                    lastAt: {"description":"Milliseconds since 1970, written as RFC 3339.","type":"string"}
-                  type: "object"
+                    count:
+                      type: integer
+                    lastAt:
+                      description: Milliseconds since 1970, written as RFC 3339.
+                      type: string
+                  type: object
                   x-kubernetes-preserve-unknown-fields: true
                 requests:
-                  description: "Evictions and deletions that the webhooks have seen."
+                  description: Evictions and deletions that the webhooks have seen.
                   items:
                     properties:
-                      by: {"description":"Who asked.","type":"string"}
-                      cause: {"description":"One of scale-down, shutdown, rollout, eviction, deletion, repair.","type":"string"}
-                      cordoned: {"description":"The pod's node has been seen cordoned, so an uncordon ends the request.","type":"boolean"}
-                      lapses: {"description":"It ends unless it is repeated. A person's delete does not.","type":"boolean"}
+                      by:
+                        description: Who asked.
+                        type: string
+                      cause:
+                        description: One of scale-down, shutdown, rollout, eviction, deletion, repair.
+                        type: string
+                      cordoned:
+                        description: The pod's node has been seen cordoned, so an uncordon ends the request.
+                        type: boolean
+                      lapses:
+                        description: It ends unless it is repeated. A person's delete does not.
+                        type: boolean
                       options:
-                        description: "How the host is to delete the pod in their stead."
+                        description: How the host is to delete the pod in their stead.
                         properties:
-                          gracePeriodSeconds: {"type":"integer"}
-                          propagationPolicy: {"description":"One of Orphan, Background, Foreground.","type":"string"}
-                        type: "object"
+                          gracePeriodSeconds:
+                            type: integer
+                          propagationPolicy:
+                            description: One of Orphan, Background, Foreground.
+                            type: string
+                        type: object
                         x-kubernetes-preserve-unknown-fields: true
-                      overdue: {"description":"The warning has been given that it is held for too long.","type":"boolean"}
-                      pdbRefusesSince: {"description":"Since when that PodDisruptionBudget has had no room for the drain that is under way.","type":"string"}
-                      pod: {"type":"string"}
-                      seenAt: {"description":"When it was last recorded.","type":"string"}
-                      since: {"description":"When it was first recorded.","type":"string"}
-                      uid: {"type":"string"}
-                      waitingUntil: {"description":"Until when the delete is left to the one who asked. After that the host deletes the pod.","type":"string"}
-                      wasReady: {"description":"The pod was ready when its drain began, and its PodDisruptionBudget is asked as if it still were.","type":"boolean"}
-                    type: "object"
+                      overdue:
+                        description: The warning has been given that it is held for too long.
+                        type: boolean
+                      pdbRefusesSince:
+                        description: >-
+                          Since when that PodDisruptionBudget has had no room for the drain that is under
+                          way.
+                        type: string
+                      pod:
+                        type: string
+                      seenAt:
+                        description: When it was last recorded.
+                        type: string
+                      since:
+                        description: When it was first recorded.
+                        type: string
+                      uid:
+                        type: string
+                      waitingUntil:
+                        description: >-
+                          Until when the delete is left to the one who asked. After that the host deletes
+                          the pod.
+                        type: string
+                      wasReady:
+                        description: >-
+                          The pod was ready when its drain began, and its PodDisruptionBudget is asked as
+                          if it still were.
+                        type: boolean
+                    type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  type: "array"
-                retired: {"description":"Since when each policy has been gone that still has something to finish.","type":"object","x-kubernetes-preserve-unknown-fields":true}
-                rollsOnDelete: {"description":"Whether the host replaces the outdated pods of an `OnDelete` set.","type":"boolean"}
+                  type: array
+                retired:
+                  description: Since when each policy has been gone that still has something to finish.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                rollsOnDelete:
+                  description: Whether the host replaces the outdated pods of an `OnDelete` set.
+                  type: boolean
                 selectors:
-                  description: "The pods whose evictions and deletes are held. If there are none, that is all of the workload's."
+                  description: >-
+                    The pods whose evictions and deletes are held. If there are none, that is all
+                    of the workload's.
                   items:
-                    description: "A Kubernetes label selector."
+                    description: A Kubernetes label selector.
                     properties:
                       matchExpressions:
-                        description: "Requirements that a pod must all meet."
+                        description: Requirements that a pod must all meet.
                         items:
                           properties:
-                            key: {"type":"string"}
-                            operator: {"description":"One of In, NotIn, Exists, DoesNotExist.","type":"string"}
+                            key:
+                              type: string
+                            operator:
+                              description: One of In, NotIn, Exists, DoesNotExist.
+                              type: string
                             values:
-                              items: {"type":"string"}
-                              type: "array"
-                          type: "object"
+                              items:
+                                type: string
+                              type: array
+                          type: object
                           x-kubernetes-preserve-unknown-fields: true
-                        type: "array"
-                      matchLabels: {"description":"Labels that a pod must all have.","type":"object","x-kubernetes-preserve-unknown-fields":true}
-                    type: "object"
+                        type: array
+                      matchLabels:
+                        description: Labels that a pod must all have.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  type: "array"
-                setGeneration: {"description":"The set's generation when those fates were last settled. A gap shows changes that the host missed.","type":"integer"}
+                  type: array
+                setGeneration:
+                  description: >-
+                    The set's generation when those fates were last settled. A gap shows changes
+                    that the host missed.
+                  type: integer
                 shared:
-                  description: "The budgets that it shares with other workloads."
+                  description: The budgets that it shares with other workloads.
                   items:
                     properties:
-                      byLabel: {"description":"The pods that are down must have one value of this label.","type":"string"}
-                      maxUnavailable: {"description":"How many of all their pods may be down at once.","type":"integer"}
-                      policy: {"description":"The workloads that this policy selects share it.","type":"string"}
-                    type: "object"
+                      byLabel:
+                        description: The pods that are down must have one value of this label.
+                        type: string
+                      maxUnavailable:
+                        description: How many of all their pods may be down at once.
+                        type: integer
+                      policy:
+                        description: The workloads that this policy selects share it.
+                        type: string
+                    type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  type: "array"
-                summary: {"description":"One line on what is going on.","type":"string"}
-                surplus: {"description":"For each ordinal that is being scaled down, whether its claims are to be kept or deleted.","type":"object","x-kubernetes-preserve-unknown-fields":true}
+                  type: array
+                summary:
+                  description: One line on what is going on.
+                  type: string
+                surplus:
+                  description: >-
+                    For each ordinal that is being scaled down, whether its claims are to be kept
+                    or deleted.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 turn:
-                  description: "A workload's place in the line for its shared budgets."
+                  description: A workload's place in the line for its shared budgets.
                   properties:
-                    heldBy: {"description":"The policy whose budget has no room for it.","type":"string"}
-                    since: {"description":"The earliest goes first.","type":"string"}
-                    taken: {"description":"How many procedures it has begun in this turn.","type":"integer"}
-                  type: "object"
+                    heldBy:
+                      description: The policy whose budget has no room for it.
+                      type: string
+                    since:
+                      description: The earliest goes first.
+                      type: string
+                    taken:
+                      description: How many procedures it has begun in this turn.
+                      type: integer
+                  type: object
                   x-kubernetes-preserve-unknown-fields: true
                 unselected:
-                  description: "The workload's other pods."
-                  items: {"type":"string"}
-                  type: "array"
-                unusedReleases: {"description":"Since when each released pod, by UID, has had no cause to leave.","type":"object","x-kubernetes-preserve-unknown-fields":true}
-              type: "object"
+                  description: The workload's other pods.
+                  items:
+                    type: string
+                  type: array
+                unusedReleases:
+                  description: Since when each released pod, by UID, has had no cause to leave.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+              type: object
               x-kubernetes-preserve-unknown-fields: true
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -330,37 +562,63 @@ spec:
           type: object
           properties:
             status:
-              description: "What the host made of the policy."
+              description: What the host made of the policy.
               properties:
                 conditions:
-                  description: "Ready, Reconciling and Stalled, of which one is true."
-                  items: {"type":"object","x-kubernetes-preserve-unknown-fields":true}
-                  type: "array"
-                digest: {"description":"The digest of the version in force.","type":"string"}
-                interfaces:
-                  description: "The interfaces that its plugin exports."
-                  items: {"type":"string"}
-                  type: "array"
-                matchedPods: {"description":"How many pods its selector matches.","type":"integer"}
-                message: {"description":"Why the latest version is refused, or else the warnings.","type":"string"}
-                observed:
-                  description: "In observe mode, the latest things that it would have done."
+                  description: Ready, Reconciling and Stalled, of which one is true.
                   items:
-                    description: "What a policy in observe mode would have done."
-                    properties:
-                      at: {"description":"Milliseconds since 1970, written as RFC 3339.","type":"string"}
-                      message: {"type":"string"}
-                      outcome: {"description":"WouldHold, WouldAllow or WouldReplace.","type":"string"}
-                      pod: {"type":"string"}
-                    type: "object"
+                    type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  type: "array"
-                observedGeneration: {"description":"The generation that the conditions describe.","type":"integer"}
-                observedVersion: {"description":"The `resourceVersion` of the ConfigMap that this describes.","type":"string"}
-                state: {"description":"Whether the policy is in force. One of Loading, Enforcing, Observing, Paused, LastGood, Failed.","type":"string"}
+                  type: array
+                digest:
+                  description: The digest of the version in force.
+                  type: string
+                interfaces:
+                  description: The interfaces that its plugin exports.
+                  items:
+                    type: string
+                  type: array
+                matchedPods:
+                  description: How many pods its selector matches.
+                  type: integer
+                message:
+                  description: Why the latest version is refused, or else the warnings.
+                  type: string
+                observed:
+                  description: In observe mode, the latest things that it would have done.
+                  items:
+                    description: What a policy in observe mode would have done.
+                    properties:
+                      at:
+                        description: Milliseconds since 1970, written as RFC 3339.
+                        type: string
+                      message:
+                        type: string
+                      outcome:
+                        description: WouldHold, WouldAllow or WouldReplace.
+                        type: string
+                      pod:
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: array
+                observedGeneration:
+                  description: The generation that the conditions describe.
+                  type: integer
+                observedVersion:
+                  description: The `resourceVersion` of the ConfigMap that this describes.
+                  type: string
+                state:
+                  description: >-
+                    Whether the policy is in force. One of Loading, Enforcing, Observing, Paused,
+                    LastGood, Failed.
+                  type: string
                 warnings:
-                  description: "What it selects and does not hold, and any flaw in its settings or in the install."
-                  items: {"type":"string"}
-                  type: "array"
-              type: "object"
+                  description: >-
+                    What it selects and does not hold, and any flaw in its settings or in the
+                    install.
+                  items:
+                    type: string
+                  type: array
+              type: object
               x-kubernetes-preserve-unknown-fields: true

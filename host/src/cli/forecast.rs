@@ -8,6 +8,7 @@ use kube::{Api, Client};
 use serde::Serialize;
 
 use super::local::{Local, SandboxArgs};
+use super::output::table;
 use crate::config::names::cluster_policy_of;
 use crate::config::policy::{Mode, Source};
 use crate::domain::model::{Answer, Cause, Departure, Kind, Question, Rule, Time, Verdict};
@@ -150,16 +151,8 @@ impl PluginIo for Unlent {
 }
 
 pub fn render(node: &str, rows: &[Row]) -> String {
-    if rows.is_empty() {
-        return format!("No guarded pod is on {node}.\n");
-    }
-    let row = |row: &Row| {
-        vec![
-            format!("{}/{}", row.namespace, row.pod),
-            if row.clear { "go" } else { "wait" }.into(),
-            row.reasons.join("; "),
-        ]
+    let cells = |Row { namespace, pod, clear, reasons }: &Row| {
+        [format!("{namespace}/{pod}"), if *clear { "go" } else { "wait" }.into(), reasons.join("; ")]
     };
-    let header = ["POD", "WOULD", "BECAUSE"].map(String::from).to_vec();
-    super::output::table(&std::iter::once(header).chain(rows.iter().map(row)).collect::<Vec<_>>())
+    table(["POD", "WOULD", "BECAUSE"], rows.iter().map(cells)).unwrap_or(format!("No guarded pod is on {node}.\n"))
 }

@@ -13,9 +13,9 @@ use super::output::print;
 use super::traces;
 use super::wait::Workload;
 use crate::config::names::HELD_LIST;
-use crate::domain::model::{HeldList, Owner};
+use crate::domain::model::{HeldList, Owner, WOKEN};
 use crate::k8s::workload::{self, Parts};
-use crate::k8s::{Guard, Writer, gone, held_list, live, reference, timed, user_name};
+use crate::k8s::{Guard, Writer, gone, held_list, live, reference_to, timed};
 use crate::support::sync::now;
 
 /// Long enough for a busy host to put the list back.
@@ -25,7 +25,7 @@ const LIST_SETTLES: Duration = Duration::from_secs(2);
 
 pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<()> {
     let what = format!("{} {}", named.resource.kind, named.name);
-    let guards = live::guards(client, namespace).await.context("cannot list Guards")?;
+    let guards = live::guards(client, Some(namespace)).await.context("cannot list Guards")?;
     let guard = guards.into_iter().find(|guard| named.is(&guard.target) && guard.ledger.gates.holds);
     let owner = match &guard {
         Some(guard) => guard.target.clone(),
@@ -74,15 +74,8 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
     let until = if has_host { "it has a policy" } else { "a host leads" };
     let message =
         format!("released {what}{fate}: until {until}, Kubernetes scales and rolls it, and its pods go undrained");
-    let Owner { api_version, kind, name, uid, .. } = &parts.owner;
-    let user = user_name(client).await.ok().flatten().unwrap_or("someone".into());
-    traces::leave_event(
-        client,
-        namespace,
-        reference(api_version, kind, namespace, name, uid),
-        &format!("{user} {message}"),
-    )
-    .await;
+    let user = traces::user(client).await;
+    traces::leave_event(client, reference_to(namespace, &parts.owner), &format!("{user} {message}")).await;
     print(message + "\n")
 }
 
@@ -117,7 +110,7 @@ async fn wake_controllers(client: &Client, namespace: &str, parts: &Parts) -> Re
     for pod in parts.pods.iter().filter(|pod| pod.is_staying()) {
         if !woken.contains(&pod.controller()) {
             woken.push(pod.controller());
-            let patch = Patch::Merge(json!({"metadata": {"annotations": {"offramp.dev/freed-at": now().to_string()}}}));
+            let patch = Patch::Merge(json!({"metadata": {"annotations": {WOKEN: now().to_string()}}}));
             gone(timed(pods.patch_metadata(&pod.name, &PatchParams::default(), &patch)).await.map_err(Into::into))?;
         }
     }

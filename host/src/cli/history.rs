@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::output::{Output, json, print, table};
 use super::wait::Workload;
 use crate::domain::model::{PastDeparture, Time, spell};
-use crate::k8s::{Connection, Guard, timed};
+use crate::k8s::{Connection, Guard, live};
 
 /// A table shows this many characters of a digest.
 const SHORT_DIGEST: usize = 12;
@@ -54,9 +54,8 @@ struct Row<'a> {
 pub async fn run(args: Args) -> Result<()> {
     let client = args.connection.client().await?;
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
-    let listed = timed(Guard::api(&client, namespace).list(&Default::default())).await.context("cannot list Guards")?;
-    let (mut guards, place) =
-        (Vec::from_iter(listed.into_iter().map(Guard::read)), namespace.unwrap_or("any namespace"));
+    let mut guards = live::guards(&client, namespace).await.context("cannot list Guards")?;
+    let place = namespace.unwrap_or("any namespace");
     if let Some(Subject::Workload(workload)) = &args.subject {
         guards.retain(|guard| workload.is(&guard.target));
         let (kind, name) = (&workload.resource.kind, &workload.name);
@@ -76,16 +75,17 @@ pub async fn run(args: Args) -> Result<()> {
     rows.sort_by_key(|row| row.past.summary.held_until);
     print(match args.output {
         Output::Json => json(&rows)?,
-        Output::Table if rows.is_empty() => format!("No finished departure is on record in {place}.\n"),
-        Output::Table => render(&rows, args.all_namespaces),
+        Output::Table => {
+            render(&rows, args.all_namespaces).unwrap_or(format!("No finished departure is on record in {place}.\n"))
+        }
     })
 }
 
-fn render(rows: &[Row], names_namespaces: bool) -> String {
+fn render(rows: &[Row], names_namespaces: bool) -> Option<String> {
     let cells = |Row { namespace, past, .. }: &Row| {
         let PastDeparture { pod, cause, outcome, summary, .. } = past;
         let policies: Vec<String> = summary.policies.iter().map(|policy| shorten(policy)).collect();
-        vec![
+        [
             summary.held_until.map(|time| Time(time.0 / 1000 * 1000).to_string()).unwrap_or_default(),
             if names_namespaces { format!("{namespace}/{pod}") } else { pod.clone() },
             cause.to_string(),
@@ -96,8 +96,7 @@ fn render(rows: &[Row], names_namespaces: bool) -> String {
             summary.why.clone(),
         ]
     };
-    let header = ["TIME", "POD", "CAUSE", "ASKED BY", "HELD", "OUTCOME", "POLICIES", "WHY"].map(String::from).to_vec();
-    table(&[header].into_iter().chain(rows.iter().map(cells)).collect::<Vec<_>>())
+    table(["TIME", "POD", "CAUSE", "ASKED BY", "HELD", "OUTCOME", "POLICIES", "WHY"], rows.iter().map(cells))
 }
 
 fn shorten(policy: &str) -> String {

@@ -23,15 +23,14 @@ pub fn print(text: impl AsRef<str>) -> Result<()> {
     }
 }
 
-/// Lines up rows in columns.
-pub fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().enumerate().map(|(column, cell)| {
-            let width = if column + 1 == row.len() { 0 } else { width(column).unwrap_or(0) };
-            format!("{:width$}  ", crate::domain::text::line(cell, 1000))
-        });
-        format!("{}\n", cells.collect::<String>().trim_end())
+/// Lines up rows in columns. None if there are no rows.
+pub fn table<const N: usize>(titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Option<String> {
+    let clean = rows.into_iter().map(|row| row.map(|cell| crate::domain::text::line(&cell, 1000)));
+    let rows: Vec<_> = [titles.map(String::from)].into_iter().chain(clean).collect();
+    let widths: [usize; N] = std::array::from_fn(|n| rows.iter().map(|row| row[n].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        format!("{}\n", cells.trim_end())
     };
-    rows.iter().map(line).collect()
+    (rows.len() > 1).then(|| rows.iter().map(line).collect())
 }

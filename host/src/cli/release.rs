@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::on_node;
 use super::output::print;
-use super::traces::{claims_of, keep, leave_event};
+use super::traces::{claims_of, keep, leave_event, user};
 use super::wait::Workload;
-use crate::domain::model::{self, Owner, Procedure, RELEASED, RELEASED_BY, Verdict, split_ordinal};
+use crate::domain::model::{self, Procedure, RELEASED, RELEASED_BY, Verdict, split_ordinal};
 use crate::domain::plan;
 use crate::k8s::workload;
-use crate::k8s::{Connection, Guard, Writer, explain, gone, live, reference, timed, user_name};
+use crate::k8s::{Connection, Guard, Writer, code_of, explain, gone, live, reference, reference_to, timed};
 use crate::support::sync::now;
 
 #[derive(clap::Args)]
@@ -64,9 +64,13 @@ pub async fn run(args: Args) -> Result<()> {
         return super::free::run(&client, namespace, &Workload::parse(name)?).await;
     }
     ensure!(crate::config::policy::is_dns_name(name), "`{name}` is not a pod's name");
-    let guards = live::guards(&client, namespace).await.unwrap_or_default();
+    let guards = match live::guards(&client, Some(namespace)).await {
+        // The right to patch a pod is enough to release it.
+        Err(error) if matches!(code_of(&error), Some(403 | 404)) => Vec::new(),
+        listed => listed.context("cannot list Guards")?,
+    };
     if let Some(guard) = guards.iter().find(|guard| guard.ledger.current(name).is_some_and(Procedure::awaits_finish)) {
-        end_finishing(&client, guard, |procedure| procedure.pod == name).await?;
+        end_finishing(&client, guard, |procedure| procedure.pod == name, |_| {}).await?;
         // Nothing wants such a pod gone, so a release would only wait for some later cause.
         if args.claims.is_none() && !guard.ledger.queue.iter().any(|queued| queued.pod == name) {
             return Ok(());
@@ -75,14 +79,21 @@ pub async fn run(args: Args) -> Result<()> {
     print(format!("released {}\n", release(&client, namespace, name, args.claims).await?))
 }
 
-/// Stops waiting for the policies' `finish` or undo. Returns how many procedures that ends.
-async fn end_finishing(client: &Client, guard: &Guard, is_meant: impl Fn(&Procedure) -> bool) -> Result<usize> {
+/// Stops waiting for the policies' `finish` or undo, and makes another change to each procedure that takes budget.
+/// Returns how many procedures it ends.
+async fn end_finishing(
+    client: &Client,
+    guard: &Guard,
+    is_meant: impl Fn(&Procedure) -> bool,
+    change: fn(&mut Procedure),
+) -> Result<usize> {
     let ended: Vec<_> = guard.ledger.at_work().filter(|it| it.awaits_finish() && is_meant(it)).collect();
     let conclude = |latest: Option<&Guard>| {
         let mut ledger = latest.filter(|latest| latest.uid == guard.uid)?.ledger.clone();
         let meant =
             ledger.procedures.iter_mut().filter(|it| it.awaits_finish() && ended.iter().any(|end| end.id == it.id));
         meant.flat_map(|procedure| &mut procedure.votes).for_each(|vote| vote.verdict = Verdict::Done);
+        ledger.procedures.iter_mut().filter(|it| it.takes_budget()).for_each(change);
         Some(ledger)
     };
     let changed = Writer::change_without_lease(client, &guard.namespace, &guard.target, Some(guard.clone()), conclude);
@@ -93,9 +104,7 @@ async fn end_finishing(client: &Client, guard: &Guard, is_meant: impl Fn(&Proced
             "gave up waiting for {} to finish the {cause} of {pod}; check the app by hand",
             policies.join(", ")
         );
-        let Owner { api_version, kind, name, uid, .. } = &guard.target;
-        leave_event(client, &guard.namespace, reference(api_version, kind, &guard.namespace, name, uid), &message)
-            .await;
+        leave_event(client, reference_to(&guard.namespace, &guard.target), &message).await;
         print(crate::domain::text::reason(message) + "\n")?;
     }
     Ok(ended.len())
@@ -116,9 +125,8 @@ async fn release_node(client: &Client, namespace: Option<&str>, node: &str) -> R
 
 /// One workload that fails does not keep the others held.
 async fn release_all(client: &Client, namespace: Option<&str>) -> Result<()> {
-    let guards = timed(Guard::api(client, namespace).list(&Default::default())).await.context("cannot list Guards")?;
     let (mut released, mut failures) = (0, Vec::new());
-    for guard in guards.into_iter().map(Guard::read).filter(Guard::has_workload) {
+    for guard in live::guards(client, namespace).await.context("cannot list Guards")? {
         match release_workload(client, &guard).await {
             Ok(count) => released += count,
             Err(error) => failures.push(format!("{}/{}: {}", guard.namespace, guard.name, explain(&error))),
@@ -137,9 +145,8 @@ async fn release_workload(client: &Client, guard: &Guard) -> Result<usize> {
     let is_prepared = |pod: &model::Pod| guard.ledger.at_work().any(|it| it.uid == pod.uid && it.is_under_way());
     let held: Vec<_> =
         view.pods.iter().filter(|pod| pod.is_staying() && (is_surplus(pod) || is_prepared(pod))).collect();
-    // One that has yet to be tried is not holding anything up.
-    let ended = end_finishing(client, guard, Procedure::all_have_answered).await?;
-    force_procedures(client, guard).await?;
+    // One that has yet to be tried is not holding anything up. A deleted policy soon gives up on one that is forced.
+    let ended = end_finishing(client, guard, Procedure::all_have_answered, Procedure::force).await?;
     for pod in &held {
         print(format!("released {}/{}\n", guard.namespace, release(client, &guard.namespace, &pod.name, None).await?))?;
     }
@@ -150,17 +157,6 @@ async fn release_workload(client: &Client, guard: &Guard) -> Result<usize> {
         print(action.notice().map(|notice| notice.message + "\n").unwrap_or_default())?;
     }
     Ok(held.len() + detached.len() + ended)
-}
-
-/// Marks each procedure as forced, so that a deleted policy soon stops trying to finish or undo it.
-async fn force_procedures(client: &Client, guard: &Guard) -> Result<()> {
-    let force = |guard: Option<&Guard>| {
-        let mut ledger = guard?.ledger.clone();
-        ledger.procedures.iter_mut().filter(|it| it.takes_budget()).for_each(Procedure::force);
-        Some(ledger)
-    };
-    let changed = Writer::change_without_lease(client, &guard.namespace, &guard.target, Some(guard.clone()), force);
-    changed.await.context("cannot write its Guard")
 }
 
 /// Returns the pod's name, and what became of its claims.
@@ -185,12 +181,9 @@ async fn release(client: &Client, namespace: &str, name: &str, choice: Option<Cl
         _ => {}
     }
 
-    let (pods, claim_api) = (
-        Api::<Pod>::namespaced(client.clone(), namespace),
-        Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace),
-    );
-    let user = user_name(client).await.ok().flatten().unwrap_or("someone".into());
-    let deletes = choice == Some(Claims::Delete);
+    let pods = Api::<Pod>::namespaced(client.clone(), namespace);
+    let claim_api = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace);
+    let (user, deletes) = (user(client).await, choice == Some(Claims::Delete));
     // The claims come first: once the pod is released it may be gone in a moment.
     for claim in claims.iter().filter(|_| deletes || !in_range || pod.is_none()) {
         let claim_name = claim.metadata.name.as_deref().unwrap_or_default();
@@ -221,9 +214,9 @@ async fn release(client: &Client, namespace: &str, name: &str, choice: Option<Cl
     };
     let message = format!("{user} released {name} without its policies' verdict{fate}");
     let of_pod = pod.iter().map(|pod| reference("v1", "Pod", namespace, name, &pod.uid));
-    let of_set = set.iter().map(|set| reference("apps/v1", "StatefulSet", namespace, &set.name, &set.uid));
+    let of_set = set.iter().map(|set| reference_to(namespace, &set.owner()));
     for about in of_pod.chain(of_set) {
-        leave_event(client, namespace, about, &message).await;
+        leave_event(client, about, &message).await;
     }
     Ok(format!("{name}{fate}"))
 }

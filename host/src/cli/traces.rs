@@ -4,11 +4,12 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{Event, ObjectReference, PersistentVolumeClaim};
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::config::names::NAMESPACE_OWNER;
 use crate::domain::model::{KEPT, Set};
-use crate::k8s::{explain, namespace_reference, new_event, timed};
+use crate::domain::text;
+use crate::k8s::{explain, namespace_reference, new_event, scoped, timed, user_name};
 
 pub async fn claims_of(
     client: &Client,
@@ -27,30 +28,30 @@ pub async fn claims_of(
 /// if the gates are then removed.
 pub async fn keep(client: &Client, claim: &PersistentVolumeClaim, mark: &str, is_at_risk: bool) -> Result<()> {
     let mut owners: Vec<_> = claim.owner_references().iter().filter(|owner| owner.kind != "Pod").cloned().collect();
-    let mut annotations = json!({KEPT: mark});
+    let (mut annotations, namespace, name) =
+        (json!({KEPT: mark}), claim.namespace().unwrap_or_default(), claim.name_any());
     let kept = async {
         if is_at_risk && !owners.iter().any(|owner| owner.kind == "Namespace") {
-            owners.extend(namespace_reference(client, &claim.namespace().unwrap_or_default()).await?);
+            owners.extend(namespace_reference(client, &namespace).await?);
             annotations[NAMESPACE_OWNER] = "true".into();
         }
-        patch(client, claim, json!({"annotations": annotations, "ownerReferences": owners})).await
+        let metadata = json!({"uid": claim.uid(), "annotations": annotations, "ownerReferences": owners});
+        let (api, patch) =
+            (Api::<PersistentVolumeClaim>::namespaced(client.clone(), &namespace), json!({"metadata": metadata}));
+        anyhow::Ok(timed(api.patch(&name, &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)?)
     };
-    kept.await.with_context(|| format!("cannot keep {}", claim.name_any()))
+    kept.await.with_context(|| format!("cannot keep {name}"))
 }
 
-async fn patch(client: &Client, claim: &PersistentVolumeClaim, mut metadata: Value) -> Result<()> {
-    metadata["uid"] = claim.uid().into();
-    let api = Api::<PersistentVolumeClaim>::namespaced(client.clone(), &claim.namespace().unwrap_or_default());
-    timed(api.patch(&claim.name_any(), &PatchParams::default(), &Patch::Merge(json!({"metadata": metadata})))).await?;
-    Ok(())
-}
-
-pub async fn leave_event(client: &Client, namespace: &str, about: ObjectReference, message: &str) {
-    let mut event = new_event(about, true, "Released", &crate::domain::text::line(message, 1024), "offramp-release");
+pub async fn leave_event(client: &Client, about: ObjectReference, message: &str) {
+    let api = scoped::<Event>(client, about.namespace.as_deref());
+    let mut event = new_event(about, true, "Released", &text::line(message, 1024), "offramp-release");
     event.metadata.generate_name = Some("offramp-release-".into());
-    if let Err(error) =
-        timed(Api::<Event>::namespaced(client.clone(), namespace).create(&PostParams::default(), &event)).await
-    {
-        eprintln!("warning: cannot record an event: {}", crate::domain::text::reason(explain(&error.into())));
+    if let Err(error) = timed(api.create(&PostParams::default(), &event)).await {
+        eprintln!("warning: cannot record an event: {}", text::reason(explain(&error.into())));
     }
+}
+
+pub async fn user(client: &Client) -> String {
+    user_name(client).await.ok().flatten().unwrap_or("someone".into())
 }

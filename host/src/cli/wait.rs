@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::output::print;
 use crate::domain::model::Owner;
 use crate::domain::text;
-use crate::k8s::{Connection, Guard, code, explain, timed};
+use crate::k8s::{Connection, Guard, code, code_of, explain, live, timed};
 
 const PAUSE: Duration = Duration::from_millis(500);
 /// However short the timeout, the first look gets this long.
@@ -101,9 +101,9 @@ async fn why_unsettled(client: &Client, namespace: &str, workload: &Workload) ->
     let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, resource);
     let object = timed(api.get_opt(name)).await?;
     let object = object.with_context(|| format!("there is no {} {name} in {namespace}", resource.kind))?;
-    let guards = match timed(Guard::api(client, Some(namespace)).list(&Default::default())).await {
-        Err(error) if code(&error) == Some(404) => Vec::new(),
-        listed => listed?.into_iter().map(Guard::read).collect(),
+    let guards = match live::guards(client, Some(namespace)).await {
+        Err(error) if code_of(&error) == Some(404) => Vec::new(),
+        listed => listed?,
     };
     let mut own = guards.iter().filter(|guard| workload.is(&guard.target));
     let rolls_on_delete = own.clone().any(|guard| guard.ledger.rolls_on_delete);

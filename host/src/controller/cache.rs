@@ -3,19 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::policy::entry::Entry;
-use crate::config::policy::Mode;
+use super::policy::entry::{Entries, Entry};
 use crate::domain::model::*;
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
 use crate::k8s::workload::{Parts, parts_of_set};
 use crate::k8s::{StoredClaim, convert};
-use crate::plugin::sandbox::Policy;
 
 const MAX_TOMBSTONES: usize = 256;
 
 #[derive(Default)]
 pub struct Cache {
-    pub policies: BTreeMap<String, Entry>,
     /// The pods that a policy selects, and all pods of StatefulSets, Deployments and ReplicaSets.
     pub pods: HashMap<String, Arc<Pod>>,
     pub sets: HashMap<String, Arc<Set>>,
@@ -33,15 +30,6 @@ pub struct Cache {
     owned: HashMap<String, BTreeSet<String>>,
     /// Released pods can go faster than a worker looks. Each is kept with the name of its workload.
     tombstones: VecDeque<(String, String)>,
-    /// The workloads whose Guard cannot be made or read, by its name.
-    pub unguarded: BTreeMap<String, Unguarded>,
-    pub excluded: bool,
-}
-
-#[derive(PartialEq)]
-pub struct Unguarded {
-    pub policies: Vec<String>,
-    pub why: String,
 }
 
 impl Cache {
@@ -167,14 +155,8 @@ impl Cache {
         self.sets.values().map(|set| set.owner()).chain(deployments).chain(others).collect()
     }
 
-    /// Whether the policy selects any pod that the workload has or would have.
-    pub fn selects(entry: &Entry, parts: &Parts) -> bool {
-        entry.selector().into_iter().chain(entry.earlier_selector()).any(|selector| parts.is_selected_by(selector))
-    }
-
     /// Whether any policy, in any mode, has something to say about this workload, or a pod or a claim is to be given back.
-    pub fn is_of_interest(&self, owner: &Owner) -> bool {
-        let mut entries = self.policies.values().filter(|entry| entry.concerns_workloads()).peekable();
+    pub fn is_of_interest(&self, owner: &Owner, entries: &Entries) -> bool {
         if owner.is_deployment() && self.owned.contains_key(&owner.uid) {
             return true;
         }
@@ -185,25 +167,12 @@ impl Cache {
         // A ReplicaSet that has not been seen yet may have a Deployment.
         let is_alone = self.replica_sets.get(&owner.uid).is_some_and(|stored| stored.alone.is_some());
         let has_gone = owner.is_stateful_set() && !self.sets.contains_key(&owner.name);
-        if entries.peek().is_none() || owner.kind == "Node" || owner.is_replica_set() && !is_alone || has_gone {
+        let has_none = !entries.iter().any(Entry::concerns_workloads);
+        if has_none || owner.kind == "Node" || owner.is_replica_set() && !is_alone || has_gone {
             return false;
         }
         let parts = self.parts(owner);
-        entries.any(|entry| Self::selects(entry, &parts))
-    }
-
-    pub fn may_have_shared_budget(&self) -> bool {
-        self.policies.values().any(Entry::may_share)
-    }
-
-    /// Whether planning must wait for a policy whose bearing on the workload is not yet known.
-    pub fn is_unsettled(&self, listed: &[String]) -> bool {
-        self.policies.iter().any(|(name, entry)| {
-            entry.loading
-                && !entry.attempted
-                && entry.good.is_none()
-                && (listed.contains(name) || entry.outline.is_none() && entry.config_map.is_some())
-        })
+        entries.iter().any(|entry| entry.selects(&parts))
     }
 
     /// A StatefulSet or a Deployment is found by its name, whatever its UID.
@@ -232,20 +201,7 @@ impl Cache {
         deployment::parts(owner, found, sets().filter_map(|uid| self.replica_sets.get(uid)), pods)
     }
 
-    /// The selectors of the policies that are `listed` by the owner's Guard, or that match one of its pods.
-    pub fn selectors_for(&self, owner: &Owner, listed: &[String]) -> Vec<Selector> {
-        let pods = self.pods_of(owner);
-        let bears = |name, entry: &Entry| listed.contains(name) || pods.iter().any(|pod| entry.matches(&pod.labels));
-        let bearing = self.policies.iter().filter(|(name, entry)| bears(name, entry));
-        bearing.filter_map(|(_, entry)| entry.selector().cloned()).collect()
-    }
-
-    pub fn view(&self, parts: Parts, listed: &[String], paused: bool) -> View {
-        let rule = |(name, entry): (&String, &Entry)| {
-            let selects = entry.concerns_workloads() && Self::selects(entry, &parts);
-            entry.rule(name, selects, listed.contains(name), &parts.kind, paused)
-        };
-        let rules = self.policies.iter().filter_map(rule).collect();
+    pub fn view(&self, parts: Parts, rules: Vec<Rule>) -> View {
         let Parts { owner, kind, pods } = parts;
         let claims = || kind.set().into_iter().flat_map(|set| self.claims_of(set));
         let is_own = |(_, of): &&(String, String)| *of == owner.name;
@@ -261,14 +217,6 @@ impl Cache {
         };
         view.sort_pods();
         view
-    }
-
-    pub fn observers(&self, view: &View) -> Vec<Arc<Policy>> {
-        let observes = |entry: &&Entry| {
-            entry.concerns_workloads() && entry.live().is_some_and(|policy| policy.spec.mode == Mode::Observe)
-        };
-        let entries = self.policies.values().filter(observes).filter(|entry| Self::selects(entry, &view.into()));
-        entries.filter_map(|entry| entry.good.clone()).collect()
     }
 }
 

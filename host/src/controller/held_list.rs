@@ -6,13 +6,13 @@ use anyhow::Result;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use super::cache::{Cache, Unguarded};
 use super::policy::entry::Entry;
+use super::policy::notes::Unguarded;
 use super::tenant::TenantState;
 use crate::config::names::{CLUSTER_HELD_LIST, HELD_LIST, LISTED};
 use crate::domain::model::{HeldList, ListedPolicy};
-use crate::k8s::{Guard, explain, gone, held_list, is_stale};
-use crate::support::sync::{lock, now};
+use crate::k8s::{Guard, GuardObject, explain, gone, held_list, is_stale, scoped};
+use crate::support::sync::now;
 
 /// What the gates now read, and the Guards that it was made from.
 pub struct Settled {
@@ -29,7 +29,7 @@ pub async fn settle(tenant: &TenantState) -> Result<Settled> {
     let name = if tenant.is_home { CLUSTER_HELD_LIST } else { HELD_LIST };
     let (mut stored, guards) = (context.guards.get(namespace, name), context.guards.of(namespace));
     let earlier = stored.as_ref().map(|guard| guard.held.clone()).unwrap_or_default();
-    let policies = policies(&lock(&tenant.cache), tenant.is_home, &earlier.policies);
+    let policies = policies(tenant, &earlier.policies);
     let mut list = HeldList { host: context.own_user.clone(), policies, ..HeldList::default() };
     guards.iter().for_each(|guard| list.add_workload(&guard.target, &guard.ledger));
 
@@ -45,18 +45,17 @@ pub async fn settle(tenant: &TenantState) -> Result<Settled> {
     written.map(|()| Settled { stored, has_opened: earlier.holds_more_than(&list), list, guards })
 }
 
-fn policies(cache: &Cache, is_home: bool, earlier: &[ListedPolicy]) -> Vec<ListedPolicy> {
-    let list = |(name, entry): (&String, &Entry)| match entry.holding_version()? {
-        outline if is_home => outline.listed_for_cluster_as(name),
-        outline => outline.listed_as(name),
+fn policies(tenant: &TenantState, earlier: &[ListedPolicy]) -> Vec<ListedPolicy> {
+    let list = |Entry { name, state, .. }: &Entry| match tenant.is_home {
+        true => state.outline.listed_for_cluster_as(name),
+        false => state.outline.listed_as(name),
     };
-    let listed: Vec<ListedPolicy> = cache.policies.iter().filter_map(list).collect();
-    let is_awaited = |policy: &&ListedPolicy| match (policy.until, cache.policies.get(&policy.name)) {
+    let entries = tenant.policies.entries();
+    let listed = Vec::from_iter(entries.iter().filter(|it| it.applies && it.state.abilities.holds()).filter_map(list));
+    let is_awaited = |policy: &&ListedPolicy| match (policy.until, entries.get(&policy.name)) {
         (Some(until), _) => now() < until && !listed.iter().any(|it| it.is_same_version(policy)),
         // A new leader has yet to read it.
-        (None, Some(entry)) => {
-            entry.loading && entry.config_map.is_some() && entry.good.is_none() && !listed.contains(policy)
-        }
+        (None, Some(Entry { state, .. })) => state.is_loading() && state.in_force.is_none() && !listed.contains(policy),
         (None, None) => false,
     };
     let awaited: Vec<_> = earlier.iter().filter(is_awaited).cloned().collect();
@@ -67,7 +66,7 @@ impl Settled {
     /// Takes from the gates what the list has made needless. The pods must have their labels by now.
     pub async fn tidy(&self, tenant: &TenantState) -> Result<()> {
         let (writer, namespace) = (&tenant.context.writer, &tenant.namespace);
-        let (api, mark) = (Guard::api(&writer.client, Some(namespace)), json!({"labels": {LISTED: "true"}}));
+        let (api, mark) = (scoped::<GuardObject>(&writer.client, Some(namespace)), json!({"labels": {LISTED: "true"}}));
         for guard in self.guards.iter().filter(|guard| !guard.is_listed) {
             let patch = Patch::Merge(json!({"metadata": mark}));
             gone(writer.write(api.patch_metadata(&guard.name, &PatchParams::default(), &patch)).await)?;

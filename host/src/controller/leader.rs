@@ -16,7 +16,7 @@ use super::tenants::Tenants;
 use crate::config::policy::{CLUSTER_LABEL, LABEL, Source};
 use crate::domain::model::Labels;
 use crate::k8s::{self, Change, Guard, StaleToken};
-use crate::support::sync::{Task, lock, spawn};
+use crate::support::sync::{Task, spawn};
 
 /// A new cluster policy may find pods in every namespace at once.
 const COUNTS_AT_ONCE: usize = 4096;
@@ -113,7 +113,7 @@ impl Leader {
         }
         // A deleted cluster policy is forgotten once no Guard lists it.
         let home = &self.tenants.cluster.home.tenant;
-        if lock(&home.cache).policies.values().any(|entry| entry.config_map.is_none()) {
+        if home.policies.own().iter().any(|(_, state)| state.config_map.is_none()) {
             home.report_due.notify_one();
         }
     }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::cache::Cache;
+use super::policy::entry::Entries;
 use super::tenant::TenantState;
 use crate::config::names::guard_name;
 use crate::domain::model::{Rule, RuleState, View};
@@ -19,7 +20,7 @@ pub async fn add_peers(tenant: &TenantState, view: &mut View, source: Source) ->
     let policies: Vec<String> = rules.iter().map(|rule| rule.name.clone()).collect();
     let labels: Vec<String> = rules.iter().filter_map(|rule| rule.sharing.as_ref()?.by_label.clone()).collect();
     let (context, namespace) = (&tenant.context, &tenant.namespace);
-    let selected = selected_by(&lock(&tenant.cache), &policies);
+    let selected = selected_by(&lock(&tenant.cache), &tenant.policies.entries(), &policies);
     view.peers = match source {
         Source::Live => peers::read(&context.writer.client, namespace, &view.owner, &policies, selected).await?,
         Source::Cache => {
@@ -41,11 +42,11 @@ pub async fn add_peers(tenant: &TenantState, view: &mut View, source: Source) ->
 }
 
 /// A workload counts from the moment that it is selected, which is before it has a Guard.
-fn selected_by(cache: &Cache, policies: &[String]) -> Sharers {
+fn selected_by(cache: &Cache, entries: &Entries, policies: &[String]) -> Sharers {
     let mut sharers = Sharers::new();
-    for owner in cache.owners().into_iter().filter(|owner| cache.is_of_interest(owner)) {
+    for owner in cache.owners().into_iter().filter(|owner| cache.is_of_interest(owner, entries)) {
         let parts = cache.parts(&owner);
-        let selects = |policy: &&String| cache.policies.get(*policy).is_some_and(|entry| Cache::selects(entry, &parts));
+        let selects = |policy: &&String| entries.get(policy).is_some_and(|entry| entry.selects(&parts));
         let shared: Vec<String> = policies.iter().filter(selects).cloned().collect();
         if !shared.is_empty() && !sharers.iter().any(|(known, _)| known.uid == owner.uid) {
             sharers.push((owner, shared));

@@ -8,12 +8,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::cleaner::{self, Cleaner};
-use super::policy::entry::Entry;
+use super::policy::shelf::{Reach, Shelf};
 use super::policy::{loader, reporter};
 use super::tenant::{Job, TenantState};
 use super::{Context, labeller, watches, worker};
 use crate::config::policy::Mode;
-use crate::plugin::sandbox::Policy;
 use crate::support::supervise::{for_ever, until_done};
 use crate::support::sync::{Task, lock, sleep_until, spawn};
 
@@ -23,17 +22,18 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    /// `prepare` runs before any task. The namespace's name is sent to `retired` whenever it may have nothing left in it.
+    /// `cluster` has the cluster policies, and is None for the tenant that loads them. The namespace's name is sent to
+    /// `retired` whenever it may have nothing left in it.
     pub fn start(
         context: Arc<Context>,
         namespace: &str,
+        cluster: Option<Arc<Shelf>>,
+        reach: Reach,
         retired: mpsc::UnboundedSender<String>,
-        prepare: impl FnOnce(&mut TenantState),
     ) -> Self {
         let (sender, jobs) = mpsc::unbounded_channel();
-        let mut tenant = TenantState::new(context, namespace, sender);
-        prepare(&mut tenant);
-        let tenant = Arc::new(tenant);
+        let tenant = Arc::new(TenantState::new(context, namespace, cluster, sender));
+        tenant.policies.set_reach(reach);
         Self { _task: spawn(supervise(tenant.clone(), jobs, retired)), tenant }
     }
 }
@@ -64,7 +64,7 @@ async fn run_job(tenant: Arc<TenantState>, job: Job) {
     match job {
         Job::Work { name, owner, wake } => until_done("worker", || worker::run(&tenant, &name, &owner, &wake)).await,
         // Boxed, so that a worker's task is not as large as a loader's.
-        Job::Load(name) => Box::pin(until_done("loader", || loader::run(tenant.clone(), name.clone()))).await,
+        Job::Load(channels) => Box::pin(until_done("loader", || loader::run(&tenant, &channels))).await,
     }
 }
 
@@ -93,7 +93,7 @@ async fn follow_policies(tenant: Arc<TenantState>) {
         tenant.touch_all();
         tenant.report_due.notify_one();
         tenant.labels_due.notify_one();
-        let lapses_at = lock(&tenant.cache).policies.values().filter_map(Entry::earlier_selector_lapses_at).min();
+        let lapses_at = tenant.policies.entries().iter().filter_map(|it| Some(it.state.earlier_selector()?.1)).min();
         tokio::select! {
             () = tenant.policies_changed.notified() => {}
             () = sleep_until(lapses_at) => {}
@@ -102,13 +102,12 @@ async fn follow_policies(tenant: Arc<TenantState>) {
 }
 
 fn settle_cleaners(tenant: &Arc<TenantState>, tasks: &mut HashMap<String, Task<()>>) {
-    let cleans = |policy: &Arc<Policy>| {
-        policy.abilities.cleanup && policy.spec.mode != Mode::Paused && !tenant.context.writer.paused
-    };
-    let wanted: Vec<_> =
-        lock(&tenant.cache).policies.values().filter_map(|entry| entry.live().cloned()).filter(cleans).collect();
-    let mut cleaners = lock(&tenant.cleaners);
-    cleaners.retain(|_, cleaner| wanted.iter().any(|policy| Arc::ptr_eq(policy, &cleaner.policy)));
+    let (entries, mut cleaners) = (tenant.policies.entries(), lock(&tenant.cleaners));
+    let cleaning =
+        entries.iter().filter(|it| it.applies && it.state.abilities.cleanup && !tenant.context.writer.paused);
+    let wanted = cleaning.filter_map(|entry| entry.policy_in(&tenant.namespace));
+    let wanted: Vec<_> = wanted.filter(|policy| policy.spec.mode != Mode::Paused).collect();
+    cleaners.retain(|name, cleaner| wanted.iter().any(|it| it.name == *name && it.digest == cleaner.policy.digest));
     tasks.retain(|name, _| cleaners.contains_key(name));
     for policy in wanted {
         cleaners.entry(policy.name.clone()).or_insert_with_key(|name| {

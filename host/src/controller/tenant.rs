@@ -7,10 +7,13 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::{Notify, Semaphore, mpsc};
 
 use super::Context;
-use super::cache::{Cache, Unguarded};
+use super::cache::Cache;
 use super::cleaner::Cleaner;
+use super::policy::entry::Entry;
+use super::policy::notes::{Notes, Unguarded};
 use super::policy::pending::Pending;
-use crate::config::names::{cluster_policy_name, cluster_policy_of, guard_name};
+use super::policy::shelf::{Channels, Shelf};
+use crate::config::names::{cluster_policy_name, guard_name};
 use crate::domain::model::{Owner, Selector};
 use crate::k8s::{Events, WatchHealth};
 use crate::support::sync::lock;
@@ -27,6 +30,8 @@ pub struct TenantState {
     /// It is the host's own namespace, and only loads the cluster policies.
     pub is_home: bool,
     pub cache: Mutex<Cache>,
+    pub policies: Arc<Shelf>,
+    pub notes: Mutex<Notes>,
     pub events: Events,
     pub health: WatchHealth,
     /// Something that a PolicyStatus shows may have changed.
@@ -53,9 +58,12 @@ pub struct TenantState {
 /// A task that ends by itself once its work is done.
 pub enum Job {
     /// For the workload whose Guard has this name.
-    Work { name: String, owner: Owner, wake: Arc<Notify> },
-    /// For the policy of this name.
-    Load(String),
+    Work {
+        name: String,
+        owner: Owner,
+        wake: Arc<Notify>,
+    },
+    Load(Channels),
 }
 
 struct WorkerSlot {
@@ -71,11 +79,18 @@ pub struct Scope {
 }
 
 impl TenantState {
-    pub fn new(context: Arc<Context>, namespace: &str, jobs: mpsc::UnboundedSender<Job>) -> Self {
+    pub fn new(
+        context: Arc<Context>,
+        namespace: &str,
+        cluster: Option<Arc<Shelf>>,
+        jobs: mpsc::UnboundedSender<Job>,
+    ) -> Self {
         Self {
             context,
             namespace: namespace.into(),
-            is_home: false,
+            is_home: cluster.is_none(),
+            policies: Arc::new(Shelf::beside(cluster)),
+            notes: Mutex::default(),
             cache: Mutex::default(),
             events: Events::default(),
             health: WatchHealth::default(),
@@ -95,15 +110,15 @@ impl TenantState {
 
     /// What the watches should keep.
     pub fn scope(&self) -> Scope {
-        let cache = lock(&self.cache);
-        let mut selectors: Vec<Selector> = Vec::new();
-        for selector in cache.policies.values().filter_map(|entry| entry.selector()) {
+        let (entries, mut selectors) = (self.policies.entries(), Vec::<Selector>::new());
+        let bearing = entries.iter().filter(|it| it.applies || !it.is_of_cluster() || self.is_listed(&it.name));
+        for selector in bearing.filter_map(|entry| entry.state.selector()) {
             if !selectors.contains(selector) {
                 selectors.push(selector.clone());
             }
         }
         let guarded = !self.context.guards.of(&self.namespace).is_empty();
-        Scope { selectors, workloads: guarded || cache.policies.values().any(|entry| entry.concerns_workloads()) }
+        Scope { selectors, workloads: guarded || entries.iter().any(Entry::concerns_workloads) }
     }
 
     /// Whether the caches hold all that a workload's view needs.
@@ -126,7 +141,7 @@ impl TenantState {
     /// Has a workload planned again, and each that may be waiting for it to leave a shared budget free.
     pub fn touch(&self, owner: &Owner) {
         self.touch_alone(owner);
-        if !lock(&self.cache).may_have_shared_budget() {
+        if !self.policies.entries().iter().any(Entry::may_share) {
             return;
         }
         let guards = self.context.guards.of(&self.namespace);
@@ -141,12 +156,16 @@ impl TenantState {
             worker.touched = true;
             return worker.wake.notify_one();
         }
-        if self.context.guards.get(&self.namespace, &name).is_some() || lock(&self.cache).is_of_interest(owner) {
+        if self.context.guards.get(&self.namespace, &name).is_some() || self.is_of_interest(owner) {
             let wake = Arc::new(Notify::new());
             workers.insert(name.clone(), WorkerSlot { wake: wake.clone(), owner: owner.clone(), touched: true });
             self.jobs.send(Job::Work { name, owner: owner.clone(), wake }).ok();
         }
         self.report_due.notify_one();
+    }
+
+    pub fn is_of_interest(&self, owner: &Owner) -> bool {
+        lock(&self.cache).is_of_interest(owner, &self.policies.entries())
     }
 
     /// A deleted policy is forgotten once no Guard lists it.
@@ -178,12 +197,9 @@ impl TenantState {
             .for_each(|guard| self.touch_alone(&guard.target));
     }
 
-    pub fn set_excluded(&self, excluded: bool) {
-        let mut cache = lock(&self.cache);
-        if std::mem::replace(&mut cache.excluded, excluded) != excluded {
-            cache.policies.values_mut().for_each(|entry| entry.excluded = excluded);
-            self.note_policy_change();
-        }
+    pub fn set_found(&self, found: HashMap<String, usize>) {
+        lock(&self.notes).found = found;
+        self.report_due.notify_one();
     }
 
     pub fn touch_all(&self) {
@@ -195,7 +211,7 @@ impl TenantState {
 
     /// Notes why a workload has no working Guard, or that it has one.
     pub fn set_unguarded(&self, name: &str, failure: Option<Unguarded>) {
-        let unguarded = &mut lock(&self.cache).unguarded;
+        let unguarded = &mut lock(&self.notes).unguarded;
         if unguarded.get(name) != failure.as_ref() {
             unguarded.remove(name);
             unguarded.extend(failure.map(|failure| (name.into(), failure)));
@@ -215,35 +231,11 @@ impl TenantState {
     }
 
     pub fn put_policy(&self, source: Pending) {
-        let mut cache = lock(&self.cache);
-        let excluded = cache.excluded;
-        let entry = cache.policies.entry(source.name.clone()).or_default();
-        entry.excluded = excluded;
-        let identity = Some((source.uid.clone(), source.version.clone()));
-        if entry.config_map != identity {
-            let name = source.name.clone();
-            (entry.config_map, entry.pending) = (identity, Some(source));
-            if !std::mem::replace(&mut entry.loading, true) {
-                self.jobs.send(Job::Load(name)).ok();
-            }
-            entry.edited.notify_waiters();
-        }
-    }
-
-    /// Notes that the ConfigMap of every other policy has gone.
-    pub fn retain_policies(&self, exists: impl Fn(&str) -> bool) {
-        let has_gone = |name: &str| cluster_policy_of(name).is_none() && !exists(name);
-        for (_, entry) in lock(&self.cache).policies.iter_mut().filter(|(name, _)| has_gone(name)) {
-            (entry.config_map, entry.pending, entry.error, entry.counted) = (None, None, None, false);
-        }
-        self.note_policy_change();
+        self.policies.put(source).map(|channels| self.jobs.send(Job::Load(channels)));
     }
 
     pub fn remember_copy(&self, name: &str, digest: String) {
-        let mut cache = lock(&self.cache);
-        let entry = cache.policies.entry(name.into()).or_default();
-        (entry.copy, entry.loading, entry.counted) = (Some(digest), true, true);
-        self.jobs.send(Job::Load(name.into())).ok();
+        self.policies.put_copy(name, digest).map(|channels| self.jobs.send(Job::Load(channels)));
     }
 
     pub fn note_policy_change(&self) {
@@ -261,11 +253,7 @@ impl TenantState {
 
     /// Whether it has no policy, but for cluster policies that find nothing in it.
     pub fn has_no_policies(&self) -> bool {
-        let cache = lock(&self.cache);
-        cache
-            .policies
-            .iter()
-            .all(|(name, entry)| cluster_policy_of(name).is_some() && !entry.is_reported && entry.found == 0)
+        self.policies.is_empty() && lock(&self.notes).found.is_empty()
     }
 
     pub fn is_empty(&self) -> bool {

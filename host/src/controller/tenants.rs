@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use super::Context;
 use super::policy::cluster_policies::{ClusterPolicies, PodCount};
 use super::policy::pending::Pending;
+use super::policy::shelf::Reach;
 use super::supervisor::Supervisor;
 use super::tenant::TenantState;
 use crate::domain::model::{Labels, Selector};
@@ -30,8 +31,9 @@ struct Namespaces {
 }
 
 impl Namespaces {
-    fn is_excluded(&self, namespace: &str) -> bool {
-        self.labels.get(namespace).is_some_and(|labels| !self.served.matches(labels))
+    fn reach(&self, namespace: &str) -> Reach {
+        let is_excluded = self.labels.get(namespace).is_some_and(|labels| !self.served.matches(labels));
+        Reach { is_excluded, labels: self.open_to_cluster_policies(namespace).cloned() }
     }
 
     /// None for one that no cluster policy may cover.
@@ -48,12 +50,14 @@ impl Tenants {
     }
 
     pub fn need_namespaces(&self) -> bool {
-        !self.namespaces.served.is_empty() || !self.cluster.is_empty()
+        !self.namespaces.served.is_empty() || !self.cluster.home.tenant.policies.is_empty()
     }
 
     pub fn get(&mut self, namespace: &str) -> &TenantState {
-        let prepare = |tenant: &mut TenantState| refresh(tenant, &self.namespaces, &self.cluster);
-        let start = || Supervisor::start(self.context.clone(), namespace, self.retired.clone(), prepare);
+        let start = || {
+            let (cluster, reach) = (Some(self.cluster.home.tenant.policies.clone()), self.namespaces.reach(namespace));
+            Supervisor::start(self.context.clone(), namespace, cluster, reach, self.retired.clone())
+        };
         &self.all.entry(namespace.into()).or_insert_with(start).tenant
     }
 
@@ -65,51 +69,44 @@ impl Tenants {
         let changed = match change {
             Change::All(all) => {
                 self.namespaces.labels = all.into_iter().collect();
-                return self.refresh_all();
+                None
             }
             Change::Put((name, labels)) => {
                 self.namespaces.labels.insert(name.clone(), labels);
-                name
+                Some(vec![name])
             }
             Change::Gone((name, _)) => {
                 self.namespaces.labels.remove(&name);
-                name
+                Some(vec![name])
             }
         };
-        self.refresh_one(&changed);
+        self.refresh(changed);
     }
 
     pub fn cluster_policies_changed(&mut self) {
         self.cluster.settle_counters();
         self.cluster.home.tenant.labels_due.notify_one();
-        self.refresh_all();
+        self.refresh(None);
+        self.each().for_each(|tenant| tenant.note_policy_change());
     }
 
     pub fn counted(&mut self, counts: Vec<PodCount>) {
-        let changed: Vec<_> = counts.into_iter().filter(|count| self.cluster.note(count)).collect();
-        let covered = self.count();
-        changed.iter().for_each(|count| self.bring_up_to_date(&count.namespace, &covered));
+        let changed =
+            counts.into_iter().filter(|count| self.cluster.note(count)).map(|count| count.namespace).collect();
+        self.refresh(Some(changed));
     }
 
-    /// The namespaces in which a cluster policy has pods.
-    fn count(&self) -> HashSet<String> {
-        self.cluster.count(|namespace| self.namespaces.open_to_cluster_policies(namespace))
-    }
-
-    fn refresh_all(&mut self) {
-        self.each().for_each(|tenant| refresh(tenant, &self.namespaces, &self.cluster));
-        self.count().iter().for_each(|namespace| _ = self.get(namespace));
-    }
-
-    fn refresh_one(&mut self, namespace: &str) {
-        self.bring_up_to_date(namespace, &self.count());
-    }
-
-    fn bring_up_to_date(&mut self, namespace: &str, covered: &HashSet<String>) {
-        match self.all.get(namespace) {
-            Some(supervisor) => refresh(&supervisor.tenant, &self.namespaces, &self.cluster),
-            None if covered.contains(namespace) => _ = self.get(namespace),
-            None => {}
+    /// Tells these namespaces, or else all, which cluster policies cover them and have pods in them.
+    fn refresh(&mut self, namespaces: Option<Vec<String>>) {
+        let found = self.cluster.count(|namespace| self.namespaces.open_to_cluster_policies(namespace));
+        let mut namespaces = namespaces.unwrap_or_else(|| self.all.keys().chain(found.keys()).cloned().collect());
+        namespaces.retain(|namespace| self.all.contains_key(namespace) || found.contains_key(namespace));
+        for namespace in namespaces {
+            let (reach, tenant) = (self.namespaces.reach(&namespace), self.get(&namespace));
+            tenant.set_found(found.get(&namespace).cloned().unwrap_or_default());
+            if tenant.policies.set_reach(reach) {
+                tenant.note_policy_change();
+            }
         }
     }
 
@@ -131,11 +128,11 @@ impl Tenants {
     pub fn policies_changed(&mut self, scope: Option<String>, change: Change<Pending>) {
         match change {
             Change::Put(source) => self.get(&source.namespace).put_policy(source),
-            Change::Gone(source) => self.get(&source.namespace).retain_policies(|name| name != source.name),
+            Change::Gone(source) => self.get(&source.namespace).policies.retain(|name| name != source.name),
             Change::All(sources) => {
                 let listed: HashSet<(&str, &str)> = sources.iter().map(|it| (&*it.namespace, &*it.name)).collect();
                 for tenant in self.each().filter(|it| scope.as_ref().is_none_or(|scope| *scope == it.namespace)) {
-                    tenant.retain_policies(|name| listed.contains(&(&tenant.namespace, name)));
+                    tenant.policies.retain(|name| listed.contains(&(&tenant.namespace, name)));
                 }
                 sources.into_iter().for_each(|source| self.get(&source.namespace).put_policy(source));
             }
@@ -146,17 +143,11 @@ impl Tenants {
         let home = &self.cluster.home.tenant;
         match change {
             Change::Put(source) => home.put_policy(source),
-            Change::Gone(source) => home.retain_policies(|name| name != source.name),
+            Change::Gone(source) => home.policies.retain(|name| name != source.name),
             Change::All(sources) => {
-                home.retain_policies(|name| sources.iter().any(|source| source.name == name));
+                home.policies.retain(|name| sources.iter().any(|source| source.name == name));
                 sources.into_iter().for_each(|source| home.put_policy(source));
             }
         }
-        self.cluster_policies_changed();
     }
-}
-
-fn refresh(tenant: &TenantState, namespaces: &Namespaces, cluster: &ClusterPolicies) {
-    cluster.copy_into(tenant, namespaces.open_to_cluster_policies(&tenant.namespace));
-    tenant.set_excluded(namespaces.is_excluded(&tenant.namespace));
 }

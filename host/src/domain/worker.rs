@@ -67,7 +67,8 @@ pub enum Event {
     Woken,
     Read(Snapshot),
     Stored(StoredLedger),
-    Acted(Result<(), Failure>),
+    /// With the pod's new version, if that is known.
+    Acted(Result<Option<String>, Failure>),
     /// Each answer and when it came, in the order of the questions.
     Answered(Vec<(Answer, Time)>),
     Dissolved,
@@ -123,8 +124,6 @@ impl std::fmt::Display for Failure {
 
 #[derive(Default)]
 pub struct Worker {
-    /// It reads again after every step, as it does anyway when the API server is slow.
-    never_reuses: bool,
     /// When the last read arrived.
     read_at: Time,
     memory: Memory,
@@ -172,11 +171,6 @@ struct Basis {
 }
 
 impl Worker {
-    /// For a driver whose reads cost nothing.
-    pub fn that_never_reuses_a_read() -> Self {
-        Self { never_reuses: true, ..Self::default() }
-    }
-
     pub fn step(&mut self, event: Event, now: Time) -> Command {
         match (std::mem::take(&mut self.state), event) {
             (State::Reading { source, since }, Event::Read(snapshot)) => {
@@ -258,13 +252,19 @@ impl Worker {
 
     /// Plans the next step on the same read as the last, while that is new.
     fn go_on(&mut self, Basis { guard, view, live_until }: Basis, now: Time) -> Command {
-        if self.never_reuses || now.since(self.read_at) > SNAPSHOT_IS_REUSED {
+        if now.since(self.read_at) > SNAPSHOT_IS_REUSED {
             return self.read(Source::Live, now);
         }
         self.decide(Snapshot { guard, found: Found::Workload(view) }, live_until, now)
     }
 
-    fn acted(&mut self, action: &Action, result: Result<(), Failure>, mut basis: Basis, now: Time) -> Command {
+    fn acted(
+        &mut self,
+        action: &Action,
+        result: Result<Option<String>, Failure>,
+        mut basis: Basis,
+        now: Time,
+    ) -> Command {
         let (last, count) = std::mem::take(&mut self.conflicts);
         if let Err(conflict @ Failure::Conflict(_)) = &result {
             let count = if last == action.to_string() { count + 1 } else { 1 };
@@ -274,8 +274,8 @@ impl Worker {
                 return self.back_off(conflict.clone(), now);
             }
         }
-        let is_known = result.is_ok() && show_effect(action, &mut basis.view);
-        self.memory.acted(action, result.map_err(|failure| failure.to_string()), now);
+        let is_known = result.as_ref().is_ok_and(|version| show_effect(action, version.as_deref(), &mut basis.view));
+        self.memory.acted(action, result.map(drop).map_err(|failure| failure.to_string()), now);
         if is_known { self.go_on(basis, now) } else { self.read(Source::Live, now) }
     }
 
@@ -330,7 +330,7 @@ fn has_a_yes(round: &Round, answers: &[(Answer, Time)]) -> bool {
 }
 
 /// Makes the view show an action that has succeeded. False if only a read can tell what it did.
-fn show_effect(action: &Action, view: &mut View) -> bool {
+fn show_effect(action: &Action, version: Option<&str>, view: &mut View) -> bool {
     let mut change_pod = |uid: &str, change: &dyn Fn(&mut Pod)| {
         view.pods.iter_mut().find(|pod| pod.uid == uid).map(|pod| change(Arc::make_mut(pod))).is_some()
     };
@@ -339,6 +339,8 @@ fn show_effect(action: &Action, view: &mut View) -> bool {
         Action::Delete { uid, .. } => change_pod(uid, &|pod| pod.terminating = true),
         // A new label may move the pod to another owner or policy.
         Action::Label { uid, labels, annotations, .. } if labels.is_empty() => change_pod(uid, &|pod| {
+            // Otherwise the host's own mark would later look like a reason to ask again.
+            pod.version = version.unwrap_or(&pod.version).into();
             for (key, value) in annotations {
                 pod.annotations.remove(key);
                 pod.annotations.extend(value.clone().map(|value| (key.clone(), value)));

@@ -9,6 +9,9 @@ use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 
+use crate::domain::text;
+use crate::domain::worker::Failure;
+
 /// No single request may take longer, so a silent API server cannot stall a workload.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 /// Procedures finish at 2 s a request. Much past that, a "go" is too old before it can be acted on.
@@ -89,9 +92,14 @@ pub fn code(error: &kube::Error) -> Option<u16> {
     }
 }
 
+/// The same for an error that may have another cause.
+pub fn code_of(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref().and_then(code)
+}
+
 /// Whether the object changed or went since it was read.
 pub fn is_stale(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref().and_then(code), Some(404 | 409))
+    matches!(code_of(error), Some(404 | 409))
 }
 
 /// For a delete, when it is enough that the object it meant is not there afterwards.
@@ -113,4 +121,9 @@ pub fn explain(error: &anyhow::Error) -> String {
         }
     }
     parts.join(": ")
+}
+
+pub fn failure(error: anyhow::Error) -> Failure {
+    let why = text::reason(explain(&error));
+    if is_stale(&error) { Failure::Conflict(why) } else { Failure::Other(why) }
 }

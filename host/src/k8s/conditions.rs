@@ -3,7 +3,7 @@
 //! Neither of Offramp's kinds has a status subresource, so every write raises the generation by one. A write names the
 //! version that it replaces, and so knows the generation that it will have.
 
-use kube::api::DynamicObject;
+use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -41,10 +41,9 @@ enum Truth {
 }
 
 impl Conditions {
-    pub fn of(object: &DynamicObject) -> Self {
-        let status = &object.data["status"];
+    pub fn of(metadata: &ObjectMeta, status: &Value) -> Self {
         Self {
-            generation: object.metadata.generation,
+            generation: metadata.generation,
             observed_generation: status["observedGeneration"].as_i64(),
             stored: Vec::deserialize(&status["conditions"]).unwrap_or_default(),
         }

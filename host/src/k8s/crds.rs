@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::{Observation, PolicyReport};
+use super::PolicyReport;
 use crate::domain::model::Ledger;
 
 const STATUS: &str = "            status:\n";
@@ -56,14 +56,6 @@ fn guard_status() -> Value {
     with_conditions(status)
 }
 
-fn policy_status() -> Value {
-    let mut status = schema_of::<PolicyReport>();
-    let description = "In observe mode, the latest things that it would have done.";
-    status["properties"]["observed"] =
-        json!({"type": "array", "description": description, "items": schema_of::<Observation>()});
-    with_conditions(status)
-}
-
 fn with_conditions(mut status: Value) -> Value {
     let items = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let description = "Ready, Reconciling and Stalled, of which one is true.";
@@ -73,24 +65,19 @@ fn with_conditions(mut status: Value) -> Value {
     status
 }
 
-/// Block style, with JSON's quoting.
-fn yaml(value: &Value, indent: usize) -> String {
-    let entry = |(key, value): (&String, &Value)| match value.as_object() {
-        Some(fields) if fields.values().any(Value::is_object) => {
-            format!("{:indent$}{key}:\n{}", "", yaml(value, indent + 2))
-        }
-        _ => format!("{:indent$}{key}: {value}\n", ""),
-    };
-    value.as_object().into_iter().flatten().map(entry).collect()
-}
-
 #[test]
 fn the_status_schemas_are_those_of_the_types() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/shared/crds.yaml");
     let written = std::fs::read_to_string(path).unwrap();
-    let with_status =
-        |(crd, status): (&str, Value)| format!("{}{STATUS}{}", crd.split(STATUS).next().unwrap(), yaml(&status, 14));
-    let crds: Vec<String> = written.split("---\n").zip([guard_status(), policy_status()]).map(with_status).collect();
+    let with_status = |(crd, status): (&str, Value)| {
+        let lines = serde_saphyr::to_string(&status).unwrap().replace('\n', &format!("\n{:14}", ""));
+        format!("{}{STATUS}{:14}{}\n", crd.split(STATUS).next().unwrap(), "", lines.trim_end())
+    };
+    let crds: Vec<String> = written
+        .split("---\n")
+        .zip([guard_status(), with_conditions(schema_of::<PolicyReport>())])
+        .map(with_status)
+        .collect();
     if std::env::var_os("OFFRAMP_BLESS").is_some() {
         return std::fs::write(path, crds.join("---\n")).unwrap();
     }

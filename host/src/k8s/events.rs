@@ -11,9 +11,9 @@ use kube::api::{Patch, PatchParams, PostParams};
 use serde_json::json;
 use tokio::sync::Notify;
 
-use super::{Writer, code};
+use super::{Writer, code_of};
 use crate::config::names::{HOST, POLICY_DIGEST};
-use crate::domain::model::{MINUTE, Millis, SECOND, Time};
+use crate::domain::model::{MINUTE, Millis, Owner, SECOND, Time};
 use crate::domain::text;
 use crate::support::sync::{lock, now, sleep_until};
 
@@ -43,6 +43,10 @@ pub fn reference(api_version: &str, kind: &str, namespace: &str, name: &str, uid
     let [api_version, kind, namespace, name, uid] =
         [api_version, kind, namespace, name, uid].map(|text| Some(text.into()));
     ObjectReference { api_version, kind, namespace, name, uid, ..Default::default() }
+}
+
+pub fn reference_to(namespace: &str, Owner { api_version, kind, name, uid, .. }: &Owner) -> ObjectReference {
+    reference(api_version, kind, namespace, name, uid)
 }
 
 /// One namespace's events, so that a noisy namespace delays only its own.
@@ -111,7 +115,7 @@ impl Events {
                 let count = last.map_or(1, |last| last.count.saturating_add(1));
                 if let Err(error) = write(&writer, &api, &name, &report, count).await {
                     tracing::debug!(namespace, "cannot write an event: {}", super::explain(&error));
-                    if error.downcast_ref().and_then(code).is_none_or(|code| code == 429 || code >= 500) {
+                    if code_of(&error).is_none_or(|code| code == 429 || code >= 500) {
                         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
                         continue;
                     }

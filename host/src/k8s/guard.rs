@@ -2,14 +2,19 @@
 
 use anyhow::{Context, Result};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::{ApiResource, DynamicObject};
-use kube::{Api, Client, ResourceExt};
+use kube::{CustomResource, ResourceExt};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::conditions::{ConditionType, Conditions};
-use crate::config::names::{self, GROUP, LISTED};
+use crate::config::names::{self, LISTED};
 use crate::domain::model::{GateSpec, HeldList, Ledger, Owner};
+
+/// A Guard's spec and status are read apart, so that a damaged one is reported and fails no list.
+#[derive(Clone, Debug, CustomResource, Serialize, Deserialize)]
+#[kube(group = "offramp.dev", version = "v1", kind = "Guard", root = "GuardObject", namespaced)]
+#[kube(status = "Value", schema = "disabled")]
+pub struct StoredSpec(pub Value);
 
 #[derive(Clone, Debug)]
 pub struct Guard {
@@ -42,37 +47,20 @@ impl Guard {
         self.uid == other.uid && version(self).zip(version(other)).is_some_and(|(own, others)| own > others)
     }
 
-    pub fn resource() -> ApiResource {
-        ApiResource {
-            group: GROUP.into(),
-            version: "v1".into(),
-            api_version: format!("{GROUP}/v1"),
-            kind: "Guard".into(),
-            plural: "guards".into(),
-        }
-    }
-
-    pub fn api(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
-        match namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &Self::resource()),
-            None => Api::all_with(client.clone(), &Self::resource()),
-        }
-    }
-
     /// Whether it is a workload's, and not a held list.
     pub fn has_workload(&self) -> bool {
         !is_namespace(&self.target)
     }
 
-    pub fn read(object: DynamicObject) -> Self {
-        let spec = Spec::deserialize(&object.data["spec"]).unwrap_or_default();
-        let status = Option::<Ledger>::deserialize(&object.data["status"]);
+    pub fn read(object: GuardObject) -> Self {
+        let (spec, stored) = (Spec::deserialize(&object.spec.0).unwrap_or_default(), object.status.as_ref());
+        let status = stored.map(Ledger::deserialize).transpose();
         let damage = status.as_ref().err().map(|error| crate::domain::text::reason(error.to_string()));
         Self {
-            conditions: Conditions::of(&object),
+            conditions: Conditions::of(&object.metadata, stored.unwrap_or_default()),
             is_listed: object.labels().contains_key(LISTED),
             held: match is_namespace(&spec.target) {
-                true => HeldList::deserialize(&object.data["spec"]).unwrap_or_default(),
+                true => HeldList::deserialize(&object.spec.0).unwrap_or_default(),
                 false => HeldList::default(),
             },
             namespace: object.metadata.namespace.unwrap_or_default(),
@@ -86,7 +74,7 @@ impl Guard {
     }
 
     /// The object that holds this ledger, to be written only over `previous`.
-    pub fn object(target: &Owner, ledger: &Ledger, previous: Option<&Self>) -> Result<DynamicObject> {
+    pub fn object(target: &Owner, ledger: &Ledger, previous: Option<&Self>) -> Result<GuardObject> {
         if let Some(damage) = previous.and_then(|guard| guard.damage.as_ref()) {
             anyhow::bail!("its Guard cannot be read ({damage}); undo the edit, or delete the Guard to start afresh");
         }
@@ -104,14 +92,14 @@ impl Guard {
             _ => (ConditionType::Reconciling, "PodsLeaving"),
         };
         Conditions::add(&mut status, previous.map(|guard| &guard.conditions), standing, reason, &ledger.summary());
-        let mut object = DynamicObject::new(&names::guard_name(target), &Self::resource());
+        let mut object = GuardObject::new(&names::guard_name(target), StoredSpec(json!(spec)));
         object.metadata.owner_references =
             Some(vec![OwnerReference { api_version, kind, name, uid, ..Default::default() }]);
         object.metadata.labels =
             previous.filter(|guard| guard.is_listed).map(|_| [(LISTED.into(), "true".into())].into());
         object.metadata.uid = previous.map(|guard| guard.uid.clone());
         object.metadata.resource_version = previous.map(|guard| guard.version.clone());
-        Ok(object.data(json!({"spec": spec, "status": status})))
+        Ok(GuardObject { status: Some(status), ..object })
     }
 }
 

@@ -7,7 +7,7 @@ use kube::Client;
 use kube::runtime::watcher::Config;
 use tokio::sync::broadcast;
 
-use super::{Change, Guard, WatchHealth, watch, workload};
+use super::{Change, Guard, GuardObject, WatchHealth, scoped, watch, workload};
 use crate::config::names::{HELD_LIST, Install};
 use crate::domain::model::{Pod, split_ordinal};
 use crate::support::sync::{Task, lock, spawn};
@@ -26,7 +26,7 @@ impl Guards {
             health: WatchHealth::default(),
         });
         let watch_scope = |scope: Option<String>| {
-            let (api, store) = (Guard::api(client, scope.as_deref()), guards.clone());
+            let (api, store) = (scoped::<GuardObject>(client, scope.as_deref()), guards.clone());
             let convert = |object| Some(Arc::new(Guard::read(object)));
             spawn(watch(api, Config::default(), "Guards", &guards.health, convert, move |change| {
                 store.apply(scope.as_deref(), change)

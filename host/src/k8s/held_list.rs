@@ -21,10 +21,10 @@ pub async fn store(
     let mut object = Guard::object(&target, &Ledger::default(), over)?;
     (object.metadata.name, object.metadata.owner_references) = (Some(name.into()), None);
     object.metadata.labels = (name == CLUSTER_HELD_LIST).then(|| [(LISTED.into(), "cluster".into())].into());
-    object.data["spec"] = json!(list);
-    let spec = &mut object.data["spec"];
+    object.spec.0 = json!(list);
+    let spec = &mut object.spec.0;
     (spec["target"], spec["holds"], spec["holdsEvictions"]) = (json!(target), false.into(), true.into());
-    object.data["status"]["summary"] = "lists what the gates hold".into();
+    object.status.get_or_insert_default()["summary"] = "lists what the gates hold".into();
     let stored = Writer::put(client, namespace, object).await?;
     ensure!(
         stored.held == *list,

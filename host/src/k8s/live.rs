@@ -9,16 +9,16 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::api::ListParams;
 use kube::{Api, Client};
 
-use super::{Guard, LeanPod, convert, timed};
+use super::{Guard, GuardObject, LeanPod, convert, scoped, timed};
 use crate::domain::model::{Claim, Owner, Pod, Selector, Set, sort_pods};
 
 pub async fn guard(client: &Client, namespace: &str, name: &str) -> Result<Option<Guard>> {
-    Ok(timed(Guard::api(client, Some(namespace)).get_opt(name)).await?.map(Guard::read))
+    Ok(timed(scoped::<GuardObject>(client, Some(namespace)).get_opt(name)).await?.map(Guard::read))
 }
 
-/// Those of workloads.
-pub async fn guards(client: &Client, namespace: &str) -> Result<Vec<Guard>> {
-    let listed = timed(Guard::api(client, Some(namespace)).list(&ListParams::default())).await?;
+/// Those of workloads, in one namespace or in all.
+pub async fn guards(client: &Client, namespace: Option<&str>) -> Result<Vec<Guard>> {
+    let listed = timed(scoped::<GuardObject>(client, namespace).list(&ListParams::default())).await?;
     Ok(listed.into_iter().map(Guard::read).filter(Guard::has_workload).collect())
 }
 

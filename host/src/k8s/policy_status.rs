@@ -1,18 +1,23 @@
 //! The PolicyStatus resource: what the host made of a policy, readable in the policy's own namespace.
 
 use anyhow::Result;
-use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
-use kube::{Api, Client, ResourceExt};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
+use kube::{CustomResource, Resource, ResourceExt};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::conditions::{ConditionType, Conditions};
-use super::{Guard, Writer, timed};
+use super::{Writer, scoped, timed};
 use crate::config::names::{HOST, cluster_policy_name, cluster_policy_of};
 use crate::config::policy::CLUSTER_LABEL;
 use crate::domain::model::Time;
 
-pub struct PolicyStatus;
+/// It has no spec. Its status is read apart, so that a damaged one fails no list.
+#[derive(Clone, Debug, CustomResource, Serialize, Deserialize)]
+#[kube(group = "offramp.dev", version = "v1", kind = "PolicyStatus", plural = "policystatuses", namespaced)]
+#[kube(status = "Value", schema = "disabled")]
+#[serde(transparent)]
+pub struct NoSpec(Option<()>);
 
 /// Ends the name of the status that a team sees of a cluster policy.
 const CLUSTER_SUFFIX: &str = ".cluster-policy";
@@ -23,7 +28,7 @@ const CLUSTER_SUFFIX: &str = ".cluster-policy";
 #[serde(rename_all = "camelCase", default)]
 pub struct PolicyReport {
     /// Whether the policy is in force.
-    pub state: PolicyState,
+    pub state: PolicyPhase,
     /// Why the latest version is refused, or else the warnings.
     pub message: String,
     /// The digest of the version in force.
@@ -36,11 +41,14 @@ pub struct PolicyReport {
     pub warnings: Vec<String>,
     /// The `resourceVersion` of the ConfigMap that this describes.
     pub observed_version: String,
+    /// In observe mode, the latest things that it would have done.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub observed: Vec<Observation>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub enum PolicyState {
+pub enum PolicyPhase {
     #[default]
     Loading,
     Enforcing,
@@ -64,19 +72,10 @@ pub struct Observation {
 }
 
 impl PolicyStatus {
-    pub fn api(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
-        let resource =
-            ApiResource { kind: "PolicyStatus".into(), plural: "policystatuses".into(), ..Guard::resource() };
-        match namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-            None => Api::all_with(client.clone(), &resource),
-        }
-    }
-
     /// The name of the policy that it is about.
-    pub fn policy_of(object: &DynamicObject) -> String {
-        let name = object.name_any();
-        let of_cluster = name.strip_suffix(CLUSTER_SUFFIX).filter(|_| object.labels().contains_key(CLUSTER_LABEL));
+    pub fn policy(&self) -> String {
+        let name = self.name_any();
+        let of_cluster = name.strip_suffix(CLUSTER_SUFFIX).filter(|_| self.labels().contains_key(CLUSTER_LABEL));
         of_cluster.map_or_else(|| name.clone(), cluster_policy_name)
     }
 
@@ -84,37 +83,26 @@ impl PolicyStatus {
         cluster_policy_of(policy).map_or_else(|| policy.into(), |name| format!("{name}{CLUSTER_SUFFIX}"))
     }
 
-    pub fn read(object: &DynamicObject) -> PolicyReport {
-        PolicyReport::deserialize(&object.data["status"]).unwrap_or_default()
+    pub fn report(&self) -> PolicyReport {
+        self.status.as_ref().and_then(|status| PolicyReport::deserialize(status).ok()).unwrap_or_default()
     }
 
-    /// Oldest first.
-    pub fn observed(object: &DynamicObject) -> Vec<Observation> {
-        Vec::deserialize(&object.data["status"]["observed"]).unwrap_or_default()
+    pub fn conditions(&self) -> Conditions {
+        Conditions::of(&self.metadata, self.status.as_ref().unwrap_or_default())
     }
 
     /// It is owned by the ConfigMap, and so goes with it, unless that is in another namespace.
-    pub async fn write(
-        writer: &Writer,
-        namespace: &str,
-        name: &str,
-        uid: &str,
-        report: &PolicyReport,
-        observed: &[Observation],
-    ) -> Result<()> {
-        let api = Self::api(&writer.client, Some(namespace));
+    pub async fn write(writer: &Writer, namespace: &str, name: &str, uid: &str, report: &PolicyReport) -> Result<()> {
+        let api = scoped::<Self>(&writer.client, Some(namespace));
         let (is_of_cluster, name) = (cluster_policy_of(name).is_some(), &Self::name_for(name));
         let previous = timed(api.get_opt(name)).await?;
         let mut status = json!(report);
-        if !observed.is_empty() {
-            status["observed"] = json!(observed);
-        }
         let standing = match report.state {
-            PolicyState::Loading => ConditionType::Reconciling,
-            PolicyState::Failed | PolicyState::LastGood => ConditionType::Stalled,
-            PolicyState::Enforcing | PolicyState::Observing | PolicyState::Paused => ConditionType::Ready,
+            PolicyPhase::Loading => ConditionType::Reconciling,
+            PolicyPhase::Failed | PolicyPhase::LastGood => ConditionType::Stalled,
+            PolicyPhase::Enforcing | PolicyPhase::Observing | PolicyPhase::Paused => ConditionType::Ready,
         };
-        let (conditions, reason) = (previous.as_ref().map(Conditions::of), format!("{:?}", report.state));
+        let (conditions, reason) = (previous.as_ref().map(Self::conditions), format!("{:?}", report.state));
         Conditions::add(&mut status, conditions.as_ref(), standing, &reason, &report.message);
         let mut metadata =
             json!({"name": name, "resourceVersion": previous.and_then(|previous| previous.metadata.resource_version)});
@@ -125,7 +113,7 @@ impl PolicyStatus {
                     json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": name, "uid": uid}])
             }
         }
-        let api_version = Guard::resource().api_version;
+        let api_version = Self::api_version(&());
         let object = Patch::Apply(
             json!({"apiVersion": api_version, "kind": "PolicyStatus", "metadata": metadata, "status": status}),
         );
@@ -134,7 +122,7 @@ impl PolicyStatus {
 
     /// For a ConfigMap that stays but has lost its label.
     pub async fn remove(writer: &Writer, namespace: &str, name: &str) -> Result<()> {
-        let api = Self::api(&writer.client, Some(namespace));
+        let api = scoped::<Self>(&writer.client, Some(namespace));
         super::gone(writer.write(api.delete(&Self::name_for(name), &DeleteParams::default())).await)
     }
 
@@ -143,7 +131,7 @@ impl PolicyStatus {
         let named =
             ListParams::default().labels(CLUSTER_LABEL).fields(&format!("metadata.name={}", Self::name_for(policy)));
         for scope in writer.install.watched() {
-            for status in timed(Self::api(&writer.client, scope.as_deref()).list_metadata(&named)).await? {
+            for status in timed(scoped::<Self>(&writer.client, scope.as_deref()).list_metadata(&named)).await? {
                 Self::remove(writer, &status.namespace().unwrap_or_default(), policy).await?;
             }
         }

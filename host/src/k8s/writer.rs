@@ -3,15 +3,18 @@
 
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview};
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
-use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
-use super::{Guard, Leadership, LeanPod, StoredClaim, WatchHealth, claims, code, is_stale, live, revive, timed};
+use super::{
+    Guard, GuardObject, Leadership, LeanPod, StoredClaim, WatchHealth, claims, code_of, is_stale, live, revive, scoped,
+    timed,
+};
 use crate::config::names::{Install, guard_name};
 use crate::domain::model::{self, DETACHED, DeleteOptions, HASH_LABEL, Ledger, Owner, Propagation, RELEASED};
-use crate::domain::plan::{Action, ClaimChange};
+use crate::domain::plan::Action;
 
 pub struct Writer {
     pub client: Client,
@@ -21,6 +24,13 @@ pub struct Writer {
     pub watches: Vec<WatchHealth>,
     /// The whole host is paused.
     pub paused: bool,
+}
+
+/// What an action is known to have made of its object.
+pub enum Changed {
+    /// Its new version.
+    Pod(Option<String>),
+    Claim(Option<StoredClaim>),
 }
 
 impl Writer {
@@ -92,8 +102,8 @@ impl Writer {
     }
 
     /// Creates the Guard, or replaces the version that the object names.
-    pub(super) async fn put(client: &Client, namespace: &str, object: DynamicObject) -> Result<Guard> {
-        let (api, params) = (Guard::api(client, Some(namespace)), PostParams::default());
+    pub(super) async fn put(client: &Client, namespace: &str, object: GuardObject) -> Result<Guard> {
+        let (api, params) = (scoped::<GuardObject>(client, Some(namespace)), PostParams::default());
         Ok(Guard::read(match object.metadata.resource_version {
             Some(_) => timed(api.replace(&object.name_any(), &params, &object)).await?,
             None => timed(api.create(&params, &object)).await?,
@@ -101,12 +111,12 @@ impl Writer {
     }
 
     pub async fn dissolve(&self, guard: &Guard) -> Result<()> {
-        let (api, only) = (Guard::api(&self.client, Some(&guard.namespace)), only(&guard.uid, Some(&guard.version)));
+        let (api, only) =
+            (scoped::<GuardObject>(&self.client, Some(&guard.namespace)), only(&guard.uid, Some(&guard.version)));
         self.write(api.delete(&guard.name, &only)).await.map(drop)
     }
 
-    /// Returns a claim as it is now, if the action changed one.
-    pub async fn act(&self, namespace: &str, owner: &Owner, action: &Action) -> Result<Option<StoredClaim>> {
+    pub async fn act(&self, namespace: &str, owner: &Owner, action: &Action) -> Result<Changed> {
         let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
         match action {
             Action::Delete { pod, uid, options, .. } => {
@@ -123,6 +133,7 @@ impl Writer {
                 // A mutating webhook may have put the old value back, and the worker may not read the pod again.
                 let is_kept = annotations.iter().all(|(key, value)| patched.annotations().get(key) == value.as_ref());
                 ensure!(is_kept, "something else keeps undoing the change");
+                return Ok(Changed::Pod(patched.resource_version()));
             }
             Action::Unrelease { pod, uid } => {
                 let patch = Patch::Merge(
@@ -140,10 +151,15 @@ impl Writer {
             }
             Action::Revive { ordinal, .. } => self.revive(namespace, owner, *ordinal).await?,
             Action::Claim { name, version, change } => {
-                return self.change_claim(namespace, name, version, change).await;
+                let mut metadata = claims::metadata_for(&self.client, namespace, name, change).await?;
+                metadata["resourceVersion"] = version.as_str().into();
+                let (api, patch) = (scoped(&self.client, Some(namespace)), Patch::Merge(json!({"metadata": metadata})));
+                return Ok(Changed::Claim(StoredClaim::read(
+                    self.write(api.patch(name, &PatchParams::default(), &patch)).await?,
+                )));
             }
         }
-        Ok(None)
+        Ok(Changed::Pod(None))
     }
 
     async fn revive(&self, namespace: &str, owner: &Owner, ordinal: u32) -> Result<()> {
@@ -151,7 +167,7 @@ impl Writer {
         let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
         let created = self.write(pods.create(&PostParams::default(), &pod)).await;
         // A quota or an admission policy answers 403 too.
-        let forbidden = created.as_ref().is_err_and(|error| error.downcast_ref().and_then(code) == Some(403));
+        let forbidden = created.as_ref().is_err_and(|error| code_of(error) == Some(403));
         if forbidden && !may_create_pods(&self.client, namespace).await? {
             bail!("the namespace has not lent pod creation: {}", self.install.lend_command(namespace, "revive"));
         }
@@ -168,22 +184,6 @@ impl Writer {
         ensure!(self.watches.iter().all(WatchHealth::is_synced), "the host is degraded: its watches are behind");
         let pods = Api::<LeanPod>::namespaced(self.client.clone(), namespace);
         self.write(pods.delete(name, &params)).await.map(drop)
-    }
-
-    async fn change_claim(
-        &self,
-        namespace: &str,
-        name: &str,
-        version: &str,
-        change: &ClaimChange,
-    ) -> Result<Option<StoredClaim>> {
-        let mut metadata = claims::metadata_for(&self.client, namespace, name, change).await?;
-        metadata["resourceVersion"] = version.into();
-        let (api, patch) = (
-            Api::<PersistentVolumeClaim>::namespaced(self.client.clone(), namespace),
-            Patch::Merge(json!({"metadata": metadata})),
-        );
-        Ok(StoredClaim::read(self.write(api.patch(name, &PatchParams::default(), &patch)).await?))
     }
 }
 

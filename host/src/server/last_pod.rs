@@ -15,7 +15,9 @@ use crate::k8s::{Writer, gone, live_pdbs, timed};
 
 /// For an eviction that has just been admitted, of a pod that was ready before its drain.
 pub async fn delete_if_deadlocked(client: &Client, review: &Review, pod: &Pod) -> Result<()> {
-    let Some(options) = review.eviction_options().filter(|_| !pod.ready) else { return Ok(()) };
+    let Some(options) = review.delete_options().filter(|_| !pod.ready && !review.names("resourceVersion")) else {
+        return Ok(());
+    };
     // Without the PDBs the eviction is as safe as it was, and the API server decides.
     let mut pdbs = live_pdbs(client, &review.namespace).await.unwrap_or_default();
     pdbs.retain(|pdb| pdb.selects(&pod.labels));

@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 
 use super::guard_metrics;
 use crate::domain::model::{Time, Verdict};
-use crate::k8s::{Guard, PolicyState, slow_requests};
+use crate::k8s::{Guard, PolicyPhase, slow_requests};
 use crate::support::supervise;
 use crate::support::sync::lock;
 
@@ -24,7 +24,7 @@ pub struct Metrics {
     call_seconds: Family<Labels, Histogram>,
     deletions: Family<Labels, Counter>,
     admissions: Family<Labels, Counter>,
-    policies: Mutex<BTreeMap<String, Vec<PolicyState>>>,
+    policies: Mutex<BTreeMap<String, Vec<PolicyPhase>>>,
     /// By namespace, policy and outcome.
     observed: Mutex<BTreeMap<(String, String, &'static str), u64>>,
     webhook_unreachable: AtomicBool,
@@ -72,7 +72,7 @@ impl Metrics {
         self.webhook_unreachable.store(unreachable, Ordering::Relaxed);
     }
 
-    pub fn set_policies(&self, namespace: &str, states: Vec<PolicyState>) {
+    pub fn set_policies(&self, namespace: &str, states: Vec<PolicyPhase>) {
         match states.is_empty() {
             true => lock(&self.policies).remove(namespace),
             false => lock(&self.policies).insert(namespace.into(), states),

@@ -1,19 +1,21 @@
-//! The wire format of a request to evict or delete a pod, and of its answer. Whatever it parses names a valid pod.
+//! A request to evict or delete a pod, and its answer. Whatever it parses names a valid pod.
 
-use anyhow::{Context, Result, ensure};
-use base64::Engine;
+use anyhow::{Context, Result, bail, ensure};
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use kube::core::Status;
+use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview, Operation};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::config::names::{ADMITTED, PROBE};
 use crate::config::policy::is_dns_name;
-use crate::domain::model::{Cause, DeleteOptions, Pod};
+use crate::domain::model::{Cause, DeleteOptions, Labels, Pod};
+use crate::domain::text;
 use crate::k8s::LeanPod;
 
-/// What matters in a request to evict or delete a pod.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Review {
-    uid: String,
     pub cause: Cause,
     pub namespace: String,
     pub pod: String,
@@ -21,80 +23,40 @@ pub struct Review {
     pub pod_uid: Option<String>,
     pub user: String,
     pub dry_run: bool,
-    /// The Eviction's annotations and `deleteOptions`.
-    annotations: serde_json::Map<String, Value>,
-    options: serde_json::Map<String, Value>,
-    pub(super) delete: Delete,
-}
-
-/// What only a delete carries.
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct Delete {
-    pub pod: Option<Pod>,
-    pub options: DeleteOptions,
-    /// Its preconditions.
-    pub names_uid: bool,
-    pub names_version: bool,
-}
-
-impl Delete {
-    fn of(request: &Request) -> Self {
-        let preconditions = &request.options["preconditions"];
-        Self {
-            pod: LeanPod::deserialize(&request.old_object).ok().map(Pod::from).filter(|pod| !pod.uid.is_empty()),
-            options: DeleteOptions::deserialize(&request.options).unwrap_or_default(),
-            names_uid: preconditions["uid"].is_string(),
-            names_version: preconditions["resourceVersion"].is_string(),
-        }
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Request {
-    uid: String,
-    operation: String,
-    sub_resource: String,
-    namespace: String,
-    name: String,
-    user_info: Value,
-    object: Value,
-    old_object: Value,
+    /// Only a delete carries its pod.
+    pub(super) deleted: Option<Pod>,
+    /// Those of the Eviction.
+    annotations: Labels,
+    /// Its `DeleteOptions`, which are an object.
     options: Value,
-    dry_run: Option<bool>,
+    response: AdmissionResponse,
 }
 
 impl Review {
     pub fn parse(body: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Envelope {
-            request: Request,
-        }
-        let request = serde_json::from_slice::<Envelope>(body).context("not an AdmissionReview")?.request;
-        let delete = if request.operation == "DELETE" { Delete::of(&request) } else { Delete::default() };
-        let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
-        let (options, old) = (&request.object["deleteOptions"], &request.old_object["metadata"]);
-        let (cause, pod, pod_uid) = match (request.operation.as_str(), request.sub_resource.as_str()) {
-            ("CREATE", "eviction") => (Cause::Eviction, request.name, text(&options["preconditions"]["uid"])),
-            // Deleting a collection sends no name.
-            ("DELETE", "") => (Cause::Deletion, text(&old["name"]).unwrap_or(request.name), text(&old["uid"])),
-            _ => anyhow::bail!("neither an eviction nor a delete"),
+        let review: AdmissionReview<DynamicObject> = serde_json::from_slice(body).context("not an AdmissionReview")?;
+        let request: AdmissionRequest<_> = review.try_into()?;
+        let (cause, options) = match (&request.operation, request.sub_resource.as_deref().unwrap_or_default()) {
+            (Operation::Create, "eviction") => {
+                (Cause::Eviction, request.object.as_ref().map(|it| &it.data["deleteOptions"]))
+            }
+            (Operation::Delete, "") => (Cause::Deletion, request.options.as_ref().map(|options| &options.0)),
+            _ => bail!("neither an eviction nor a delete"),
         };
-        ensure!(is_dns_name(&request.namespace) && is_dns_name(&pod), "it names no pod");
-        Ok(Self {
-            uid: request.uid,
-            cause,
-            namespace: request.namespace,
-            pod,
-            pod_uid,
-            user: text(&request.user_info["username"]).unwrap_or_default(),
-            // `kubectl drain --dry-run=server` says so only inside the Eviction.
-            dry_run: request.dry_run == Some(true)
-                || options["dryRun"].as_array().is_some_and(|modes| !modes.is_empty()),
-            annotations: request.object["metadata"]["annotations"].as_object().cloned().unwrap_or_default(),
-            options: options.as_object().cloned().unwrap_or_default(),
-            delete,
-        })
+        let options = options.filter(|options| options.is_object()).cloned().unwrap_or(json!({}));
+        let deleted =
+            request.old_object.as_ref().map(|pod| LeanPod::deserialize(json!(pod)).map(Pod::from)).transpose()?;
+        let named = options["preconditions"]["uid"].as_str().filter(|uid| !uid.is_empty()).map(String::from);
+        // Deleting a collection sends no name.
+        let (pod, pod_uid) =
+            deleted.as_ref().map_or((request.name.clone(), named), |it| (it.name.clone(), Some(it.uid.clone())));
+        let namespace = request.namespace.clone().unwrap_or_default();
+        ensure!(is_dns_name(&namespace) && is_dns_name(&pod), "it names no pod");
+        // `kubectl drain --dry-run=server` says so only inside the Eviction.
+        let dry_run = request.dry_run || options["dryRun"].as_array().is_some_and(|modes| !modes.is_empty());
+        let annotations = request.object.as_ref().map(|eviction| eviction.annotations().clone()).unwrap_or_default();
+        let (response, user) = (AdmissionResponse::from(&request), request.user_info.username.unwrap_or_default());
+        Ok(Self { cause, namespace, pod, pod_uid, user, dry_run, deleted, annotations, options, response })
     }
 
     /// Whether it is meant to meet the eviction gate, as it would with no host.
@@ -102,45 +64,41 @@ impl Review {
         self.dry_run && self.annotations.contains_key(PROBE)
     }
 
-    /// How a delete would do what this eviction asks. None if no delete can.
-    pub(super) fn eviction_options(&self) -> Option<DeleteOptions> {
-        let names_version = self.options.get("preconditions").is_some_and(|it| it["resourceVersion"].is_string());
-        DeleteOptions::deserialize(&self.options).ok().filter(|_| self.cause == Cause::Eviction && !names_version)
+    /// Whether it has this precondition.
+    pub(super) fn names(&self, field: &str) -> bool {
+        self.options["preconditions"][field].is_string()
     }
 
-    pub fn pass(&self) -> Value {
-        self.answer(json!({"allowed": true}))
+    pub(super) fn delete_options(&self) -> Option<DeleteOptions> {
+        DeleteOptions::deserialize(&self.options).ok()
     }
 
-    /// Stamps an Eviction for the gate, and pins it to the pod that was judged.
-    pub fn allow(&self, pod_uid: Option<&str>) -> Value {
+    pub fn pass(&self) -> AdmissionResponse {
+        self.response.clone()
+    }
+
+    /// Stamps an Eviction for the gate, and pins it to the pod that was judged unless that UID is empty.
+    pub fn allow(&self, uid: &str) -> Result<AdmissionResponse> {
         if self.cause != Cause::Eviction {
-            return self.pass();
+            return Ok(self.pass());
         }
-        let mut annotations = self.annotations.clone();
-        annotations.insert(ADMITTED.into(), pod_uid.unwrap_or("none").into());
-        let mut options = self.options.clone();
-        if let Some(uid) = pod_uid {
-            let mut preconditions =
-                options.get("preconditions").and_then(Value::as_object).cloned().unwrap_or_default();
-            preconditions.insert("uid".into(), uid.into());
-            options.insert("preconditions".into(), preconditions.into());
+        let (mut annotations, mut options) = (self.annotations.clone(), self.options.clone());
+        annotations.insert(ADMITTED.into(), if uid.is_empty() { "none" } else { uid }.into());
+        if !uid.is_empty() {
+            options["preconditions"] =
+                json!({"uid": uid, "resourceVersion": options["preconditions"]["resourceVersion"]});
         }
         let patch = json!([
             {"op": "add", "path": "/metadata/annotations", "value": annotations},
             {"op": "add", "path": "/deleteOptions", "value": options},
         ]);
-        let patch = base64::prelude::BASE64_STANDARD.encode(patch.to_string());
-        self.answer(json!({"allowed": true, "patchType": "JSONPatch", "patch": patch}))
+        Ok(self.pass().with_patch(serde_json::from_value(patch)?)?)
     }
 
     /// `kubectl drain` retries on 429 alone. With `retryAfterSeconds` it would do so silently.
-    pub fn refuse(&self, code: u16, reason: &str, message: &str) -> Value {
-        self.answer(json!({"allowed": false, "status": {"code": code, "reason": reason, "message": crate::domain::text::line(message, 1500)}}))
-    }
-
-    fn answer(&self, mut response: Value) -> Value {
-        response["uid"] = self.uid.as_str().into();
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+    pub fn refuse(&self, message: &str) -> AdmissionResponse {
+        let mut response = self.pass().deny("");
+        response.result = Status::failure(&text::line(message, 1500), "TooManyRequests").with_code(429);
+        response
     }
 }

@@ -7,15 +7,16 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::judge::{Decision, Judge};
+use super::judge::Judge;
 use super::metrics::Metrics;
 use super::policy_check::{PolicyCheck, PolicyReview};
 use super::{Response, Review, plain, respond, secret_path};
+use crate::domain::admission::Decision;
 use crate::domain::model::Cause;
 use crate::k8s::explain;
 use crate::support::sync::now;
@@ -84,20 +85,19 @@ impl Webhook {
             Some(decision) => Ok(decision),
             None => self.decide_by(deadline, &review).await,
         };
-        let pod = &review.pod;
-        let not_now = |message: String| review.refuse(429, "TooManyRequests", &message);
-        let (result, answer) = match decided.or_else(|error| self.judge.decide_from_cache(&review).ok_or(error)) {
-            Ok(Decision::Unguarded) => ("unguarded", review.pass()),
-            Ok(Decision::Allow(uid)) => ("allowed", review.allow(uid.as_deref())),
-            Ok(Decision::NotYet { why, must_repeat }) => {
-                ("held", not_now(format!("{pod} cannot leave yet: {why}{}", advice(&review, must_repeat))))
+        let (pod, decided) = (&review.pod, decided.or_else(|error| self.judge.decide_from_cache(&review).ok_or(error)));
+        let answered = decided.and_then(|decision| match decision {
+            Decision::Unguarded => Ok(("unguarded", review.pass())),
+            Decision::Allow { uid, .. } => Ok(("allowed", review.allow(&uid)?)),
+            Decision::NotYet { why, must_repeat } => {
+                Ok(("held", review.refuse(&format!("{pod} cannot leave yet: {why}{}", advice(&review, must_repeat)))))
             }
-            Err(error) => {
-                ("error", not_now(format!("cannot tell whether {pod} may leave: {}; try again", explain(&error))))
-            }
-        };
+        });
+        let (result, answer) = answered.unwrap_or_else(|error| {
+            ("error", review.refuse(&format!("cannot tell whether {pod} may leave: {}; try again", explain(&error))))
+        });
         self.metrics.admitted(review.cause, result);
-        answer
+        json!(answer.into_review())
     }
 
     async fn decide_by(&self, deadline: Instant, review: &Arc<Review>) -> Result<Decision> {

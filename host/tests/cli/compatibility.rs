@@ -31,7 +31,8 @@ fn its_component_and_policy_load_and_its_recording_replays() {
 
 /// Less the conditions, which every write adds and which are worked out from the rest.
 fn written_back(guard: &Guard) -> kube::api::DynamicObject {
-    let mut written = Guard::object(&guard.target, &guard.ledger, Some(guard)).unwrap();
+    let object = Guard::object(&guard.target, &guard.ledger, Some(guard)).unwrap();
+    let mut written: kube::api::DynamicObject = serde_json::from_value(serde_json::json!(object)).unwrap();
     let status = written.data["status"].as_object_mut().unwrap();
     assert!(status.remove("conditions").is_some() && status.remove("observedGeneration").is_some());
     written

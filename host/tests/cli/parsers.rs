@@ -48,11 +48,12 @@ fn modules() {
 
 #[test]
 fn admission_requests() {
-    let good = br#"{"request":{"uid":"1","operation":"CREATE","subResource":"eviction","namespace":"shop","name":"db-0",
+    let good = br#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"uid":"1","kind":{"group":"policy","version":"v1","kind":"Eviction"},
+        "resource":{"group":"","version":"v1","resource":"pods"},"operation":"CREATE","subResource":"eviction","namespace":"shop","name":"db-0",
         "userInfo":{"username":"u"},"object":{"metadata":{"annotations":{}},"deleteOptions":{"dryRun":["All"],"preconditions":{"uid":"2"}}}}}"#;
     assert!(Review::parse(good).unwrap().dry_run);
     for review in mutations(good, 5000).filter_map(|bytes| Review::parse(&bytes).ok()) {
         assert!(is_dns_name(&review.pod) && is_dns_name(&review.namespace));
-        assert_eq!(review.allow(Some("3"))["response"]["allowed"], true);
+        assert!(review.allow("3").unwrap().allowed);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::domain::cleanup::Schedule;
 use crate::domain::model::Time;
 
 /// A kind, and an object's name unless the whole kind was read.
@@ -60,9 +61,9 @@ impl ReviewQueue {
         Some((pod, item.failures))
     }
 
-    pub fn finish(&mut self, pod: &str, review: Reviewed, now: Time) {
+    pub fn finish(&mut self, pod: &str, review: (Schedule, Vec<Read>), now: Time) {
         let changed = self.items.remove(pod).is_some_and(|item| item.reviewing == Some(true));
-        let Reviewed { again_at, reads, failures } = review;
+        let (Schedule { again_at, failures }, reads) = review;
         if !reads.is_empty() || failures > 0 {
             self.items.insert(pod.into(), Item { reads, failures, ..Item::default() });
         }
@@ -70,13 +71,6 @@ impl ReviewQueue {
             self.add(pod, at);
         }
     }
-}
-
-#[derive(Default)]
-pub struct Reviewed {
-    pub again_at: Option<Time>,
-    pub reads: Vec<Read>,
-    pub failures: u32,
 }
 
 #[cfg(test)]
@@ -87,7 +81,7 @@ mod tests {
         queue.add(pod, Time(0));
         queue.take(Time(0)).unwrap();
         let reads = reads.iter().map(|name| ("scans".into(), Some(name.to_string()))).collect();
-        queue.finish(pod, Reviewed { reads, ..Reviewed::default() }, Time(0));
+        queue.finish(pod, (Schedule::default(), reads), Time(0));
     }
 
     #[test]
@@ -107,7 +101,7 @@ mod tests {
         queue.take(Time(0)).unwrap();
         queue.object_changed("scans", Some("one"), Time(1));
         assert_eq!(queue.take(Time(1)), None);
-        queue.finish("a", Reviewed::default(), Time(2));
+        queue.finish("a", Default::default(), Time(2));
         assert_eq!(queue.next_due(), Some(Time(2)));
     }
 

@@ -1,5 +1,5 @@
-//! Cluster policies. Each is loaded once, at home in the host's namespace, and is then copied into the tenants of the
-//! namespaces that it selects. A namespace gets a tenant for it only once it has a pod that the policy selects.
+//! Cluster policies. Each is loaded once, at home in the host's namespace, and every tenant reads its state from there.
+//! A namespace gets a tenant for it only once it has a pod that the policy selects.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -10,14 +10,13 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use tokio::sync::mpsc;
 
-use super::entry::Entry;
-use crate::config::names::{cluster_policy_name, cluster_policy_of};
+use super::shelf::{Reach, covers};
+use crate::config::names::cluster_policy_name;
 use crate::controller::Context;
 use crate::controller::supervisor::Supervisor;
-use crate::controller::tenant::TenantState;
 use crate::domain::model::{Labels, Selector};
 use crate::k8s::{self, Change, WatchHealth};
-use crate::support::sync::{Task, lock, spawn};
+use crate::support::sync::{Task, spawn};
 
 /// How many pods a policy's selector matches in a namespace.
 pub struct PodCount {
@@ -45,20 +44,14 @@ struct PodCounter {
 impl ClusterPolicies {
     pub fn start(context: &Arc<Context>, counts: mpsc::UnboundedSender<PodCount>) -> Self {
         let (namespace, (unheard, _)) = (&context.writer.install.namespace, mpsc::unbounded_channel());
-        let home = Supervisor::start(context.clone(), namespace, unheard, |tenant| tenant.is_home = true);
+        let home = Supervisor::start(context.clone(), namespace, None, Reach::default(), unheard);
         Self { home, counters: HashMap::new(), counts }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        lock(&self.home.tenant.cache).policies.is_empty()
     }
 
     /// Keeps a counter for each policy whose selector is known.
     pub fn settle_counters(&mut self) {
-        let selector = |(name, entry): (&String, &Entry)| {
-            Some((name.clone(), entry.selector().filter(|_| entry.config_map.is_some())?.clone()))
-        };
-        let wanted: BTreeMap<_, _> = lock(&self.home.tenant.cache).policies.iter().filter_map(selector).collect();
+        let present = self.home.tenant.policies.own().into_iter().filter(|(_, state)| state.config_map.is_some());
+        let wanted: BTreeMap<_, _> = present.filter_map(|(name, it)| Some((name, it.selector()?.clone()))).collect();
         self.counters.retain(|name, counter| wanted.get(name) == Some(&counter.selector));
         for (name, selector) in wanted {
             let start = |name: &String| PodCounter::start(&self.home.tenant.context, name, selector, &self.counts);
@@ -76,73 +69,20 @@ impl ClusterPolicies {
         earlier.is_some() != (*pods > 0)
     }
 
-    /// Counts each policy's pods for its own status, and returns the namespaces that they are in. `labels_of` gives a
-    /// namespace's labels if policies may cover it.
-    pub fn count<'a>(&self, labels_of: impl Fn(&str) -> Option<&'a Labels>) -> HashSet<String> {
-        let (home, mut namespaces) = (&self.home.tenant, HashSet::new());
-        for (name, entry) in &mut lock(&home.cache).policies {
-            let found = self.counters.get(name).into_iter().flat_map(|counter| &counter.found);
-            let covered: Vec<_> = found.filter(|(namespace, _)| covers(entry, labels_of(namespace))).collect();
-            entry.found = covered.iter().map(|(_, pods)| **pods).sum();
-            namespaces.extend(covered.into_iter().map(|(namespace, _)| namespace.clone()));
+    /// How many pods each policy has in each namespace that it covers, by the names that it has there. `labels_of` gives
+    /// a namespace's labels if policies may cover it. The totals go to the policies' own statuses.
+    pub fn count<'a>(&self, labels_of: impl Fn(&str) -> Option<&'a Labels>) -> HashMap<String, HashMap<String, usize>> {
+        let (mut namespaces, mut totals) = (HashMap::<_, HashMap<_, _>>::new(), HashMap::new());
+        for (name, state) in self.home.tenant.policies.own() {
+            let found = self.counters.get(&name).into_iter().flat_map(|counter| &counter.found);
+            for (namespace, pods) in found.filter(|(namespace, _)| covers(&state, labels_of(namespace))) {
+                namespaces.entry(namespace.clone()).or_default().insert(cluster_policy_name(&name), *pods);
+                *totals.entry(name.clone()).or_default() += pods;
+            }
         }
-        home.report_due.notify_one();
+        self.home.tenant.set_found(totals);
         namespaces
     }
-
-    /// Brings a tenant's copies up to date.
-    pub fn copy_into(&self, tenant: &TenantState, labels: Option<&Labels>) {
-        let (home, mut cache) = (lock(&self.home.tenant.cache), lock(&tenant.cache));
-        let mut has_changed = false;
-        for (name, original) in &home.policies {
-            let (own_name, is_covered) = (cluster_policy_name(name), covers(original, labels));
-            // One that no longer covers the namespace still ends what it began there.
-            if !is_covered && !cache.policies.contains_key(&own_name) && !tenant.is_listed(&own_name) {
-                continue;
-            }
-            let found = self.counters.get(name).and_then(|counter| counter.found.get(&tenant.namespace));
-            let copy = cache.policies.entry(own_name.clone()).or_default();
-            let earlier = standing(copy);
-            update(copy, original, &tenant.namespace, &own_name);
-            copy.config_map.take_if(|_| !is_covered);
-            copy.found = found.copied().filter(|_| is_covered).unwrap_or(0);
-            has_changed |= standing(copy) != earlier;
-        }
-        let has_gone = |name: &str| cluster_policy_of(name).is_some_and(|name| !home.policies.contains_key(name));
-        for (_, copy) in cache.policies.iter_mut().filter(|(name, _)| has_gone(name)) {
-            has_changed |= copy.config_map.take().is_some();
-            (copy.loading, copy.found) = (false, 0);
-        }
-        if has_changed {
-            tenant.note_policy_change();
-        }
-        tenant.report_due.notify_one();
-    }
-}
-
-/// One that has yet to be read may cover any namespace, whose planning so waits for it.
-fn covers(entry: &Entry, labels: Option<&Labels>) -> bool {
-    let is_unread = entry.loading && entry.good.is_none() && entry.outline.is_none();
-    let selects = |labels| is_unread || entry.namespace_selector().is_some_and(|selector| selector.matches(labels));
-    entry.config_map.is_some() && labels.is_some_and(selects)
-}
-
-/// All that bears on a tenant's work.
-fn standing(entry: &Entry) -> impl PartialEq + use<> {
-    let digest = entry.good.as_ref().map(|policy| policy.digest.clone());
-    let flags = (entry.loading, entry.attempted, entry.outline.is_some(), entry.copy.is_some());
-    (entry.config_map.clone(), digest, entry.selector().cloned(), entry.error.clone(), flags)
-}
-
-fn update(copy: &mut Entry, original: &Entry, namespace: &str, name: &str) {
-    let is_current = copy.good.as_ref().map(|it| &it.digest) == original.good.as_ref().map(|it| &it.digest);
-    if !is_current {
-        copy.good = original.good.as_ref().map(|policy| Arc::new(policy.confined_to(namespace, name)));
-    }
-    (copy.config_map, copy.outline) = (original.config_map.clone(), original.outline.clone());
-    (copy.judged, copy.error, copy.copy) = (original.judged.clone(), original.error.clone(), original.copy.clone());
-    copy.earlier.clone_from(&original.earlier);
-    (copy.loading, copy.attempted) = (original.loading, original.attempted);
 }
 
 impl PodCounter {

@@ -1,20 +1,40 @@
 //! What a policy selects and does not hold, in words for its status. A policy with nothing to say here protects all
 //! that it selects.
 
-use super::entry::Entry;
+use super::entry::{Entries, Entry};
+use super::notes::{Notes, Unguarded};
 use crate::config::policy::Mode;
 use crate::controller::cache::Cache;
-use crate::domain::coverage::{self, MAX_NAMED};
-use crate::domain::model::{Kind, Strategy};
+use crate::controller::tenant::TenantState;
+use crate::domain::coverage::{self, MAX_NAMED, SELECTS_NOTHING};
+use crate::domain::model::{Kind, Selector, Strategy};
 use crate::domain::text;
 use crate::k8s::workload::Parts;
 use crate::plugin::sandbox::Policy;
+use crate::support::sync::lock;
 
 /// Most serious first.
-pub fn gaps(cache: &Cache, name: &str, entry: &Entry) -> Vec<String> {
-    let Some(policy) = entry.good.as_deref().filter(|policy| policy.spec.mode != Mode::Observe) else {
-        return Vec::new();
-    };
+pub fn warnings(tenant: &TenantState, entries: &Entries, entry: &Entry) -> Vec<String> {
+    let (state, mut warnings) = (&entry.state, Vec::new());
+    let enforced = state.in_force.as_deref().filter(|policy| policy.spec.mode != Mode::Observe);
+    if enforced.is_some() && state.abilities.holds() {
+        warnings.extend(tenant.context.installed.shortcomings().into_iter().map(String::from));
+    }
+    warnings.extend(state.in_force.iter().flat_map(|policy| policy.flaws().iter().cloned()));
+    // A cleanup policy has done its work when it matches nothing.
+    let seen = state.selector().filter(|selector| entry.concerns_workloads() && tenant.sees_all_of(selector));
+    let (cache, notes) = (lock(&tenant.cache), lock(&tenant.notes));
+    if tenant.is_home && entry.concerns_workloads() && !notes.found.contains_key(&entry.name) {
+        warnings.push("its selectors match no pod".into());
+    }
+    warnings.extend(seen.filter(|selector| selects_nothing(&cache, selector)).map(|_| SELECTS_NOTHING.into()));
+    warnings.extend(enforced.into_iter().flat_map(|policy| gaps(&cache, &notes, entries, entry, policy)));
+    warnings
+        .extend(state.copy_error.iter().map(|why| format!("no copy of this version is kept: {}", text::reason(why))));
+    warnings
+}
+
+fn gaps(cache: &Cache, notes: &Notes, entries: &Entries, entry: &Entry, policy: &Policy) -> Vec<String> {
     if !policy.abilities.holds() {
         let repairs = policy.abilities.repair;
         let keys = [
@@ -30,19 +50,17 @@ pub fn gaps(cache: &Cache, name: &str, entry: &Entry) -> Vec<String> {
     let selected = selected_workloads(cache, entry, sets_labels);
     let pods = cache.pods.values().map(AsRef::as_ref).filter(|pod| entry.matches(&pod.labels));
 
-    let mut gaps = unguarded(cache, name);
+    let mut gaps = unguarded(notes, &entry.name);
     gaps.extend(first_few(selected.iter().filter_map(|parts| unusable(parts, policy))));
     gaps.extend(coverage::unheld(pods, sets_labels));
     if !policy.spec.deployment_mode().holds() && sets_labels {
         gaps.push("with `deployments: evictions-only`, a Deployment's pods get no whileLeaving labels".into());
     }
-    gaps.extend(first_few(selected.iter().filter_map(|parts| overridden(cache, parts))));
+    gaps.extend(first_few(selected.iter().filter_map(|parts| overridden(entries, parts))));
     gaps
 }
 
-/// A cleanup policy is left out, since it has done its work when it matches nothing.
-pub fn selects_nothing(cache: &Cache, entry: &Entry) -> bool {
-    let Some(selector) = entry.selector().filter(|_| entry.concerns_workloads()) else { return false };
+fn selects_nothing(cache: &Cache, selector: &Selector) -> bool {
     !cache.pods.values().any(|pod| selector.matches(&pod.labels))
         && !cache.sets.values().any(|set| Kind::StatefulSet(set.clone()).would_have(selector))
         && !cache.deployments.values().any(|deployment| selector.matches(&deployment.template_labels))
@@ -53,12 +71,12 @@ fn selected_workloads(cache: &Cache, entry: &Entry, sets_labels: bool) -> Vec<Pa
     let deployments = cache.deployments.values().filter(|_| sets_labels).map(|deployment| deployment.owner.clone());
     let sets = cache.sets.values().filter(|set| sets_labels || set.own_budget.is_some()).map(|set| set.owner());
     let notable = sets.chain(deployments);
-    notable.map(|owner| cache.parts(&owner)).filter(|parts| Cache::selects(entry, parts)).collect()
+    notable.map(|owner| cache.parts(&owner)).filter(|parts| entry.selects(parts)).collect()
 }
 
-fn unguarded(cache: &Cache, name: &str) -> Vec<String> {
-    let failures = cache.unguarded.iter().filter(|(_, failure)| failure.policies.iter().any(|policy| policy == name));
-    let describe = |(guard, failure): (&String, &crate::controller::cache::Unguarded)| {
+fn unguarded(notes: &Notes, name: &str) -> Vec<String> {
+    let failures = notes.unguarded.iter().filter(|(_, failure)| failure.policies.iter().any(|policy| policy == name));
+    let describe = |(guard, failure): (&String, &Unguarded)| {
         text::reason(format!("{guard} is not protected, since its Guard cannot be written: {}", failure.why))
     };
     failures.take(MAX_NAMED).map(describe).collect()
@@ -70,15 +88,11 @@ fn unusable(parts: &Parts, policy: &Policy) -> Option<String> {
 }
 
 /// The host rolls a held set's pods itself, so the set's own pace counts for nothing.
-fn overridden(cache: &Cache, parts: &Parts) -> Option<String> {
+fn overridden(entries: &Entries, parts: &Parts) -> Option<String> {
     let set = parts.kind.set().filter(|set| set.strategy != Strategy::OnDelete)?;
     let own = set.own_budget?;
-    let budget = cache
-        .view(parts.clone(), &[], false)
-        .rules
-        .iter()
-        .map(|rule| rule.max_unavailable.of(set.replicas as usize))
-        .min()?;
+    let rules = entries.rules(parts, &[], false);
+    let budget = rules.iter().map(|rule| rule.max_unavailable.of(set.replicas as usize)).min()?;
     (own != budget).then(|| {
         let name = &set.name;
         format!(

@@ -1,155 +1,107 @@
-//! What is known of one policy: its ConfigMap, its last good version, and what is wrong.
+//! The policies as they bear on one namespace at one moment, and so on its workloads.
 
 use std::sync::Arc;
 
-use tokio::sync::Notify;
-
-use super::pending::Pending;
-use crate::config::policy::{Mode, Outline};
-use crate::domain::model::{Interfaces, Kind, Labels, Rule, RuleState, Selector, Sharing, Time};
-use crate::domain::plan::POLICY_ARRIVES;
+use super::state::{Latest, PolicyState};
+use crate::config::names::cluster_policy_of;
+use crate::config::policy::Mode;
+use crate::domain::model::{Labels, Rule, RuleState};
 use crate::domain::text;
-use crate::k8s::Observation;
+use crate::k8s::workload::Parts;
 use crate::plugin::sandbox::Policy;
-use crate::support::sync::now;
 
-const MAX_OBSERVED: usize = 10;
-
-#[derive(Default)]
 pub struct Entry {
-    /// The ConfigMap's UID and version. None once it has gone.
-    pub config_map: Option<(String, String)>,
-    /// A version that the loader has yet to take.
-    pub pending: Option<Pending>,
-    /// Cuts short the wait before a load is tried again.
-    pub edited: Arc<Notify>,
-    /// Whether it has one of the places that `--max-policies` allows. A stored policy keeps its own over a restart.
-    pub counted: bool,
-    pub good: Option<Arc<Policy>>,
-    /// What can be told of the latest version without compiling it. None until it has been looked at.
-    pub outline: Option<(Outline, Interfaces)>,
-    /// The selector that an edit replaced, and until when it still counts.
-    pub earlier: Option<(Selector, Time)>,
-    pub loading: bool,
-    /// Whether one attempt to load it has run its course.
-    pub attempted: bool,
-    /// The version of the ConfigMap that was last accepted or refused.
-    pub judged: String,
-    /// Why that version is refused.
-    pub error: Option<String>,
-    /// The digest of the last good version, as kept in the host's namespace.
-    pub copy: Option<String>,
-    /// Why that copy could not be written.
-    pub copy_error: Option<String>,
-    /// The install leaves its namespace alone, so it only ends what it began.
-    pub excluded: bool,
-    /// The latest things that it would have done in observe mode, oldest first.
-    pub observed: Vec<Observation>,
-    /// For a cluster policy, how many pods its own watch finds here, or at home in all the namespaces that it covers.
-    pub found: usize,
-    /// For a cluster policy, whether this namespace has a status of it.
-    pub is_reported: bool,
+    /// As a Guard has it.
+    pub name: String,
+    pub state: Arc<PolicyState>,
+    /// It has a ConfigMap, and both it and the install cover the namespace. Otherwise it only ends what it began.
+    pub applies: bool,
 }
 
 impl Entry {
-    pub fn note(&mut self, observation: Observation) {
-        self.observed.push(observation);
-        self.observed.sort_by_key(|observation| observation.at);
-        self.observed.drain(..self.observed.len().saturating_sub(MAX_OBSERVED));
-    }
-
-    pub fn selector(&self) -> Option<&Selector> {
-        match &self.good {
-            Some(policy) => Some(&policy.spec.selector),
-            None => self.outline.as_ref()?.0.selector.as_ref(),
-        }
-    }
-
-    /// A release may rename a label in the policy just before it does in the workload, which must not be freed between.
-    pub fn earlier_selector(&self) -> Option<&Selector> {
-        self.earlier.as_ref().filter(|(_, until)| now() < *until).map(|(selector, _)| selector)
-    }
-
-    pub fn earlier_selector_lapses_at(&self) -> Option<Time> {
-        self.earlier.as_ref().map(|(_, until)| *until).filter(|until| now() < *until)
-    }
-
-    pub fn put_in_force(&mut self, policy: Arc<Policy>) {
-        let earlier = self.good.as_ref().map(|good| &good.spec.selector).filter(|it| **it != policy.spec.selector);
-        self.earlier = earlier.map(|selector| (selector.clone(), now() + POLICY_ARRIVES)).or(self.earlier.take());
-        self.good = Some(policy);
-    }
-
-    /// The version that counts, if its plugin holds pods or may.
-    pub fn holding_version(&self) -> Option<Outline> {
-        let (outline, abilities) = match &self.good {
-            Some(policy) => (Outline::from(&policy.spec), policy.abilities),
-            None => self.outline.clone()?,
-        };
-        (abilities.holds() && self.concerns_workloads()).then_some(outline)
-    }
-
-    pub fn namespace_selector(&self) -> Option<&Selector> {
-        match &self.good {
-            Some(policy) => policy.spec.namespace_selector.as_ref(),
-            None => self.outline.as_ref()?.0.namespace_selector.as_ref(),
-        }
-    }
-
-    /// How the workloads that it selects share its budget, if they do.
-    pub fn sharing(&self) -> Option<&Sharing> {
-        self.live().filter(|policy| policy.spec.mode != Mode::Observe && self.concerns_workloads())?.spec.sharing()
-    }
-
-    /// One that will not load keeps any shared budget that it had.
-    pub fn may_share(&self) -> bool {
-        self.sharing().is_some() || self.good.is_none() && self.concerns_workloads()
+    pub fn is_of_cluster(&self) -> bool {
+        cluster_policy_of(&self.name).is_some()
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.selector().is_some_and(|selector| selector.matches(labels))
+        self.state.selector().is_some_and(|selector| selector.matches(labels))
     }
 
-    /// The version in force, while its ConfigMap exists.
-    pub fn live(&self) -> Option<&Arc<Policy>> {
-        self.good.as_ref().filter(|_| self.config_map.is_some() && !self.excluded)
+    /// The version in force, with calls that see and reach only this namespace.
+    pub fn policy_in(&self, namespace: &str) -> Option<Arc<Policy>> {
+        let policy = self.state.in_force.as_ref()?;
+        Some(if self.is_of_cluster() { Arc::new(policy.confined_to(namespace, &self.name)) } else { policy.clone() })
+    }
+
+    /// Whether this version is in force here.
+    pub fn is_at(&self, digest: &str) -> bool {
+        self.applies && self.state.in_force.as_ref().is_some_and(|policy| policy.digest == digest)
     }
 
     /// Whether it has a say over workloads, and not only over single pods.
     pub fn concerns_workloads(&self) -> bool {
-        let abilities = self.good.as_ref().map(|policy| policy.abilities).or(self.outline.as_ref().map(|o| o.1));
-        self.config_map.is_some()
-            && !self.excluded
-            && abilities.is_some_and(|abilities| abilities.holds() || abilities.repair)
+        self.applies && (self.state.abilities.holds() || self.state.abilities.repair)
     }
 
-    /// How it bears on a workload that it `selects`, or whose Guard `lists` it.
-    pub fn rule(&self, name: &str, selects: bool, lists: bool, kind: &Kind, paused: bool) -> Option<Rule> {
-        let applies = selects && self.concerns_workloads();
-        if let Some(policy) = &self.good {
-            let mut rule = policy.spec.rule_for(name, &policy.digest, policy.abilities, kind);
-            if !applies {
-                rule.state = RuleState::Retired;
-            }
-            let bears = lists || rule.state != RuleState::Retired;
-            if paused {
-                rule.state = RuleState::Paused;
-            }
-            return bears.then_some(rule);
+    /// One that will not load keeps any shared budget that it had.
+    pub fn may_share(&self) -> bool {
+        let shares = |policy: &Arc<Policy>| policy.spec.mode != Mode::Observe && policy.spec.sharing().is_some();
+        self.concerns_workloads() && self.state.in_force.as_ref().is_none_or(shares)
+    }
+
+    /// Whether it has a say over any pod that the workload has or would have.
+    pub fn selects(&self, parts: &Parts) -> bool {
+        let earlier = self.state.earlier_selector().map(|(selector, _)| selector);
+        self.concerns_workloads() && self.state.selector().into_iter().chain(earlier).any(|it| parts.is_selected_by(it))
+    }
+
+    /// `is_listed` says whether the workload's Guard answers to it.
+    fn rule(&self, parts: &Parts, is_listed: bool, paused: bool) -> Option<Rule> {
+        let (PolicyState { in_force, outline, abilities, copy, .. }, name) = (&*self.state, &self.name);
+        if let Some(policy) = in_force {
+            let rule = policy.spec.rule_for(name, &policy.digest, *abilities, &parts.kind);
+            let state = if self.selects(parts) { rule.state.clone() } else { RuleState::Retired };
+            let bears = is_listed || state != RuleState::Retired;
+            return bears.then(|| Rule { state: if paused { RuleState::Paused } else { state }, ..rule });
         }
-        let outline = self.outline.as_ref().filter(|_| self.config_map.is_some());
-        let asks_to_hold = outline.is_some_and(|(outline, abilities)| {
-            outline.mode != Mode::Observe && (lists || applies && abilities.holds())
-        });
+        let asks_to_hold =
+            self.applies && outline.mode != Mode::Observe && (is_listed || abilities.holds() && self.selects(parts));
         // A copy that will not load today may still owe a pod its drain.
-        let owes = lists && self.copy.is_some();
-        let why = text::reason(self.error.as_deref().unwrap_or("it is loading"));
-        (asks_to_hold || owes).then(|| Rule {
-            name: name.into(),
-            state: RuleState::Unusable(why),
-            deployments: outline.map(|(outline, _)| outline.deployments).unwrap_or_default(),
-            holds_evictions: outline.and_then(|(outline, _)| outline.listed_as(name)).is_none_or(|it| it.needs_host),
+        (asks_to_hold || is_listed && copy.is_some()).then(|| Rule {
+            name: name.clone(),
+            state: RuleState::Unusable(text::reason(self.state.latest.refusal().unwrap_or("it is loading"))),
+            deployments: outline.deployments,
+            holds_evictions: outline.listed_as(name).is_none_or(|it| it.needs_host),
             ..Rule::default()
         })
+    }
+}
+
+/// By name.
+pub struct Entries(pub Vec<Entry>);
+
+impl Entries {
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.0.iter()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Entry> {
+        self.iter().find(|entry| entry.name == name)
+    }
+
+    /// Whether planning must wait for a policy whose bearing is not yet known. `listed` are those of the Guard.
+    pub fn are_unsettled(&self, listed: &[String]) -> bool {
+        self.iter().any(|Entry { name, state, .. }| {
+            state.latest == Latest::Unread || state.is_loading() && state.in_force.is_none() && listed.contains(name)
+        })
+    }
+
+    pub fn rules(&self, parts: &Parts, listed: &[String], paused: bool) -> Vec<Rule> {
+        self.iter().filter_map(|entry| entry.rule(parts, listed.contains(&entry.name), paused)).collect()
+    }
+
+    pub fn observers(&self, namespace: &str, parts: &Parts) -> Vec<Arc<Policy>> {
+        let observing = self.iter().filter(|entry| entry.state.outline.mode == Mode::Observe && entry.selects(parts));
+        observing.filter_map(|entry| entry.policy_in(namespace)).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Holds a version of a policy until it is judged. All such versions together keep a bounded number of bytes, and one
 //! that does not fit is read from the API server again when its turn comes.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Client};
@@ -10,6 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::config::policy::Source;
 use crate::k8s::{explain, timed};
 use crate::plugin::Unavailable;
+use crate::support::sync::lock;
 
 const MAX_BYTES: usize = 32 << 20;
 
@@ -30,7 +31,7 @@ impl Allowance {
             name: source.name.clone(),
             uid: source.uid.clone(),
             version: source.version.clone(),
-            files: permit.map(|permit| Arc::new((source, permit))),
+            files: Arc::new(Mutex::new(permit.map(|permit| (source, permit)))),
         }
     }
 }
@@ -39,19 +40,23 @@ impl Allowance {
 pub struct Pending {
     pub namespace: String,
     pub name: String,
-    pub uid: String,
-    pub version: String,
-    files: Option<Arc<(Source, OwnedSemaphorePermit)>>,
+    uid: String,
+    version: String,
+    files: Arc<Mutex<Option<(Source, OwnedSemaphorePermit)>>>,
 }
 
 impl Pending {
-    pub fn drop_files(&mut self) {
-        self.files = None;
+    pub fn identity(&self) -> (String, String) {
+        (self.uid.clone(), self.version.clone())
+    }
+
+    pub fn drop_files(&self) {
+        *lock(&self.files) = None;
     }
 
     /// This very version. If there is a newer one, the watch is about to bring it.
     pub async fn source(&self, client: &Client) -> Result<Source, Unavailable> {
-        if let Some((source, _)) = self.files.as_deref() {
+        if let Some((source, _)) = &*lock(&self.files) {
             return Ok(source.clone());
         }
         let read = timed(Api::<ConfigMap>::namespaced(client.clone(), &self.namespace).get(&self.name)).await;
@@ -70,9 +75,9 @@ mod tests {
     fn no_number_of_config_maps_keeps_more_than_the_allowance() {
         let data = Some([("policy.wasm".into(), "x".repeat(1 << 20))].into());
         let (allowance, source) = (Allowance::new(), Source::of(ConfigMap { data, ..ConfigMap::default() }));
-        let mut all: Vec<_> = (0..100).map(|_| allowance.keep(source.clone())).collect();
-        assert_eq!(all.iter().filter(|pending| pending.files.is_some()).count(), 32);
+        let all: Vec<_> = (0..100).map(|_| allowance.keep(source.clone())).collect();
+        assert_eq!(all.iter().filter(|pending| lock(&pending.files).is_some()).count(), 32);
         all[0].drop_files();
-        assert!(allowance.keep(source).files.is_some());
+        assert!(lock(&allowance.keep(source).files).is_some());
     }
 }

@@ -7,16 +7,14 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::mpsc;
 
-use super::entry::Entry;
+use super::entry::{Entries, Entry};
+use super::state::Latest;
 use super::{copies, coverage};
 use crate::config::names::{cluster_policy_name, cluster_policy_of};
 use crate::config::policy::Mode;
-use crate::controller::cache::Cache;
 use crate::controller::tenant::TenantState;
-use crate::domain::coverage::SELECTS_NOTHING;
-use crate::k8s::{
-    Conditions, Guard, Observation, PolicyReport, PolicyState, PolicyStatus, Report, explain, reference, timed,
-};
+use crate::domain::text;
+use crate::k8s::{PolicyPhase, PolicyReport, PolicyStatus, Report, explain, live, reference, scoped, timed};
 use crate::support::sync::lock;
 
 /// A busy namespace's pod count is written no more often than this.
@@ -25,19 +23,14 @@ const PAUSE: Duration = Duration::from_millis(500);
 const EXCLUDED: &str =
     "this install excludes the namespace, so the policy holds and deletes nothing; ask the platform team";
 
-/// What a PolicyStatus holds.
-struct Written {
-    report: PolicyReport,
-    observed: Vec<Observation>,
-    /// The first release stored none.
-    has_conditions: bool,
-    /// An earlier leader made its observations, and the cache does not have them yet.
-    is_inherited: bool,
+struct Reporter<'a> {
+    tenant: &'a TenantState,
+    /// What each policy's status holds.
+    written: HashMap<String, PolicyReport>,
 }
 
 pub async fn run(tenant: Arc<TenantState>, retired: mpsc::UnboundedSender<String>) {
-    let mut installed = tenant.context.installed.changes();
-    let mut written = inherited(&tenant).await;
+    let (mut installed, mut reporter) = (tenant.context.installed.changes(), Reporter::inherit(&tenant).await);
     loop {
         tokio::select! {
             () = tenant.report_due.notified() => {}
@@ -45,21 +38,18 @@ pub async fn run(tenant: Arc<TenantState>, retired: mpsc::UnboundedSender<String
         }
         tenant.context.health.wait_until_synced().await;
         tenant.health.wait_until_synced().await;
-        let turn = tenant.context.reports.acquire().await;
-        let reported = report(&tenant, &mut written).await.and(withdraw_unneeded(&tenant, &mut written).await);
-        let forgotten = forget_deleted(&tenant, &mut written).await;
-        drop(turn);
+        let (turn, entries) = (tenant.context.reports.acquire().await, tenant.policies.entries());
+        let reported = reporter.report(&entries).await.and(reporter.withdraw_unneeded(&entries).await);
+        let forgotten = reporter.forget_deleted(&entries).await;
+        drop((turn, entries));
         if let Err(error) = forgotten.and(reported) {
-            tracing::warn!(
-                namespace = tenant.namespace,
-                "cannot report on its policies: {}",
-                crate::domain::text::reason(explain(&error))
-            );
+            let why = text::reason(explain(&error));
+            tracing::warn!(namespace = tenant.namespace, "cannot report on its policies: {why}");
             tokio::time::sleep(PAUSE * 4).await;
             tenant.report_due.notify_one();
         }
         tokio::time::sleep(PAUSE).await;
-        if tenant.has_no_policies() {
+        if tenant.has_no_policies() && reporter.written.keys().all(|name| cluster_policy_of(name).is_none()) {
             // Nothing else would say when its last events have been written.
             match tenant.events.is_idle() {
                 true => drop(retired.send(tenant.namespace.clone())),
@@ -69,183 +59,132 @@ pub async fn run(tenant: Arc<TenantState>, retired: mpsc::UnboundedSender<String
     }
 }
 
-/// What earlier leaders wrote. If that cannot be read, it is only written again.
-async fn inherited(tenant: &TenantState) -> HashMap<String, Written> {
-    let api = PolicyStatus::api(&tenant.context.writer.client, Some(&tenant.namespace));
-    let _turn = tenant.context.reports.acquire().await;
-    let statuses = timed(api.list(&Default::default())).await.into_iter().flatten();
-    let written = |status: &_| Written {
-        report: PolicyStatus::read(status),
-        observed: PolicyStatus::observed(status),
-        has_conditions: Conditions::of(status).are_current(),
-        is_inherited: true,
-    };
-    statuses.map(|status| (PolicyStatus::policy_of(&status), written(&status))).collect()
-}
+impl<'a> Reporter<'a> {
+    /// Takes up what earlier leaders wrote. If that cannot be read, it is only written again.
+    async fn inherit(tenant: &'a TenantState) -> Self {
+        let api = scoped::<PolicyStatus>(&tenant.context.writer.client, Some(&tenant.namespace));
+        let (_turn, mut written) = (tenant.context.reports.acquire().await, HashMap::new());
+        for status in timed(api.list(&Default::default())).await.into_iter().flatten() {
+            let (name, report) = (status.policy(), status.report());
+            report.observed.iter().for_each(|observation| lock(&tenant.notes).observe(&name, observation.clone()));
+            // The first release stored no conditions, and an edit by hand outdates them.
+            written.extend(status.conditions().are_current().then_some((name, report)));
+        }
+        Self { tenant, written }
+    }
 
-async fn report(tenant: &TenantState, written: &mut HashMap<String, Written>) -> Result<()> {
-    let reports: Vec<_> = {
-        let mut cache = lock(&tenant.cache);
-        for (name, last) in written.iter_mut().filter(|(_, last)| last.is_inherited) {
-            if let Some(entry) = cache.policies.get_mut(name) {
-                last.observed.iter().cloned().for_each(|observation| entry.note(observation));
-                last.is_inherited = false;
+    async fn report(&mut self, entries: &Entries) -> Result<()> {
+        let (tenant, mut result) = (self.tenant, Ok(()));
+        let shown = entries.iter().filter(|it| !it.is_of_cluster() || it.applies && self.is_needed(entries, &it.name));
+        let described = shown.filter_map(|it| Some((it, it.state.config_map.as_ref()?, describe(tenant, entries, it))));
+        let reports: Vec<_> = described.collect();
+        // A cluster policy is counted once, in the host's namespace.
+        let own = reports.iter().filter(|(entry, ..)| !entry.is_of_cluster()).map(|(.., report)| report.state);
+        let counted_as = if tenant.is_home { cluster_policy_name("") } else { tenant.namespace.clone() };
+        tenant.context.metrics.set_policies(&counted_as, own.collect());
+        for (entry @ Entry { name, .. }, (uid, version), mut report) in reports {
+            let (last, is_loading) = (self.written.get(name), report.state == PolicyPhase::Loading);
+            let judged = last.map(|last| last.observed_version.clone()).unwrap_or_default();
+            report.observed_version = if is_loading { judged.clone() } else { version.clone() };
+            // A version that an earlier leader judged will most likely be found to stand as it did.
+            if is_loading && judged == *version || last == Some(&report) {
+                continue;
+            }
+            let gist = |report: &PolicyReport| (report.state, report.message.clone(), report.digest.clone());
+            if !is_loading && !entry.is_of_cluster() && last.map(gist) != Some(gist(&report)) {
+                tenant.events.publish(event(&tenant.namespace, name, uid, &report));
+            }
+            match PolicyStatus::write(&tenant.context.writer, &tenant.namespace, name, uid, &report).await {
+                Ok(()) => drop(self.written.insert(name.clone(), report)),
+                Err(error) => result = Err(error),
             }
         }
-        let describe = |(name, entry): (&String, &Entry)| {
-            is_shown(tenant, &cache, name, entry).then_some(())?;
-            let observes = entry.good.as_ref().is_none_or(|policy| policy.spec.mode == Mode::Observe);
-            let observed = if observes { entry.observed.clone() } else { Vec::new() };
-            Some((name.clone(), entry.config_map.clone()?, observed, describe(tenant, &cache, name, entry)))
-        };
-        cache.policies.iter().filter_map(describe).collect()
-    };
-    // A cluster policy is counted once, in the host's namespace.
-    let own = reports.iter().filter(|(name, ..)| cluster_policy_of(name).is_none());
-    let counted_as = if tenant.is_home { cluster_policy_name("") } else { tenant.namespace.clone() };
-    tenant.context.metrics.set_policies(&counted_as, own.map(|(.., report)| report.state).collect());
-    let mut result = Ok(());
-    for (name, (uid, version), observed, report) in reports {
-        let is_current = |last: &Written| last.has_conditions && last.report == report && last.observed == observed;
-        let last = written.get(&name).map(|last| &last.report);
-        // A version that an earlier leader judged will most likely be found to stand as it did.
-        let reloading =
-            report.state == PolicyState::Loading && last.is_some_and(|last| last.observed_version == version);
-        if reloading || written.get(&name).is_some_and(is_current) {
-            continue;
-        }
-        let refused = matches!(report.state, PolicyState::Failed | PolicyState::LastGood);
-        let news = last.is_none_or(|last| {
-            (last.state, &last.message, &last.digest) != (report.state, &report.message, &report.digest)
-        });
-        if news && report.state != PolicyState::Loading && cluster_policy_of(&name).is_none() {
-            let message = match report.state {
-                PolicyState::Failed => report.message.clone(),
-                PolicyState::LastGood => format!("{}; the last good version stays in force", report.message),
-                state => format!("{state:?} with {}", report.interfaces.join(", ")),
-            };
-            tenant.events.publish(Report {
-                about: reference("v1", "ConfigMap", &tenant.namespace, &name, &uid),
-                series: String::new(),
-                warning: refused,
-                kind: if refused { "PolicyRefused" } else { "PolicyLoaded" },
-                message,
-                digests: format!("{name}={}", report.digest),
-            });
-        }
-        match PolicyStatus::write(&tenant.context.writer, &tenant.namespace, &name, &uid, &report, &observed).await {
-            Ok(()) => {
-                drop(written.insert(name, Written { report, observed, has_conditions: true, is_inherited: false }))
+        result
+    }
+
+    /// A namespace is shown a cluster policy only where that has work, and never in place of its own policy's status.
+    fn is_needed(&self, entries: &Entries, name: &str) -> bool {
+        let has_pods = lock(&self.tenant.notes).found.contains_key(name);
+        (has_pods || self.tenant.is_listed(name)) && entries.get(&PolicyStatus::name_for(name)).is_none()
+    }
+
+    async fn withdraw_unneeded(&mut self, entries: &Entries) -> Result<()> {
+        let is_unneeded = |name: &&String| cluster_policy_of(name).is_some() && !self.is_needed(entries, name);
+        for name in Vec::from_iter(self.written.keys().filter(is_unneeded).cloned()) {
+            if entries.get(&PolicyStatus::name_for(&name)).is_none() {
+                PolicyStatus::remove(&self.tenant.context.writer, &self.tenant.namespace, &name).await?;
             }
-            Err(error) => result = Err(error),
+            self.forget(&name);
         }
+        Ok(())
     }
-    result
+
+    fn forget(&mut self, name: &str) {
+        self.written.remove(name);
+        lock(&self.tenant.notes).observed.remove(name);
+        self.tenant.context.metrics.forget_observed(&self.tenant.namespace, name);
+    }
+
+    async fn forget_deleted(&mut self, entries: &Entries) -> Result<()> {
+        let tenant @ TenantState { context, namespace, .. } = self.tenant;
+        for Entry { name, .. } in entries.iter().filter(|it| it.state.latest == Latest::Deleted && !it.is_of_cluster())
+        {
+            self.forget(name);
+            // The cache may not show a Guard that has only just been made.
+            if tenant.is_listed(name) || is_listed_live(tenant, name).await? {
+                continue;
+            }
+            if tenant.is_home {
+                PolicyStatus::remove_everywhere(&context.writer, &cluster_policy_name(name)).await?;
+            }
+            PolicyStatus::remove(&context.writer, namespace, name).await?;
+            if tenant.policies.entries().get(name).is_some_and(|entry| entry.state.latest == Latest::Deleted) {
+                copies::remove(&context.writer, namespace, name).await?;
+            }
+            tenant.policies.forget(name);
+            tenant.note_policy_change();
+        }
+        Ok(())
+    }
 }
 
-/// A namespace is shown a cluster policy only where that has work, and never in place of its own policy's status.
-fn is_shown(tenant: &TenantState, cache: &Cache, name: &str, entry: &Entry) -> bool {
-    cluster_policy_of(name).is_none()
-        || (entry.found > 0 || tenant.is_listed(name)) && !cache.policies.contains_key(&PolicyStatus::name_for(name))
-}
-
-async fn withdraw_unneeded(tenant: &TenantState, written: &mut HashMap<String, Written>) -> Result<()> {
-    let unneeded: Vec<String> = {
-        let cache = lock(&tenant.cache);
-        let is_needed = |name: &str| {
-            cache.policies.get(name).is_some_and(|entry| is_shown(tenant, &cache, name, entry))
-                || cache.policies.contains_key(&PolicyStatus::name_for(name))
-        };
-        written.keys().filter(|name| !is_needed(name) && cluster_policy_of(name).is_some()).cloned().collect()
+fn event(namespace: &str, name: &str, uid: &str, report: &PolicyReport) -> Report {
+    let (warning, message) = match report.state {
+        PolicyPhase::Failed => (true, report.message.clone()),
+        PolicyPhase::LastGood => (true, format!("{}; the last good version stays in force", report.message)),
+        state => (false, format!("{state:?} with {}", report.interfaces.join(", "))),
     };
-    for name in unneeded {
-        PolicyStatus::remove(&tenant.context.writer, &tenant.namespace, &name).await?;
-        written.remove(&name);
-    }
-    lock(&tenant.cache).policies.iter_mut().for_each(|(name, entry)| entry.is_reported = written.contains_key(name));
-    Ok(())
+    let (about, kind) =
+        (reference("v1", "ConfigMap", namespace, name, uid), if warning { "PolicyRefused" } else { "PolicyLoaded" });
+    Report { about, series: String::new(), warning, kind, message, digests: format!("{name}={}", report.digest) }
 }
 
-fn describe(tenant: &TenantState, cache: &Cache, name: &str, entry: &Entry) -> PolicyReport {
-    let policy = entry.good.as_deref();
-    let mut warnings = Vec::new();
-    if policy.is_some_and(|policy| policy.abilities.holds() && policy.spec.mode != Mode::Observe) {
-        warnings.extend(tenant.context.installed.shortcomings().into_iter().map(String::from));
-    }
-    warnings.extend(policy.iter().flat_map(|policy| policy.flaws().iter().cloned()));
-    if tenant.is_home && entry.found == 0 && entry.concerns_workloads() {
-        warnings.push("its selectors match no pod".into());
-    }
-    if entry.selector().is_some_and(|it| tenant.sees_all_of(it)) && coverage::selects_nothing(cache, entry) {
-        warnings.push(SELECTS_NOTHING.into());
-    }
-    warnings.extend(coverage::gaps(cache, name, entry));
-    warnings.extend(
-        entry
-            .copy_error
-            .iter()
-            .map(|error| format!("no copy of this version is kept: {}", crate::domain::text::reason(error))),
-    );
-    let unheld =
-        policy.is_none() && (entry.selector().is_none() || tenant.is_home && entry.namespace_selector().is_none());
-    let error = entry
-        .error
-        .as_ref()
-        .map(|error| format!("{error}{}", if unheld { "; with no selector to read, no pod is held" } else { "" }));
-    let error = entry.excluded.then(|| EXCLUDED.into()).or(error);
+fn describe(tenant: &TenantState, entries: &Entries, entry: &Entry) -> PolicyReport {
+    let (state, policy, is_excluded) = (&entry.state, entry.state.in_force.as_deref(), tenant.policies.is_excluded());
+    let warnings = coverage::warnings(tenant, entries, entry);
+    let is_blind = state.selector().is_none() || tenant.is_home && state.outline.namespace_selector.is_none();
+    let consequence = if is_blind { "; with no selector to read, no pod is held" } else { "" };
+    let error =
+        is_excluded.then(|| EXCLUDED.into()).or(state.latest.refusal().map(|why| format!("{why}{consequence}")));
+    let matching = lock(&tenant.cache).pods.values().filter(|pod| entry.matches(&pod.labels)).count();
+    let (notes, observes) = (lock(&tenant.notes), policy.is_none() || state.outline.mode == Mode::Observe);
     PolicyReport {
-        state: match (policy.map(|policy| policy.spec.mode), &error) {
-            _ if entry.config_map.as_ref().is_some_and(|(_, version)| *version != entry.judged) => PolicyState::Loading,
-            _ if entry.excluded => PolicyState::Failed,
-            (None, None) => PolicyState::Loading,
-            (None, Some(_)) => PolicyState::Failed,
-            (Some(_), Some(_)) => PolicyState::LastGood,
-            (Some(Mode::Observe), None) => PolicyState::Observing,
-            (Some(Mode::Enforce), None) if !tenant.context.writer.paused => PolicyState::Enforcing,
-            (Some(_), None) => PolicyState::Paused,
+        state: match state.outline.mode {
+            _ if state.is_loading() => PolicyPhase::Loading,
+            _ if is_excluded || policy.is_none() => PolicyPhase::Failed,
+            _ if error.is_some() => PolicyPhase::LastGood,
+            Mode::Observe => PolicyPhase::Observing,
+            Mode::Enforce if !tenant.context.writer.paused => PolicyPhase::Enforcing,
+            _ => PolicyPhase::Paused,
         },
-        message: error.unwrap_or_else(|| crate::domain::text::line(&warnings.join("; "), 900)),
+        message: error.unwrap_or_else(|| text::line(&warnings.join("; "), 900)),
         digest: policy.map(|policy| policy.digest.clone()).unwrap_or_default(),
         interfaces: policy.iter().flat_map(|policy| policy.abilities.names()).map(String::from).collect(),
-        matched_pods: match tenant.is_home {
-            true => entry.found,
-            false => cache.pods.values().filter(|pod| entry.matches(&pod.labels)).count(),
-        },
+        matched_pods: notes.found.get(&entry.name).copied().filter(|_| tenant.is_home).unwrap_or(matching),
+        observed: notes.observed.get(&entry.name).filter(|_| observes).cloned().unwrap_or_default(),
+        observed_version: String::new(),
         warnings,
-        observed_version: entry.judged.clone(),
     }
-}
-
-async fn forget_deleted(tenant: &TenantState, written: &mut HashMap<String, Written>) -> Result<()> {
-    let (writer, namespace) = (&tenant.context.writer, &tenant.namespace);
-    let is_gone = |entry: &Entry| entry.config_map.is_none() && !entry.loading;
-    let gone: Vec<String> =
-        lock(&tenant.cache).policies.iter().filter(|(_, entry)| is_gone(entry)).map(|(name, _)| name.clone()).collect();
-    for name in gone {
-        written.remove(&name);
-        tenant.context.metrics.forget_observed(namespace, &name);
-        // The cache may not show a Guard that has only just been made.
-        if tenant.is_listed(&name) || is_listed_live(tenant, &name).await? {
-            continue;
-        }
-        if tenant.is_home {
-            PolicyStatus::remove_everywhere(writer, &cluster_policy_name(&name)).await?;
-        }
-        PolicyStatus::remove(writer, namespace, &name).await?;
-        if lock(&tenant.cache)
-            .policies
-            .get_mut(&name)
-            .filter(|entry| is_gone(entry))
-            .map(|entry| entry.copy.take())
-            .is_some()
-            && cluster_policy_of(&name).is_none()
-        {
-            copies::remove(writer, namespace, &name).await?;
-        }
-        lock(&tenant.cache).policies.retain(|other, entry| *other != name || !is_gone(entry));
-        tenant.note_policy_change();
-    }
-    Ok(())
 }
 
 async fn is_listed_live(tenant: &TenantState, policy: &str) -> Result<bool> {
@@ -255,8 +194,7 @@ async fn is_listed_live(tenant: &TenantState, policy: &str) -> Result<bool> {
         false => (vec![Some(tenant.namespace.clone())], policy.into()),
     };
     for scope in scopes {
-        let guards = timed(Guard::api(&writer.client, scope.as_deref()).list(&Default::default())).await?;
-        if guards.into_iter().any(|guard| Guard::read(guard).ledger.policies.contains(&name)) {
+        if live::guards(&writer.client, scope.as_deref()).await?.iter().any(|it| it.ledger.policies.contains(&name)) {
             return Ok(true);
         }
     }

@@ -5,7 +5,7 @@ use crate::controller::tenant::TenantState;
 use crate::domain::model::{Ledger, Owner, PastDeparture, View};
 use crate::domain::plan::Notice;
 use crate::domain::text;
-use crate::k8s::{Report, reference};
+use crate::k8s::{Report, reference, reference_to};
 
 /// Tells the log, the owner and the pod, since people describe either.
 pub fn announce(tenant: &TenantState, owner: &Owner, view: &View, notice: Notice) {
@@ -17,7 +17,7 @@ pub fn announce(tenant: &TenantState, owner: &Owner, view: &View, notice: Notice
     }
     let digests: Vec<_> = view.rules.iter().map(|rule| format!("{}={}", rule.name, rule.digest)).collect();
     let report = Report {
-        about: reference(&owner.api_version, &owner.kind, namespace, &owner.name, &owner.uid),
+        about: reference_to(namespace, owner),
         series: notice.pod.as_ref().map(|(name, _)| name.clone()).unwrap_or_default(),
         warning: notice.warning,
         kind: notice.kind,

@@ -7,7 +7,7 @@ use super::announce::announce;
 use crate::controller::tenant::TenantState;
 use crate::domain::model::{Owner, Set, View};
 use crate::domain::plan::{self, Notice};
-use crate::k8s::{explain, live};
+use crate::k8s::{Changed, explain, live};
 use crate::support::sync::{lock, now, sleep_until};
 
 /// The garbage collector changes the same claims, so the first tries may conflict.
@@ -51,7 +51,9 @@ async fn settle(tenant: &TenantState, set: &Set) -> Result<()> {
         // It takes two steps at most, unless something undoes them.
         for _ in 0..2 {
             let Some(action) = plan::set_free(&claim).filter(|_| has_gone) else { break };
-            claim = writer.act(namespace, &owner, &action).await?.map_or(claim, |stored| stored.claim);
+            if let Changed::Claim(Some(stored)) = writer.act(namespace, &owner, &action).await? {
+                claim = stored.claim;
+            }
         }
     }
     Ok(())

@@ -10,14 +10,13 @@ use super::announce::{announce, log_departures};
 use super::observe::Observing;
 use super::read::{self, Reading};
 use super::{deleted_set, handover};
-use crate::controller::cache::Unguarded;
+use crate::controller::policy::notes::Unguarded;
 use crate::controller::sharing;
 use crate::controller::tenant::TenantState;
 use crate::domain::model::{Answer, Ledger, Owner, SECOND, Time, View};
 use crate::domain::plan::{self, Action, Notice};
-use crate::domain::text;
 use crate::domain::worker::{Command, Event, Failure, Found, Query, Snapshot, Source, StoredLedger, Worker};
-use crate::k8s::{Guard, explain, is_stale};
+use crate::k8s::{Changed, Guard, explain, failure, is_stale};
 use crate::support::sync::{lock, now, sleep_until};
 
 /// Questions of one round that are in flight at once.
@@ -70,7 +69,7 @@ impl Driver<'_> {
     async fn work(&mut self, worker: &mut Worker, observing: &mut Observing) -> Rest {
         deleted_set::settle_claims(self.tenant, self.owner).await;
         let unguarded = self.tenant.context.guards.get(&self.tenant.namespace, self.name).is_none();
-        if unguarded && !lock(&self.tenant.cache).is_of_interest(self.owner) {
+        if unguarded && !self.tenant.is_of_interest(self.owner) {
             return Rest::Done;
         }
         let workload = lock(&self.tenant.cache).workload_of(self.owner).clone();
@@ -133,7 +132,9 @@ impl Driver<'_> {
     }
 
     async fn store(&mut self, ledger: &Ledger, notices: Vec<Notice>) -> Result<Event> {
-        let (writer, over) = (&self.tenant.context.writer, self.guard.as_deref());
+        let rebased = self.take_in_repeats(ledger);
+        let (writer, over, ledger) =
+            (&self.tenant.context.writer, self.guard.as_deref(), rebased.as_ref().unwrap_or(ledger));
         let written = match over.filter(|_| self.set_has_gone()) {
             Some(orphaned) => writer.store_unowned(ledger, orphaned).await,
             None => writer.store(&self.tenant.namespace, self.owner, ledger, over).await,
@@ -147,6 +148,13 @@ impl Driver<'_> {
         log_departures(self.tenant, self.owner, earlier.as_ref().map(|guard| &guard.ledger), ledger);
         notices.into_iter().for_each(|notice| self.announce(notice));
         Ok(self.stored().map_or(Event::Woken, Event::Stored))
+    }
+
+    /// Moves on to the watch's Guard, if a webhook has only noted that a request was repeated.
+    fn take_in_repeats(&mut self, ledger: &Ledger) -> Option<Ledger> {
+        let (base, latest) = (self.guard.as_ref()?, self.tenant.context.guards.get(&self.tenant.namespace, self.name)?);
+        let is_later = latest.is_newer_than(base) && latest.target == base.target;
+        is_later.then(|| ledger.with_repeats(&base.ledger, &latest.ledger))?.inspect(|_| self.guard = Some(latest))
     }
 
     /// The first release stored none, and an edit by hand outdates them.
@@ -178,12 +186,10 @@ impl Driver<'_> {
         Ok(Event::Dissolved)
     }
 
-    async fn act(&self, action: Action) -> Result<()> {
+    async fn act(&self, action: Action) -> Result<Option<String>> {
         let (tenant, context) = (self.tenant, &self.tenant.context);
         ensure!(tenant.sees_workloads(), "its watches are behind");
-        if let Some(claim) = context.writer.act(&tenant.namespace, self.owner, &action).await? {
-            lock(&tenant.cache).put_claim(claim);
-        }
+        let changed = context.writer.act(&tenant.namespace, self.owner, &action).await?;
         if let Action::Delete { cause, .. } = &action {
             context.metrics.deleted(cause);
         }
@@ -191,7 +197,12 @@ impl Driver<'_> {
             Some(notice) => self.announce(notice),
             None => tracing::debug!(namespace = tenant.namespace, "{action}"),
         }
-        Ok(())
+        match changed {
+            Changed::Claim(Some(claim)) => lock(&tenant.cache).put_claim(claim),
+            Changed::Pod(version) => return Ok(version),
+            Changed::Claim(None) => {}
+        }
+        Ok(None)
     }
 
     async fn ask(&self, queries: Vec<Query>) -> Event {
@@ -200,7 +211,7 @@ impl Driver<'_> {
             if delay > 0 {
                 sleep_until(Some(now() + delay)).await;
             }
-            let policy = lock(&tenant.cache).policies.get(&name).and_then(|entry| entry.good.clone());
+            let policy = tenant.policies.entries().get(&name).and_then(|entry| entry.policy_in(&tenant.namespace));
             let answer = match policy {
                 Some(policy) => tenant.context.ask(&policy, &question, false).await.0,
                 None => Answer::failed("it has been unloaded"),
@@ -232,7 +243,7 @@ impl Driver<'_> {
     async fn finish_deletion(&self) -> Result<()> {
         let view = {
             let cache = lock(&self.tenant.cache);
-            Some(cache.parts(self.owner)).filter(|parts| parts.is_deleting()).map(|parts| cache.view(parts, &[], false))
+            Some(cache.parts(self.owner)).filter(|parts| parts.is_deleting()).map(|parts| cache.view(parts, Vec::new()))
         };
         for action in view.iter().flat_map(plan::unblock_claims) {
             self.tenant.context.writer.act(&self.tenant.namespace, self.owner, &action).await?;
@@ -243,9 +254,4 @@ impl Driver<'_> {
     fn announce(&self, notice: Notice) {
         announce(self.tenant, self.owner, &self.view, notice);
     }
-}
-
-fn failure(error: anyhow::Error) -> Failure {
-    let why = text::reason(explain(&error));
-    if is_stale(&error) { Failure::Conflict(why) } else { Failure::Other(why) }
 }

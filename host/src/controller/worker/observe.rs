@@ -13,6 +13,7 @@ use crate::domain::plan::Notice;
 use crate::domain::text;
 use crate::k8s::Observation;
 use crate::k8s::workload::{self, Lookup};
+use crate::plugin::sandbox::Policy;
 use crate::support::supervise::until_done;
 use crate::support::sync::{Task, lock, sleep_until, spawn};
 
@@ -24,7 +25,7 @@ impl Observing {
     /// Hands over the latest view, and returns whether any policy observes it.
     pub fn show(&mut self, tenant: &Arc<TenantState>, view: View) -> bool {
         match &self.0 {
-            _ if lock(&tenant.cache).observers(&view).is_empty() => self.0 = None,
+            _ if observers(tenant, &view).is_empty() => self.0 = None,
             Some((views, _)) => drop(views.send_replace(view)),
             None => {
                 let ((sender, views), tenant) = (watch::channel(view), tenant.clone());
@@ -33,6 +34,10 @@ impl Observing {
         }
         self.0.is_some()
     }
+}
+
+fn observers(tenant: &TenantState, view: &View) -> Vec<Arc<Policy>> {
+    tenant.policies.entries().observers(&tenant.namespace, &view.into())
 }
 
 async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>) {
@@ -45,7 +50,7 @@ async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>) {
         if !going.is_subset(&earlier) {
             read_owner_again(&tenant, &mut view).await;
         }
-        let policies = lock(&tenant.cache).observers(&view);
+        let policies = self::observers(&tenant, &view);
         observers.retain(|name, _| policies.iter().any(|policy| policy.name == *name));
         let mut again = None;
         for policy in &policies {
@@ -87,8 +92,7 @@ async fn read_owner_again(tenant: &TenantState, view: &mut View) {
 fn record(tenant: &TenantState, policy: &str, notice: &Notice, at: Time) {
     tenant.context.metrics.observed(&tenant.namespace, policy, notice.kind);
     let pod = notice.pod.as_ref().map(|(name, _)| name.clone()).unwrap_or_default();
-    if let Some(entry) = lock(&tenant.cache).policies.get_mut(policy) {
-        entry.note(Observation { at, pod, outcome: notice.kind.into(), message: text::line(&notice.message, 400) });
-    }
+    let (outcome, message) = (notice.kind.into(), text::line(&notice.message, 400));
+    lock(&tenant.notes).observe(policy, Observation { at, pod, outcome, message });
     tenant.report_due.notify_one();
 }

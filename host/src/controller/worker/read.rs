@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::config::names::guard_name;
 use crate::controller::Context;
 use crate::controller::cache::Cache;
+use crate::controller::policy::entry::Entry;
 use crate::controller::tenant::TenantState;
 use crate::domain::model::{Neighbours, Owner, Pod, Rule, Sharing};
 use crate::domain::worker::Found;
@@ -52,13 +53,15 @@ fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup 
     let listed = guard.map_or(&[][..], |guard| &guard.ledger.policies);
     // A pod that has stopped matching is still there, and is owed its undo.
     let procedures = guard.iter().flat_map(|guard| &guard.ledger.procedures);
-    let cache = lock(&tenant.cache);
+    let (entries, cache) = (tenant.policies.entries(), lock(&tenant.cache));
+    let pods = cache.pods_of(owner);
+    let bears = |it: &&Entry| listed.contains(&it.name) || it.applies && pods.iter().any(|pod| it.matches(&pod.labels));
     Lookup {
         set_selector: match owner.is_deployment() {
             true => cache.deployments.get(&owner.name).map(|deployment| deployment.selector.clone()),
             false => cache.sets.get(&owner.name).map(|set| set.selector.clone()),
         },
-        selectors: cache.selectors_for(owner, listed),
+        selectors: entries.iter().filter(bears).filter_map(|entry| entry.state.selector().cloned()).collect(),
         names: procedures.map(|procedure| procedure.pod.clone()).collect(),
         fresh_pods: None,
     }
@@ -78,9 +81,9 @@ fn judge(tenant: &TenantState, guard: Option<&Guard>, mut parts: Parts) -> Found
     if !exists(&parts, guard) {
         return Found::Gone;
     }
-    let (context, cache) = (&tenant.context, lock(&tenant.cache));
+    let (context, entries, cache) = (&tenant.context, tenant.policies.entries(), lock(&tenant.cache));
     let listed = guard.map_or(&[][..], |guard| &guard.ledger.policies);
-    if cache.is_unsettled(listed) {
+    if entries.are_unsettled(listed) {
         return Found::Undecided;
     }
     if let Some((set, watched)) = parts.kind.set_mut().zip(cache.sets.get(&parts.owner.name)) {
@@ -90,7 +93,8 @@ fn judge(tenant: &TenantState, guard: Option<&Guard>, mut parts: Parts) -> Found
         }
         set.follow(watched);
     }
-    let mut view = cache.view(parts, listed, context.writer.paused);
+    let rules = entries.rules(&parts, listed, context.writer.paused);
+    let mut view = cache.view(parts, rules);
     guard.iter().for_each(|guard| keep_shared_budgets(&mut view.rules, guard));
     view.eviction_lapse = context.eviction_lapse;
     // The platform team's own pause holds every pod.

@@ -37,15 +37,8 @@ pub struct Ledger {
     /// Since when each released pod, by UID, has had no cause to leave.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unused_releases: BTreeMap<String, Time>,
-    /// The ordinals that have run and have not left with a scale-down "go".
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub members: BTreeSet<u32>,
-    /// For each ordinal that is being scaled down, whether its claims are to be kept or deleted.
-    #[serde(rename = "surplus", skip_serializing_if = "BTreeMap::is_empty")]
-    pub claim_fates: BTreeMap<u32, ClaimFate>,
-    /// The set's generation when those fates were last settled. A gap shows changes that the host missed.
-    #[serde(alias = "retainingAt", skip_serializing_if = "Option::is_none")]
-    pub set_generation: Option<i64>,
+    #[serde(flatten)]
+    pub ordinals: Ordinals,
     /// Policies whose ConfigMaps are being written, and until when the pods are held for each.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub expected: BTreeMap<String, Time>,
@@ -130,8 +123,8 @@ impl Ledger {
         }
     }
 
-    pub fn eviction_mut(&mut self, uid: &str) -> Option<&mut Request> {
-        self.requests.iter_mut().find(|request| request.uid == uid && request.cause == Cause::Eviction)
+    pub fn request_mut(&mut self, uid: &str, cause: Cause) -> Option<&mut Request> {
+        self.requests.iter_mut().find(|request| request.uid == uid && request.cause == cause)
     }
 
     pub fn has_procedure(&self, uid: &str) -> bool {
@@ -171,7 +164,8 @@ impl Ledger {
     /// The ledger as a new owner of the same name takes it over. The new one has lost no ordinals.
     pub fn inherited(&self) -> Self {
         // Its generations start afresh, so any number of changes may have been missed.
-        Self { members: BTreeSet::new(), set_generation: Some(-1), ..self.clone() }
+        let ordinals = Ordinals { members: BTreeSet::new(), set_generation: Some(-1), ..self.ordinals.clone() };
+        Self { ordinals, ..self.clone() }
     }
 
     /// Whether `earlier` became this by no more than its "go"s being given again.
@@ -183,6 +177,17 @@ impl Ledger {
             }
         }
         renewed == *self
+    }
+
+    /// This ledger, which was made from `base`, with the requests that were repeated on the way from that to `latest`.
+    /// None if anything else has changed. Without this, someone who asks often enough could fail every write.
+    pub fn with_repeats(&self, base: &Self, latest: &Self) -> Option<Self> {
+        let is_same = Self { requests: base.requests.clone(), ..latest.clone() } == *base;
+        let mut ledger = (is_same && latest.requests.len() == base.requests.len()).then(|| self.clone())?;
+        for again in latest.requests.iter().filter(|request| !base.requests.contains(request)) {
+            base.request(&again.uid, again.cause).and(ledger.request_mut(&again.uid, again.cause))?.repeat(again);
+        }
+        Some(ledger)
     }
 
     /// Whether it differs from `earlier` only in what it tells people.
@@ -204,6 +209,22 @@ impl Ledger {
                 .or_else(|| self.queue.first().map(|q| format!("{} ({}): {}", q.pod, q.cause, q.status)));
         first.or_else(|| self.problems.first().cloned()).unwrap_or_default()
     }
+}
+
+/// What only a StatefulSet's ledger has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ordinals {
+    /// The ordinals that have run and have not left with a scale-down "go".
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub members: BTreeSet<u32>,
+    /// For each ordinal that is being scaled down, whether its claims are to be kept or deleted.
+    #[serde(rename = "surplus", skip_serializing_if = "BTreeMap::is_empty")]
+    pub claim_fates: BTreeMap<u32, ClaimFate>,
+    /// The set's generation when those fates were last settled. A gap shows changes that the host missed.
+    #[serde(alias = "retainingAt", skip_serializing_if = "Option::is_none")]
+    pub set_generation: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -49,5 +49,7 @@ pub const RELEASED: &str = "offramp.dev/released";
 pub const RELEASED_BY: &str = "offramp.dev/released-by";
 /// On a claim: someone accepted that its ordinal left undrained, so it is not brought back.
 pub const KEPT: &str = "offramp.dev/kept";
+/// On a pod: when it was changed only to wake its controller.
+pub const WOKEN: &str = "offramp.dev/woken";
 /// On a pod that is being prepared: what is to be undone if it stays.
 pub const PREPARED: &str = "offramp.dev/prepared";

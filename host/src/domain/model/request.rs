@@ -93,6 +93,12 @@ impl Request {
         }
     }
 
+    /// Takes in the same request, made again, and keeps what the host has noted of it.
+    pub fn repeat(&mut self, again: &Self) {
+        let Self { cordoned, was_ready, pdb_refuses_since, since, overdue, .. } = *self;
+        *self = Self { cordoned, was_ready, pdb_refuses_since, since, overdue, ..again.clone() };
+    }
+
     pub fn asker(&self) -> Asker {
         match (self.cause, self.lapses, self.waiting_until) {
             (Cause::Eviction, ..) => Asker::Evictor,

@@ -26,7 +26,7 @@ mod report;
 mod stateful_set;
 mod step;
 #[cfg(test)]
-mod testing;
+pub mod testing;
 mod times;
 
 pub use deployment::carry_over;

@@ -93,29 +93,36 @@ impl Action {
         Self::Claim { name: claim.name.clone(), version: claim.version.clone(), change }
     }
 
+    /// The name and the UID of the pod that it changes.
+    pub fn pod(&self) -> Option<(&str, &str)> {
+        match self {
+            Self::Delete { pod, uid, .. }
+            | Self::TryDelete { pod, uid, .. }
+            | Self::Label { pod, uid, .. }
+            | Self::Unrelease { pod, uid }
+            | Self::Detach { pod, uid, .. }
+            | Self::Reattach { pod, uid, .. } => Some((pod, uid)),
+            Self::Revive { .. } | Self::Claim { .. } => None,
+        }
+    }
+
     /// What people should hear once it is done.
     pub fn notice(&self) -> Option<Notice> {
-        let (pod, uid, kind, message) = match self {
-            Self::Delete { pod, uid, cause, reason, .. } => {
-                (pod, uid.clone(), "Deleted", format!("deleted {pod} for {cause}: {reason}"))
+        let (pod, kind, message) = match self {
+            Self::Delete { pod, cause, reason, .. } => (pod, "Deleted", format!("deleted {pod} for {cause}: {reason}")),
+            Self::Revive { pod, .. } => (pod, "Revived", format!("brought {pod} back on its volume, to drain it")),
+            Self::Unrelease { pod, .. } => {
+                (pod, "ReleaseLapsed", format!("nothing took {pod}, so its release has lapsed"))
             }
-            Self::Revive { pod, .. } => {
-                (pod, String::new(), "Revived", format!("brought {pod} back on its volume, to drain it"))
-            }
-            Self::Unrelease { pod, uid } => {
-                (pod, uid.clone(), "ReleaseLapsed", format!("nothing took {pod}, so its release has lapsed"))
-            }
-            Self::Detach { pod, uid, .. } => (
+            Self::Detach { pod, .. } => (
                 pod,
-                uid.clone(),
                 "Detached",
                 format!("took {pod} from its ReplicaSet, so that a new pod can start before it leaves"),
             ),
-            Self::Reattach { pod, uid, to, .. } => {
-                (pod, uid.clone(), "Reattached", format!("gave {pod} back to ReplicaSet {}", to.name))
-            }
+            Self::Reattach { pod, to, .. } => (pod, "Reattached", format!("gave {pod} back to ReplicaSet {}", to.name)),
             Self::TryDelete { .. } | Self::Label { .. } | Self::Claim { .. } => return None,
         };
+        let uid = self.pod().map(|(_, uid)| uid.into()).unwrap_or_default();
         Some(Notice { pod: Some((pod.clone(), uid)), warning: false, kind, message })
     }
 }

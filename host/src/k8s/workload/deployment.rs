@@ -151,12 +151,12 @@ pub async fn workload_of(client: &Client, namespace: &str, set: &Owner) -> Resul
     Ok(parents.find(|owner| owner.controller && owner.is_deployment()).unwrap_or(set.clone()))
 }
 
-/// Whether a Deployment that is going or has gone leaves this controller of its pods behind. The garbage collector
+/// Whether a Deployment that is going or has gone leaves this pod's ReplicaSet behind. The garbage collector
 /// takes the ReplicaSet from it before it takes the finalizer off, so they are read in the other order.
-pub async fn leaves_behind(client: &Client, namespace: &str, owner: &Owner, controller: &Owner) -> Result<bool> {
-    if !owner.is_deployment() || !controller.is_replica_set() {
+pub async fn leaves_behind(client: &Client, namespace: &str, owner: &Owner, pod: &Pod) -> Result<bool> {
+    let Some(controller) = pod.controller().filter(|it| owner.is_deployment() && it.is_replica_set()) else {
         return Ok(false);
-    }
+    };
     let read =
         timed(Api::<apps::Deployment>::namespaced(client.clone(), namespace).get_metadata_opt(&owner.name)).await?;
     let orphans = read.is_some_and(|read| read.metadata.finalizers.iter().flatten().any(|it| it == "orphan"));

@@ -45,7 +45,7 @@ pub async fn owner_of(client: &Client, namespace: &str, controller: &Owner) -> R
 pub async fn of_guard(client: &Client, guard: &Guard) -> Result<Option<Parts>> {
     let lookup = Lookup { names: guard.ledger.gates.pods.clone(), ..Default::default() };
     let parts = read(client, &guard.namespace, &guard.target, &lookup).await?;
-    Ok(Some(parts).filter(|parts| parts.owner.uid == guard.target.uid && !parts.is_orphaned() && !parts.is_deleting()))
+    Ok(Some(parts).filter(|parts| parts.is_still(&guard.target)))
 }
 
 /// Adds to its view the workloads with which the Guard says that it shares a budget.

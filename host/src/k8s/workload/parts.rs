@@ -35,6 +35,11 @@ impl Parts {
         self.kind.is_deleting()
     }
 
+    /// Whether this very owner is there, and is not being deleted.
+    pub fn is_still(&self, owner: &Owner) -> bool {
+        self.owner.uid == owner.uid && !self.is_orphaned() && !self.is_deleting()
+    }
+
     /// Whether the owner has gone, so that any pods are those that it left behind.
     pub fn is_orphaned(&self) -> bool {
         self.kind.is_other() && (self.owner.is_stateful_set() || self.owner.is_deployment())

@@ -25,7 +25,7 @@ pub async fn read(
     known: Sharers,
 ) -> Result<Vec<Peer>> {
     // The Guards come first, so that no pod is older than its ledger.
-    let guards = live::guards(client, namespace).await?;
+    let guards = live::guards(client, Some(namespace)).await?;
     let sharers = with_those_of(guards.iter(), own, policies, known);
     if sharers.is_empty() {
         return Ok(Vec::new());

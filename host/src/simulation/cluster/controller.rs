@@ -6,10 +6,6 @@ use super::Cluster;
 use crate::domain::model::*;
 
 impl Cluster {
-    fn is_held(&self, pod: &Pod) -> bool {
-        self.guard.as_ref().is_some_and(|ledger| ledger.gates.holds) && !pod.is_released()
-    }
-
     fn by_ordinal(&self, ordinal: u32) -> Option<&Arc<Pod>> {
         self.pods.iter().find(|pod| pod.ordinal == Some(ordinal))
     }
@@ -67,7 +63,7 @@ impl Cluster {
                 .into_iter()
                 .collect(),
         };
-        if let Some(pod) = due.iter().find(|pod| !pod.terminating && !self.is_held(pod)) {
+        if let Some(pod) = due.iter().find(|pod| !pod.terminating && !self.holds(pod)) {
             self.terminate(&pod.name, &pod.uid).ok()?;
             return Some(format!("{} is deleted by its StatefulSet", pod.name));
         }

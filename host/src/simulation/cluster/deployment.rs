@@ -14,7 +14,6 @@ impl Cluster {
     }
 
     fn sync_pods(&mut self, deployment: &Deployment) -> Option<String> {
-        let is_gated = self.guard.as_ref().is_some_and(|ledger| ledger.holds_deployment);
         for set in &deployment.replica_sets {
             let mut pods: Vec<_> = self.pods.iter().filter(|pod| pod.is_staying() && set.owns(pod)).cloned().collect();
             if pods.len() < set.replicas as usize && self.rolling.as_ref()?.may_create {
@@ -22,7 +21,7 @@ impl Cluster {
             }
             pods.sort_by_key(|pod| (pod.ready, std::cmp::Reverse((pod.created_at, pod.name.clone()))));
             let victims = &pods[..pods.len().saturating_sub(set.replicas as usize)];
-            if let Some(pod) = victims.iter().find(|pod| !is_gated || pod.is_released()) {
+            if let Some(pod) = victims.iter().find(|pod| !self.holds(pod)) {
                 self.terminate(&pod.name, &pod.uid).ok()?;
                 return Some(format!("{} is deleted by its ReplicaSet", pod.name));
             }

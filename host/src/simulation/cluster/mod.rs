@@ -4,6 +4,7 @@
 
 mod controller;
 mod deployment;
+pub mod driver;
 mod objects;
 
 pub use objects::{Cluster, Rolling};

@@ -3,10 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use crate::domain::admission::{Admission, Case, needs_verdict};
 use crate::domain::model::*;
 use crate::domain::plan::{self, Action, ClaimChange};
-use crate::domain::worker::{Failure, Found, Snapshot, StoredLedger};
+use crate::domain::worker::{Failure, StoredLedger};
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -140,11 +139,6 @@ impl Cluster {
         &self.counters.latest_revision
     }
 
-    /// What a worker reads.
-    pub fn snapshot(&self, rules: Vec<Rule>) -> Snapshot {
-        Snapshot { guard: self.stored(), found: Found::Workload(Box::new(self.view(rules))) }
-    }
-
     pub fn stored(&self) -> Option<StoredLedger> {
         self.guard.clone().map(|ledger| StoredLedger {
             uid: self.counters.guards.to_string(),
@@ -224,54 +218,38 @@ impl Cluster {
         self.pods.retain(|pod| pod.name != name);
     }
 
+    /// Whether the gate would refuse its controller's delete.
+    pub fn holds(&self, pod: &Pod) -> bool {
+        let holds = |ledger: &Ledger| if self.rolling.is_some() { ledger.holds_deployment } else { ledger.gates.holds };
+        self.guard.as_ref().is_some_and(holds) && !pod.is_released()
+    }
+
     pub fn terminate(&mut self, name: &str, uid: &str) -> Result<(), String> {
         self.pod(name).filter(|pod| pod.uid == uid).ok_or("the pod has gone")?;
         self.edit_pod(name, |pod| pod.terminating = true);
         Ok(())
     }
 
-    /// An eviction or a person's delete passes the webhook. `Ok` holds the UID that it may remove.
-    pub fn admit(&mut self, name: &str, cause: Cause) -> Result<String, String> {
-        self.admit_as(name, if cause == Cause::Eviction { Asker::Evictor } else { Asker::Person })
-    }
-
-    pub fn admit_as(&mut self, name: &str, asker: Asker) -> Result<String, String> {
-        let pod = self.pod(name).ok_or("there is no such pod")?.clone();
-        let holds = |ledger: &&Ledger| ledger.gates.holds && ledger.guards(&pod) && needs_verdict(&pod, None);
-        let Some(ledger) = self.guard.as_ref().filter(holds) else { return Ok(pod.uid.clone()) };
-        let mut case = Case::new(asker, "a user", self.now);
-        // No time passes in the model while a request is open.
-        case.waits = 0;
-        let (ledger, result) = match case.admit(&self.view(Vec::new()), ledger, &pod) {
-            Admission::Yes(ledger) => (Some(ledger), Ok(pod.uid.clone())),
-            Admission::NotYet(why, ledger) => (ledger, Err(why.to_string())),
-        };
-        if ledger.is_some() {
-            self.store(ledger);
-        }
-        result
-    }
-
-    pub fn act(&mut self, action: &Action) -> Result<(), Failure> {
+    /// Returns the pod's new version, as the host's writer does.
+    pub fn act(&mut self, action: &Action) -> Result<Option<String>, Failure> {
         let conflict = |why: &str| Failure::Conflict(why.into());
+        if let Some((name, uid)) = action.pod() {
+            self.pod(name).filter(|pod| pod.uid == uid).ok_or(conflict("the pod has gone"))?;
+        }
         match action {
-            Action::Delete { pod, uid, .. } => return self.terminate(pod, uid).map_err(Failure::Conflict),
-            Action::TryDelete { pod, uid, .. } => {
-                _ = self.pod(pod).filter(|pod| pod.uid == *uid).ok_or(conflict("the pod has gone"))?
-            }
-            Action::Label { pod, uid, labels, annotations } => {
-                self.pod(pod).filter(|pod| pod.uid == *uid).ok_or(conflict("the pod has gone"))?;
+            Action::Delete { pod, .. } => _ = self.edit_pod(pod, |pod| pod.terminating = true),
+            Action::TryDelete { .. } => {}
+            Action::Label { pod, labels, annotations, .. } => {
                 self.edit_pod(pod, |pod| {
                     merge(&mut pod.labels, labels);
                     merge(&mut pod.annotations, annotations);
                 });
+                return Ok(self.pod(pod).map(|pod| pod.version.clone()));
             }
             Action::Unrelease { pod, .. } => _ = self.edit_pod(pod, |pod| drop(pod.annotations.remove(RELEASED))),
-            Action::Detach { pod, uid, hash } => {
-                self.change_controller(pod, uid, self.owner(), HASH_LABEL, (DETACHED, hash))?
-            }
-            Action::Reattach { pod, uid, hash, to } => {
-                self.change_controller(pod, uid, to.clone(), DETACHED, (HASH_LABEL, hash))?
+            Action::Detach { pod, hash, .. } => self.change_controller(pod, self.owner(), HASH_LABEL, (DETACHED, hash)),
+            Action::Reattach { pod, hash, to, .. } => {
+                self.change_controller(pod, to.clone(), DETACHED, (HASH_LABEL, hash))
             }
             Action::Revive { .. } if !self.lends_revival => {
                 return Err(Failure::Other("the namespace has not lent pod creation".into()));
@@ -293,24 +271,15 @@ impl Cluster {
                 claim.version = next;
             }
         }
-        Ok(())
+        Ok(None)
     }
 
-    fn change_controller(
-        &mut self,
-        name: &str,
-        uid: &str,
-        to: Owner,
-        lost: &str,
-        gained: (&str, &str),
-    ) -> Result<(), Failure> {
-        self.pod(name).filter(|pod| pod.uid == uid).ok_or(Failure::Conflict("the pod has gone".into()))?;
+    fn change_controller(&mut self, name: &str, to: Owner, lost: &str, gained: (&str, &str)) {
         self.edit_pod(name, |pod| {
             pod.labels.remove(lost);
             pod.labels.insert(gained.0.into(), gained.1.into());
             pod.owners = vec![to];
         });
-        Ok(())
     }
 }
 

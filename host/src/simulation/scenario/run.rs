@@ -84,7 +84,7 @@ async fn set_up<'a>(sandbox: &'a Sandbox, policy: Arc<Policy>, scenario: &Scenar
     cluster.fill();
     cluster.now = start;
     let manifest = sets.first().map(|set| Value::clone(set));
-    let mut world = World { sandbox, policy, cluster, manifest, app: Arc::default(), start, state: State::new() };
+    let mut world = World { sandbox, policy, cluster, manifest, app: Arc::default(), start, state: State::default() };
     lock(&world.app).script(&scenario.app)?;
     others.into_iter().try_for_each(|object| apply(&mut world, object))?;
     lock(&world.app).specs.set_template(shorthand.as_ref(), sets.first().copied())?;
@@ -208,7 +208,7 @@ async fn take(world: &mut World<'_>, step: &Step) -> Result<Vec<String>> {
         }
         Step::Delete(name) => {
             ensure!(world.state.loose.contains_key(name) || pod(world, name).is_ok(), "there is no pod {name} now");
-            _ = world.delete(name, Asker::Person);
+            world.delete(name);
             format!("delete {name}")
         }
         Step::Release(name) => {
@@ -240,7 +240,7 @@ async fn take(world: &mut World<'_>, step: &Step) -> Result<Vec<String>> {
             return world.preview(&pod(world, name)?, cause.unwrap_or(Cause::Eviction)).await.map(|()| Vec::new());
         }
         Step::RestartHost => {
-            world.state.restart_host();
+            (world.state.driver, world.state.observer) = Default::default();
             "the host restarts".into()
         }
         Step::App(scripts) => lock(&world.app).script(scripts).map(|()| "the app's replies change".into())?,

@@ -12,12 +12,13 @@ use super::reads;
 use super::timeline::{Timeline, heading};
 use crate::config::policy::Mode;
 use crate::controller::{Looker, Observer};
-use crate::domain::cleanup::{Ending, Schedule};
+use crate::domain::cleanup::{self, Review, Schedule};
 use crate::domain::model::*;
-use crate::domain::plan::{Action, ClaimChange, EVICTION_LAPSES, Notice};
-use crate::domain::worker::{Command, Event, Worker};
+use crate::domain::plan::{Action, ClaimChange, EVICTION_LAPSES};
+use crate::domain::worker::{Command, Event};
 use crate::plugin::sandbox::{Call, Policy, Sandbox};
 use crate::simulation::cluster::Cluster;
+use crate::simulation::cluster::driver::Driver;
 use crate::simulation::what_if;
 use crate::support::sync::lock;
 
@@ -40,10 +41,8 @@ pub struct World<'a> {
 #[derive(Default)]
 pub struct State {
     pub timeline: Timeline,
-    pub worker: Worker,
+    pub driver: Driver,
     pub observer: Observer,
-    /// What the worker has yet to hear.
-    event: Option<Event>,
     /// Pods that are not the set's.
     pub loose: BTreeMap<String, Arc<Pod>>,
     pub unready: BTreeSet<String>,
@@ -54,18 +53,6 @@ pub struct State {
     pub reviewed: BTreeMap<String, (String, Schedule)>,
     pub deleted: Vec<String>,
     pub answers: BTreeMap<String, Answer>,
-}
-
-impl State {
-    pub fn new() -> Self {
-        let mut state = Self::default();
-        state.restart_host();
-        state
-    }
-
-    pub fn restart_host(&mut self) {
-        (self.worker, self.observer) = (Worker::that_never_reuses_a_read(), Observer::default());
-    }
 }
 
 impl World<'_> {
@@ -102,27 +89,36 @@ impl World<'_> {
 
     /// Returns until when the host rests, if it does.
     async fn host_step(&mut self) -> Option<Option<Time>> {
-        let event = self.state.event.take().unwrap_or(Event::Woken);
-        let event = match self.state.worker.step(event, self.cluster.now) {
-            Command::Rest(until) => return Some(until),
-            Command::BackOff { until, .. } => return Some(Some(until)),
+        let command = self.state.driver.next(self.cluster.now);
+        match &command {
+            Command::Rest(until) => return Some(*until),
+            Command::BackOff { until, .. } => return Some(Some(*until)),
             Command::End => return Some(None),
-            Command::Read(_) => Event::Read(self.cluster.snapshot(self.rule().into_iter().collect())),
-            Command::Store { ledger, notices } => self.store(ledger, notices),
-            Command::Act(action) => self.act(&action),
-            Command::Dissolve => {
-                self.cluster.store(None);
-                Event::Dissolved
-            }
+            Command::Read(_) => self.state.driver.read(&self.cluster, self.cluster.view(Vec::from_iter(self.rule()))),
             Command::Ask(questions) => {
                 let mut answers = Vec::new();
-                for query in &questions {
+                for query in questions {
                     answers.push((self.ask(&query.question).await, self.cluster.now));
                 }
-                Event::Answered(answers)
+                self.state.driver.event = Some(Event::Answered(answers));
             }
-        };
-        self.state.event = Some(event);
+            Command::Store { notices, .. } => {
+                // The timeline shows the answers themselves.
+                let news =
+                    notices.iter().filter(|notice| !["Waiting", "PolicyFailed", "Blocked"].contains(&notice.kind));
+                news.for_each(|notice| self.note(notice.message.clone()));
+            }
+            // The host's own bookkeeping would only clutter the timeline.
+            Command::Act(Action::TryDelete { .. } | Action::Claim { change: ClaimChange::Anchor(_), .. })
+            | Command::Dissolve => {}
+            Command::Act(Action::Label { labels, .. }) if labels.is_empty() => {}
+            Command::Act(action) => self.note(format!("the host acts: {action}")),
+        }
+        if let (true, Command::Act(Action::Delete { pod, .. })) =
+            (self.state.driver.write(&mut self.cluster, &command), command)
+        {
+            self.state.deleted.push(pod);
+        }
         None
     }
 
@@ -157,28 +153,6 @@ impl World<'_> {
         let (policy, set, abilities) = (&self.policy, &self.cluster.set, self.policy.abilities);
         let applies = (abilities.holds() || abilities.repair) && !set.name.is_empty();
         applies.then(|| policy.spec.rule_for(&policy.name, &policy.digest, abilities, &self.cluster.kind()))
-    }
-
-    fn store(&mut self, ledger: Ledger, notices: Vec<Notice>) -> Event {
-        // The timeline shows the answers themselves.
-        let news = notices.into_iter().filter(|notice| !["Waiting", "PolicyFailed", "Blocked"].contains(&notice.kind));
-        news.for_each(|notice| self.note(notice.message));
-        self.cluster.store(Some(ledger));
-        self.cluster.stored().map_or(Event::Dissolved, Event::Stored)
-    }
-
-    fn act(&mut self, action: &Action) -> Event {
-        let result = self.cluster.act(action);
-        if let (Action::Delete { pod, .. }, Ok(())) = (action, &result) {
-            self.state.deleted.push(pod.clone());
-        }
-        // The host's own bookkeeping would only clutter the timeline.
-        if !matches!(action, Action::TryDelete { .. } | Action::Claim { change: ClaimChange::Anchor(_), .. })
-            && !matches!(action, Action::Label { labels, .. } if labels.is_empty())
-        {
-            self.note(format!("the host acts: {action}"));
-        }
-        Event::Acted(result)
     }
 
     async fn ask(&mut self, question: &Question) -> Answer {
@@ -266,30 +240,42 @@ impl World<'_> {
         let Some(pod) = due.filter(|_| policy.abilities.cleanup && policy.spec.mode != Mode::Paused) else {
             return false;
         };
-        let answer = self.ask(&Question::Review { pod: pod.clone() }).await;
-        let ending = match answer.verdict {
-            Verdict::Failed => Ending::Failed,
-            Verdict::Delete if policy.spec.mode == Mode::Enforce && !self.delete(&pod.name, Asker::Cleanup) => {
-                Ending::Requested
-            }
-            _ => Ending::Settled(answer.retry_after),
-        };
         let failures = self.state.reviewed.get(&pod.uid).map_or(0, |(_, earlier)| earlier.failures);
-        let schedule = Schedule::after(ending, failures, EVICTION_LAPSES, now);
-        self.state.reviewed.insert(pod.uid.clone(), (pod.version.clone(), schedule));
-        true
+        let mut review = Review::new(&policy.name, policy.spec.mode == Mode::Observe, failures, EVICTION_LAPSES);
+        let mut command = cleanup::Command::Ask;
+        loop {
+            let event = match command {
+                cleanup::Command::Ask => cleanup::Event::Answered(Some((
+                    pod.clone(),
+                    self.ask(&Question::Review { pod: pod.clone() }).await,
+                ))),
+                cleanup::Command::WaitForTurn => cleanup::Event::HasTurn,
+                cleanup::Command::Remove(..) if self.state.loose.remove(&pod.name).is_some() => cleanup::Event::Deleted,
+                cleanup::Command::Remove(pod, request) => self.cluster.clean_up(&pod, &request),
+                cleanup::Command::End(schedule, _) => {
+                    self.state.reviewed.insert(pod.uid.clone(), (pod.version.clone(), schedule));
+                    return true;
+                }
+            };
+            if matches!(event, cleanup::Event::Deleted) {
+                self.note_deleted(&pod.name);
+            }
+            command = review.step(event, now);
+        }
     }
 
-    /// Returns whether the pod goes at once.
-    pub fn delete(&mut self, name: &str, asker: Asker) -> bool {
+    pub fn delete(&mut self, name: &str) {
         let is_loose = self.state.loose.remove(name).is_some();
-        let goes =
-            is_loose || self.cluster.admit_as(name, asker).and_then(|uid| self.cluster.terminate(name, &uid)).is_ok();
-        if goes {
-            self.note(format!("{name} is deleted"));
-            self.state.deleted.push(name.into());
+        if is_loose
+            || self.cluster.admit(name, Cause::Deletion).and_then(|uid| self.cluster.terminate(name, &uid)).is_ok()
+        {
+            self.note_deleted(name);
         }
-        goes
+    }
+
+    fn note_deleted(&mut self, name: &str) {
+        self.note(format!("{name} is deleted"));
+        self.state.deleted.push(name.into());
     }
 }
 

@@ -6,9 +6,10 @@ use fastrand::Rng;
 
 use crate::domain::model::*;
 
-/// Pods of these revisions crash as they start, or never get their image.
+/// Pods of these revisions crash as they start, never get their image, or never become ready.
 pub const CRASHING: &str = "crashing";
 pub const MISSING: &str = "missing";
+pub const UNREADY: &str = "unready";
 
 #[derive(Default)]
 pub struct Apps {

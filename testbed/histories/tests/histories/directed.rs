@@ -2,6 +2,7 @@
 
 mod limits;
 mod order;
+mod races;
 mod recreate;
 mod replacements;
 mod stage;
@@ -12,14 +13,14 @@ use stage::{Stage, agreeable, say};
 
 use crate::domain::model::*;
 use crate::domain::plan::Action;
-use crate::domain::worker::{Command, Event, Failure, Worker};
+use crate::domain::worker::{Command, Event, Failure};
 
 #[test]
 fn a_go_from_before_an_outage_frees_a_claim_only_if_its_delete_could_have_taken_the_pod() {
     for (outage, changed, claims) in [(20 * SECOND, false, 1), (20 * SECOND, true, 2), (MINUTE, false, 2)] {
         let mut stage = Stage::scaling_down(&["a"]);
         assert!(stage.deletes(&agreeable));
-        stage.worker = Worker::default();
+        stage.driver = Default::default();
         stage.pass(outage);
         if changed {
             stage.cluster.edit_set(|_| {});
@@ -139,37 +140,35 @@ fn a_pod_whose_delete_would_be_refused_is_not_prepared() {
 #[test]
 fn a_go_that_is_always_too_old_to_act_on_is_reported() {
     let mut stage = Stage::scaling_down(&["a"]);
-    let mut event = Event::Woken;
     while stage.cluster.guard.as_ref().is_none_or(|ledger| ledger.problems.is_empty()) {
         stage.pass(8 * SECOND);
         assert!(stage.cluster.now < Time(HOUR), "the stall is silent");
-        event = match stage.worker.step(event, stage.cluster.now) {
-            Command::Read(_) => Event::Read(stage.cluster.snapshot(stage.rules.clone())),
-            Command::Store { ledger, .. } => {
-                stage.cluster.store(Some(ledger));
-                Event::Stored(stage.cluster.stored().unwrap())
-            }
+        let Stage { driver, cluster, rules, .. } = &mut stage;
+        match driver.next(cluster.now) {
+            Command::Read(_) => driver.read(cluster, cluster.view(rules.clone())),
             Command::Act(Action::Delete { .. }) => panic!("it acted on an old go"),
-            Command::Act(action) => Event::Acted(stage.cluster.act(&action)),
-            Command::Ask(_) => Event::Answered(vec![(say(Verdict::Go), stage.cluster.now)]),
-            _ => Event::Woken,
-        };
+            Command::Ask(_) => driver.event = Some(Event::Answered(vec![(say(Verdict::Go), cluster.now)])),
+            other => _ = driver.write(cluster, &other),
+        }
     }
     assert!(stage.cluster.guard.unwrap().problems[0].contains("is too slow"));
 }
 
 #[test]
 fn claims_that_were_to_be_kept_stay_kept_when_the_ledger_loses_that() {
-    let as_release_0_1 = |ledger| Some(Ledger { claim_fates: Default::default(), set_generation: None, ..ledger });
+    let as_release_0_1 = |ledger: Ledger| {
+        let ordinals = Ordinals { members: ledger.ordinals.members.clone(), ..Ordinals::default() };
+        Some(Ledger { ordinals, ..ledger })
+    };
     for rewrite in [as_release_0_1, |_| None] {
         let mut stage = Stage::scaling_down(&["a"]);
         stage.cluster.edit_set(|set| set.deletes_claims = false);
         assert!(!stage.deletes(&|_, _| say(Verdict::Wait)));
         stage.cluster.edit_set(|set| set.deletes_claims = true);
         stage.cluster.store(stage.cluster.guard.clone().and_then(rewrite));
-        stage.worker = Worker::default();
+        stage.driver = Default::default();
         assert!(stage.deletes(&agreeable));
-        assert_eq!(stage.cluster.guard.unwrap().claim_fates[&1], ClaimFate::Kept);
+        assert_eq!(stage.cluster.guard.unwrap().ordinals.claim_fates[&1], ClaimFate::Kept);
     }
 }
 
@@ -177,8 +176,6 @@ fn claims_that_were_to_be_kept_stay_kept_when_the_ledger_loses_that() {
 fn a_label_that_never_sticks_is_reported() {
     let mut stage = Stage::scaling_down(&["a"]);
     stage.ignores = |action| matches!(action, Action::Label { .. });
-    // A change that is undone after its write has returned shows only in a later read.
-    stage.worker = Worker::that_never_reuses_a_read();
     assert!(!stage.deletes(&agreeable));
     assert_eq!(stage.cluster.guard.unwrap().problems, ["cannot label db-1: something else keeps undoing the change"]);
 }

@@ -10,23 +10,23 @@ mod cluster;
 #[path = "../../../../host/src/domain/mod.rs"]
 mod domain;
 
-mod actors;
 mod apps;
 mod directed;
-mod fleet;
 mod host;
+mod kubernetes;
 mod oracle;
 mod plain;
+mod requests;
 mod shape;
+mod users;
 mod world;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use shape::Mix;
+
 const HISTORIES: u64 = 10_000;
-/// Rare histories that once broke a promise. They keep their meaning only while the random draws stay as they are.
-const RARE_SEEDS: [u64; 12] =
-    [116_388, 166_808, 261_511, 261_644, 348_060, 364_386, 397_381, 550_232, 571_994, 715_192, 812_773, 904_912];
 
 fn number(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().expect("a number"))
@@ -40,11 +40,8 @@ struct Tally {
     failures: BTreeMap<String, (u64, u64, String)>,
 }
 
-/// Takes a seed, and returns the kinds of event that happened.
-type History = fn(u64) -> BTreeSet<&'static str>;
-
-fn run(history: History, seed: u64, tally: &Mutex<Tally>) {
-    let result = std::panic::catch_unwind(|| history(seed));
+fn run(mix: Mix, seed: u64, tally: &Mutex<Tally>) {
+    let result = std::panic::catch_unwind(|| world::run_history(mix, seed));
     let tally = &mut *tally.lock().unwrap();
     match result.map_err(|panic| panic.downcast::<String>().map_or(String::new(), |words| *words)) {
         Ok(events) => events.into_iter().for_each(|event| *tally.events.entry(event).or_default() += 1),
@@ -56,27 +53,32 @@ fn run(history: History, seed: u64, tally: &Mutex<Tally>) {
 }
 
 #[test]
-fn the_promises_hold_and_the_set_settles_in_every_history() {
-    run_all(host::run_history, &RARE_SEEDS, &oracle::EVENTS);
+fn the_promises_hold_for_a_stateful_set() {
+    run_all(Mix::StatefulSet, 1, &[oracle::OF_ANY, oracle::OF_SETS].concat());
 }
 
 #[test]
-fn they_hold_for_deployments_and_shared_budgets_too() {
-    run_all(fleet::run_history, &[], &fleet::EVENTS);
+fn the_promises_hold_for_a_deployment() {
+    run_all(Mix::Deployment, 2, &[oracle::OF_ANY, oracle::OF_DEPLOYMENTS].concat());
 }
 
-fn run_all(history: History, rare_seeds: &[u64], wanted: &[&str]) {
+#[test]
+fn the_promises_hold_under_a_shared_budget() {
+    run_all(Mix::Shared, 2, oracle::OF_SHARED_BUDGETS);
+}
+
+/// Runs one in `every` of the histories.
+fn run_all(mix: Mix, every: u64, wanted: &[&str]) {
     if let Some(seed) = number("OFFRAMP_SEED") {
-        return println!("{:?}", history(seed));
+        return println!("{:?}", world::run_history(mix, seed));
     }
-    let (count, tally) = (number("OFFRAMP_HISTORIES").unwrap_or(HISTORIES), &Mutex::default());
+    let (count, tally) = (number("OFFRAMP_HISTORIES").unwrap_or(HISTORIES) / every, &Mutex::default());
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
         for first in 0..threads {
-            scope.spawn(move || (first as u64..count).step_by(threads).for_each(|seed| run(history, seed, tally)));
+            scope.spawn(move || (first as u64..count).step_by(threads).for_each(|seed| run(mix, seed, tally)));
         }
     });
-    rare_seeds.iter().copied().for_each(|seed| run(history, seed, tally));
     let Tally { events, failures } = &*tally.lock().unwrap();
     for (histories, seed, words) in failures.values() {
         println!("FAILED {histories} times, as with OFFRAMP_SEED={seed}: {words}");

@@ -14,7 +14,7 @@ pub fn merged(old: &Ledger, mut new: Ledger) -> Ledger {
     new.unused_releases.extend(old.unused_releases.clone());
     new.repairs = new.repairs.or(old.repairs);
     for request in &old.requests {
-        match new.requests.iter_mut().find(|known| known.uid == request.uid && known.cause == request.cause) {
+        match new.request_mut(&request.uid, request.cause) {
             Some(known) => (known.seen_at, known.lapses) = (request.seen_at, known.lapses && request.lapses),
             None => new.requests.push(request.clone()),
         }

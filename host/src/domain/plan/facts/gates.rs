@@ -26,7 +26,7 @@ pub fn expect_policy(view: &View, earlier: &Ledger, policy: &ListedPolicy, refus
     // The view has only the pods that this policy selects.
     ledger.gates.pods.extend(earlier.gates.pods.iter().filter(|name| view.pod(name).is_none()).cloned());
     // A scale-down in the same apply comes before any watch has seen the set.
-    if earlier.policies.is_empty() && earlier.set_generation.is_none() {
+    if earlier.policies.is_empty() && earlier.ordinals.set_generation.is_none() {
         stateful_set::settle_fates(view, ledger, &mut Vec::new());
     }
     facts.ledger
@@ -102,7 +102,7 @@ fn has_unfinished_work(facts: &Facts, rule: &Rule) -> bool {
     facts.ledger.policies.contains(&rule.name)
         && rule.abilities.removal
         && successor_of(facts.view, &rule.name).is_none()
-        && (has_unfinished_removal(facts, rule) || facts.ledger.procedures.iter().any(|p| awaits(p, rule)))
+        && (has_unfinished_removal(facts, rule) || facts.ledger.procedures.iter().any(|p| awaits(&facts.ledger, p, rule)))
 }
 
 fn has_unfinished_removal(facts: &Facts, rule: &Rule) -> bool {
@@ -111,12 +111,15 @@ fn has_unfinished_removal(facts: &Facts, rule: &Rule) -> bool {
             && rule.selects(pod)
             && rule.causes.contains(stateful_set::removal_cause(facts.view, &facts.ledger, pod.ordinal))
     };
-    let has_left = |p: &Procedure| p.cause.is_removal() && facts.view.staying_pod(p).is_none() && awaits(p, rule);
+    let has_left = |p: &Procedure| p.cause.is_removal() && facts.view.staying_pod(p).is_none() && awaits(&facts.ledger, p, rule);
     facts.view.pods.iter().any(is_owed) || facts.ledger.procedures.iter().any(has_left)
 }
 
-fn awaits(procedure: &Procedure, rule: &Rule) -> bool {
-    procedure.takes_budget() && procedure.votes.iter().any(|it| it.policy == rule.name && it.verdict != Verdict::Done)
+/// One that a shutdown has overtaken cannot finish until the set is back, which may be never.
+fn awaits(ledger: &Ledger, procedure: &Procedure, rule: &Rule) -> bool {
+    procedure.takes_budget()
+        && procedure.votes.iter().any(|it| it.policy == rule.name && it.verdict != Verdict::Done)
+        && ledger.current(&procedure.pod).is_some_and(|current| current.end_step() != Some(EndStep::Paused))
 }
 
 /// Kustomize edits a policy by giving it a new name, so the new one carries on as a new version would.

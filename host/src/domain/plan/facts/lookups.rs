@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
+use super::census::Census;
 use super::clock::Clock;
 use crate::domain::model::*;
 use crate::domain::plan::ballot::{Ballot, Decision};
@@ -19,6 +20,7 @@ pub struct Facts<'a> {
     pub ledger: Ledger,
     pub victims: Victims<'a>,
     pub clock: Clock,
+    pub(super) census: OnceCell<Census<'a>>,
     shape: OnceCell<u64>,
     peers: OnceCell<Vec<Facts<'a>>>,
 }
@@ -26,8 +28,8 @@ pub struct Facts<'a> {
 impl<'a> Facts<'a> {
     pub fn new(view: &'a View, ledger: Ledger, memory: &'a Memory) -> Self {
         debug_assert!(view.pods.is_sorted_by_key(|pod| pod.ordinal), "the planner reads pods in order");
-        let (victims, shape, peers) = Default::default();
-        let mut facts = Self { view, memory, ledger, victims, clock: Clock::new(view.now), shape, peers };
+        let (victims, census, shape, peers) = Default::default();
+        let mut facts = Self { view, memory, ledger, victims, clock: Clock::new(view.now), census, shape, peers };
         facts.choose_victims();
         facts
     }

@@ -1,5 +1,6 @@
 //! What is there? The view, the ledger and the latest answers, with the lookups that every later stage needs.
 
+mod census;
 mod clock;
 mod gates;
 mod lookups;

@@ -1,10 +1,20 @@
 //! How each pod stands: whether it is wanted, up, or merely left lying about.
 
 use super::Facts;
+use super::census::Census;
 use crate::domain::model::*;
 use crate::domain::plan::times::{START_TAKES, TERMINATION_LAGS, UNDO_SHOWS};
 
-impl Facts<'_> {
+impl<'a> Facts<'a> {
+    pub fn census(&self) -> &Census<'a> {
+        self.census.get_or_init(|| {
+            let pods = self.view.pods.iter().map(AsRef::as_ref).filter(|pod| !self.is_leftover(pod));
+            let (available, unavailable): (Vec<&Pod>, _) = pods.partition(|pod| self.is_available(pod));
+            let up = available.iter().filter(|pod| !pod.is_released()).map(|pod| pod.name.as_str()).collect();
+            Census { up, unavailable, missing: self.view.missing() }
+        })
+    }
+
     /// Whether the workload wants neither this pod nor another in its place.
     pub fn is_surplus(&self, pod: &Pod) -> bool {
         self.view.kind.is_out_of_range(pod.ordinal) || self.victims.cause_of(pod) == Some(Cause::ScaleDown)
@@ -78,6 +88,6 @@ fn is_first_in_its_place(Facts { view, ledger, .. }: &Facts, set: &Set, pod: &Po
     let is_fresh = |claim: &&Claim| !claim.seeded && claim.created_at + SECOND >= pod.created_at;
     // With no claim there is no evidence: another pod may have run, and joined, while no host was looking.
     !set.claim_templates.is_empty()
-        && pod.ordinal.is_none_or(|ordinal| !ledger.members.contains(&ordinal))
+        && pod.ordinal.is_none_or(|ordinal| !ledger.ordinals.members.contains(&ordinal))
         && view.claims_of(pod.ordinal).filter(is_fresh).count() == set.claim_templates.len()
 }

@@ -56,7 +56,7 @@ pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Optio
 /// Whether the drain is to be undone, since its PDB has had no room for it for a while.
 pub fn has_lost_room(facts: &mut Facts, procedure: &Procedure, cause: Cause, pod: &Pod) -> bool {
     let refuses = hold(facts, Leaver { pod, cause, stage: Stage::Go(procedure.id) }).is_some();
-    let Some(request) = facts.ledger.eviction_mut(&pod.uid) else { return false };
+    let Some(request) = facts.ledger.request_mut(&pod.uid, Cause::Eviction) else { return false };
     request.pdb_refuses_since = request.pdb_refuses_since.or(Some(facts.view.now)).filter(|_| refuses);
     let Some(since) = request.pdb_refuses_since else { return false };
     // The later one is undone first. If both were, they could begin together again for ever.

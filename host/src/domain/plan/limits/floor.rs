@@ -25,9 +25,9 @@ pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Optio
         Cause::ScaleDown => facts.max_unavailable() - 1,
         _ => return None,
     };
-    let others = tally::serving(facts, &tally::busy(facts, stage)).filter(|other| other.name != pod.name).count();
-    let floor = facts.view.desired().saturating_sub(may_lack);
-    (others < floor && facts.could_serve(pod)).then(|| match is_replaced_first {
+    let (mut busy, floor) = (tally::busy(facts, stage), facts.view.desired().saturating_sub(may_lack));
+    busy.insert(&pod.name);
+    (facts.census().serving(&busy) < floor && facts.could_serve(pod)).then(|| match is_replaced_first {
         true => Hold::ReplacementFirst(awaited(facts)),
         false => Hold::Floor { floor, awaited: awaited(facts) },
     })
@@ -35,7 +35,7 @@ pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Optio
 
 /// The newest pod that is not up, with what keeps it down if that shows.
 fn awaited(facts: &Facts) -> Option<String> {
-    let pod = tally::down(facts).max_by_key(|pod| pod.created_at)?;
+    let pod = facts.census().down().max_by_key(|pod| pod.created_at)?;
     let waiting = pod.containers.iter().find_map(|container| match &container.state {
         ContainerState::Waiting(reason) if !reason.is_empty() => Some(reason.as_str()),
         _ => None,

@@ -31,36 +31,27 @@ pub fn count<'f>(facts: &'f Facts, stage: Stage, pod: Option<&Pod>, max_wait: Op
 
 fn unavailable<'f>(facts: &'f Facts, mut names: BTreeSet<&'f str>) -> Tally<'f> {
     let view = facts.view;
-    names.extend(
-        view.pods.iter().filter(|pod| !facts.is_available(pod) && !facts.is_leftover(pod)).map(|pod| &*pod.name),
-    );
+    names.extend(facts.census().unavailable.iter().map(|pod| &*pod.name));
     // An ordinal that is missing and has a procedure is already among the names.
     let is_missing =
         |name: &str| view.pod(name).is_none() && !view.kind.is_out_of_range(split_ordinal(name).map(|it| it.1));
-    Tally { missing: view.missing().saturating_sub(names.iter().filter(|name| is_missing(name)).count()), names }
+    Tally {
+        missing: facts.census().missing.saturating_sub(names.iter().filter(|name| is_missing(name)).count()),
+        names,
+    }
 }
 
 /// A Deployment may have more pods than it wants. So it is not the pods that are down that count, but how far those
 /// that serve fall short.
 fn shortfall<'f>(facts: &'f Facts, mut names: BTreeSet<&'f str>) -> Tally<'f> {
-    let short = facts.view.desired().saturating_sub(serving(facts, &names).count());
+    let short = facts.view.desired().saturating_sub(facts.census().serving(&names));
     // The pods that are not up say best who is to blame, and then those that have gone.
     let awaited = facts.at_work().filter(|p| facts.view.staying_pod(p).is_none()).map(|p| p.pod.as_str());
-    let mut blamed = down(facts).map(|pod| pod.name.as_str()).chain(awaited);
+    let mut blamed = facts.census().down().map(|pod| pod.name.as_str()).chain(awaited);
     while let Some(name) = blamed.next().filter(|_| names.len() < short) {
         names.insert(name);
     }
     Tally { missing: short.saturating_sub(names.len()), names }
-}
-
-/// A pod that is being prepared does not serve.
-pub fn serving<'f>(facts: &'f Facts, busy: &BTreeSet<&str>) -> impl Iterator<Item = &'f Pod> {
-    let pods = facts.view.pods.iter().map(AsRef::as_ref);
-    pods.filter(|pod: &&Pod| facts.is_available(pod) && !pod.is_released() && !busy.contains(&*pod.name))
-}
-
-pub fn down<'f>(facts: &'f Facts) -> impl Iterator<Item = &'f Pod> {
-    facts.view.staying_pods().map(AsRef::as_ref).filter(|pod| !facts.is_available(pod))
 }
 
 /// The names whose procedures take budget.

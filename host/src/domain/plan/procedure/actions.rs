@@ -17,6 +17,7 @@ pub fn actions(facts: &Facts, wishes: Vec<Action>) -> Vec<Action> {
         None => marks::action(facts, procedure).or_else(|| revival(procedure)).or_else(|| deletion(facts, procedure)),
         Some(_) => facts.is_overdue(&procedure.uid).then(|| deletion(facts, procedure))?,
     }));
+    actions.extend(stateful_set::wake::action(facts));
     [actions, releases(facts), replace_first::reattachments(facts), wishes].concat()
 }
 

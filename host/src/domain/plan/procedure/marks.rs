@@ -72,7 +72,8 @@ fn annotation(procedures: &[&Procedure], ledger: &Ledger) -> Option<String> {
         cause: procedure.cause,
         policies: procedure.votes.iter().map(|vote| vote.policy.clone()).collect(),
         labels: procedure.labels.clone(),
-        keeps_claims: procedure.ordinal.and_then(|ordinal| ledger.claim_fates.get(&ordinal)) == Some(&ClaimFate::Kept),
+        keeps_claims: procedure.ordinal.and_then(|ordinal| ledger.ordinals.claim_fates.get(&ordinal))
+            == Some(&ClaimFate::Kept),
     };
     let marks: Vec<Mark> =
         procedures.iter().map(mark).filter(|mark| !mark.policies.is_empty() || !mark.labels.is_empty()).collect();

@@ -52,6 +52,7 @@ pub fn leaving_cause(facts: &Facts, procedure: &Procedure, pod: &Pod) -> Cause {
     let rolls = !demand::is_left_to_host(facts, pod, procedure.cause)
         && demand::is_due_for_rollout(facts, pod)
         && votes::voters(facts.view, rollout, Some(pod)).all(has_voted)
+        && !votes::is_overruled_only_for_its_own_cause(facts, procedure)
         && limits::policies::hold(facts, rollout).or_else(|| limits::window_hold(facts, pod, rollout)).is_none()
         && limits::rollout_hold(facts, pod).is_none()
         && limits::obstacle(facts, pod, rollout, Stage::Go(procedure.id)).is_none();
@@ -75,7 +76,7 @@ fn has_recovered(procedure: &Procedure, pod: &Pod) -> bool {
 
 /// Whether the pod is to serve again while it waits, and not stay drained.
 fn must_give_way(facts: &Facts, procedure: &Procedure, pod: &Pod, obstacle: Option<&Hold>) -> bool {
-    let none_serves = || tally::serving(facts, &tally::busy(facts, Stage::Start)).next().is_none();
+    let none_serves = || facts.census().serving(&tally::busy(facts, Stage::Start)) == 0;
     let has_stopped = match obstacle {
         // A scale-down keeps to its victim, unless that is the only pod that could serve.
         Some(Hold::Floor { .. }) => procedure.cause != Cause::ScaleDown || none_serves(),

@@ -184,6 +184,13 @@ pub fn is_past_deadline(facts: &Facts, procedure: &Procedure, vote: &Vote) -> bo
     deadline.is_some_and(|deadline| was_asked_since(facts, procedure, procedure.timer.since + deadline.after))
 }
 
+/// Whether a deadline lets the pod go that would not let it go for a rollout.
+pub fn is_overruled_only_for_its_own_cause(facts: &Facts, procedure: &Procedure) -> bool {
+    let spares_rollouts = |vote| deadline(facts.view, procedure, vote).is_some_and(|it| !it.causes.contains(Cause::Rollout));
+    let mut objecting = procedure.votes.iter().filter(|vote| vote.verdict != Verdict::Go);
+    objecting.any(|vote| spares_rollouts(vote) && is_past_deadline(facts, procedure, vote))
+}
+
 /// Past the host's ceiling on an eviction the pod goes on nobody's "go", so its claims are kept.
 fn is_past_ceiling(facts: &Facts, procedure: &Procedure, vote: &Vote) -> bool {
     facts.overdue_since(&procedure.uid).is_some_and(|since| {

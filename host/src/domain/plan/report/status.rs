@@ -22,11 +22,15 @@ pub fn of(facts: &Facts, procedure: &Procedure) -> Status {
     if let Some(rule) = view.paused_by().filter(|_| procedure.takes_budget() && !facts.is_overdue(&procedure.uid)) {
         return (Some("Waiting"), Hold::PolicyPaused(rule.name.clone()).to_string());
     }
+    let is_overlooked = |ordinal| stateful_set::wake::may_be_overlooked(facts, ordinal);
     let words = match procedure.end_step() {
         None => return of_preparation(facts, procedure),
         Some(EndStep::Lost) => return (Some("Lost"), of_loss(facts, procedure)),
         Some(EndStep::Paused) => "shut down",
         Some(EndStep::Leaving) if view.pod_by_uid(&procedure.uid).is_some() => "terminating",
+        Some(EndStep::Leaving) if view.pods.is_empty() && procedure.ordinal.is_some_and(is_overlooked) => {
+            "waiting for its replacement to start; if none is made, any change to the set wakes its controller"
+        }
         Some(EndStep::Leaving) => "waiting for its replacement to start",
         _ if view.staying_pod(procedure).is_some() && facts.delete_may_land(procedure) => {
             "called off; making sure that no admitted delete lands before the undo"

@@ -12,11 +12,12 @@ use crate::domain::plan::{Action, ClaimChange};
 pub fn action(facts: &Facts, claim: &Claim) -> Option<Action> {
     let takes_along = facts.view.kind.set().is_some_and(|set| set.takes_claims_along);
     // Only a held scale-down has taken such a claim from a set that would delete it.
-    let goes_with_set = takes_along && facts.ledger.claim_fates.get(&claim.ordinal) == Some(&ClaimFate::Deleted);
+    let goes_with_set =
+        takes_along && facts.ledger.ordinals.claim_fates.get(&claim.ordinal) == Some(&ClaimFate::Deleted);
     let (pod, is_anchored) = (facts.view.pod_at(claim.ordinal), claim.anchor.is_hosts());
     let (holds, deletes) = (facts.ledger.gates.holds, fates::deletes_claims(facts.view));
     // The collector takes a dead pod's reference off an anchored claim, so only the ledger can tell of the loss.
-    let is_member = holds && facts.ledger.members.contains(&claim.ordinal);
+    let is_member = holds && facts.ledger.ordinals.members.contains(&claim.ordinal);
     // Once the pod is not an owner either, nothing collects the claim.
     let would_be_collected = is_anchored && claim.pod_owner.is_some() && pod.is_none_or(|pod| !pod.is_staying());
     let needs_anchor = match pod {

@@ -23,13 +23,13 @@ pub(super) fn members(facts: &Facts) -> BTreeSet<u32> {
         |claim: &&Claim| claim.kept != claim.pod_owner && !claim.pod_owner.as_deref().is_some_and(was_drained);
     let orphans = view.claims.iter().filter(|claim| is_orphaned(view, claim)).filter(is_undrained);
     let seen = pods.filter_map(|pod| pod.ordinal).chain(orphans.map(|claim| claim.ordinal));
-    seen.chain(ledger.members.iter().copied()).collect()
+    seen.chain(ledger.ordinals.members.iter().copied()).collect()
 }
 
 /// The procedure's pod has left with every policy's scale-down "go". Returns what people should hear of its claims.
 pub fn note_drained(facts: &mut Facts, procedure: &Procedure) -> Option<Notice> {
     let came_back = facts.view.successor(procedure).is_some_and(|pod| pod.has_run());
-    facts.ledger.members.remove(&procedure.ordinal.filter(|_| !came_back)?);
+    facts.ledger.ordinals.members.remove(&procedure.ordinal.filter(|_| !came_back)?);
     let message = format!(
         "the claims of {} are kept, since they may not have been due to go when it left the range; delete them by hand",
         procedure.pod
@@ -42,7 +42,7 @@ pub fn outcome_of_absence(facts: &Facts, ordinal: u32) -> Option<Outcome> {
     if !facts.view.kind.is_out_of_range(Some(ordinal)) {
         return None;
     }
-    if facts.ledger.gates.holds && !facts.ledger.members.contains(&ordinal) {
+    if facts.ledger.gates.holds && !facts.ledger.ordinals.members.contains(&ordinal) {
         return Some(Outcome::Left);
     }
     (removal_cause(facts.view, &facts.ledger, Some(ordinal)) != Cause::Shutdown).then_some(Outcome::Lost)
@@ -54,7 +54,8 @@ pub fn unreported_losses(facts: &Facts) -> Vec<(u32, String, Exit)> {
     let is_removed = |ordinal| {
         view.kind.is_out_of_range(ordinal) && removal_cause(facts.view, &facts.ledger, ordinal) == Cause::ScaleDown
     };
-    let removed = ledger.members.iter().filter(|ordinal| !ledger.policies.is_empty() && is_removed(Some(**ordinal)));
+    let removed =
+        ledger.ordinals.members.iter().filter(|ordinal| !ledger.policies.is_empty() && is_removed(Some(**ordinal)));
     let loss = |&ordinal: &u32| {
         let name =
             Some(view.pod_name(ordinal)).filter(|name| view.pod(name).is_none() && ledger.current(name).is_none())?;
@@ -77,14 +78,14 @@ pub fn close_loss(facts: &mut Facts, procedure: &Procedure, notices: &mut Vec<No
     // A policy that has gone may be waiting to finish a procedure that this one has overtaken.
     let all_have_gone = ledger.policies.iter().all(|policy| ledger.retired.contains_key(policy));
     let is_settled = undrained_claims(view, procedure).is_empty() || all_have_gone;
-    let was_drained_since = procedure.ordinal.is_some_and(|ordinal| !ledger.members.contains(&ordinal));
+    let was_drained_since = procedure.ordinal.is_some_and(|ordinal| !ledger.ordinals.members.contains(&ordinal));
     if !(is_settled || was_drained_since) || has_pod {
         return false;
     }
     // Any procedure that this one overtook has yet to hear of the loss.
     let is_last = !ledger.procedures.iter().any(|p| p.pod == procedure.pod && p.id != procedure.id);
     if is_last && !was_drained_since {
-        ledger.members.retain(|ordinal| Some(*ordinal) != procedure.ordinal);
+        ledger.ordinals.members.retain(|ordinal| Some(*ordinal) != procedure.ordinal);
         let message = format!("{} has left without being drained", procedure.pod);
         notices.push(Notice::warning(procedure, "LeftUndrained", message));
     }

@@ -7,6 +7,7 @@ mod members;
 mod rollout;
 #[cfg(test)]
 mod tests;
+pub mod wake;
 
 pub use anchors::{hand_back, precautions, set_free, stray_anchors};
 pub use claims::{claim_actions, doom_claim, has_unsettled_claims, is_orphaned, unblock_claims};
@@ -18,6 +19,6 @@ use super::Notice;
 use super::facts::Facts;
 
 pub fn settle(facts: &mut Facts, notices: &mut Vec<Notice>) {
-    facts.ledger.members = members(facts);
+    facts.ledger.ordinals.members = members(facts);
     settle_fates(facts.view, &mut facts.ledger, notices);
 }

@@ -16,10 +16,14 @@ fn a_claim_is_due_to_go_only_if_the_host_saw_that_it_was() {
         let mut view = set(1, "uu");
         let spec = view.kind.set_mut().unwrap();
         (spec.claim_templates, spec.deletes_claims, spec.generation) = (vec!["data".into()], deletes, 5);
-        let mut ledger =
-            Ledger { set_generation: seen, claim_fates: earlier.map(|it| (1, it)).into_iter().collect(), ..held() };
+        let ordinals = Ordinals {
+            set_generation: seen,
+            claim_fates: earlier.map(|it| (1, it)).into_iter().collect(),
+            ..Default::default()
+        };
+        let mut ledger = Ledger { ordinals, ..held() };
         super::settle_fates(&view, &mut ledger, &mut Vec::new());
-        assert_eq!(ledger.claim_fates, [(1, fate)].into(), "{deletes} {seen:?} {earlier:?}");
+        assert_eq!(ledger.ordinals.claim_fates, [(1, fate)].into(), "{deletes} {seen:?} {earlier:?}");
     }
 }
 
@@ -29,7 +33,8 @@ fn a_loss_stays_on_record_only_while_some_policy_is_in_force() {
         let mut view = set(1, "u");
         view.claims = vec![Claim { ordinal: 1, ..Claim::default() }];
         let retired = has_gone.then(|| ("p".into(), NOW)).into_iter().collect();
-        let mut facts = Facts::unheard(&view, &Ledger { members: [0, 1].into(), retired, ..held() });
+        let ordinals = Ordinals { members: [0, 1].into(), ..Ordinals::default() };
+        let mut facts = Facts::unheard(&view, &Ledger { ordinals, retired, ..held() });
         let lost = procedure(1, Cause::ScaleDown, Verdict::Done);
         assert_eq!(super::close_loss(&mut facts, &lost, &mut Vec::new()), has_gone);
     }

@@ -29,7 +29,8 @@ fn has_no_guard(stage: &Stage) -> bool {
 }
 
 fn ask_as_cleanup(stage: &mut Stage) {
-    stage.cluster.admit_as("db-1", Asker::Cleanup).unwrap_err();
+    let pod = stage.cluster.pod("db-1").unwrap().clone();
+    stage.cluster.clean_up(&pod, &Request::new(&pod, Asker::Cleanup, String::new(), stage.cluster.now));
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! One workload and its worker, which a test moves on by hand.
 
+use crate::cluster::driver::Driver;
 use crate::cluster::{Cluster, Rolling};
 use crate::domain::model::*;
 use crate::domain::plan::Action;
-use crate::domain::worker::{Command, Event, Failure, Found, Snapshot, Worker};
+use crate::domain::worker::{Command, Event, Failure};
 
 pub struct Stage {
     pub cluster: Cluster,
@@ -11,10 +12,10 @@ pub struct Stage {
     /// The workloads with which it shares a budget.
     pub peers: Vec<Peer>,
     pub neighbours: Neighbours,
-    pub worker: Worker,
+    pub driver: Driver,
     /// How the API server answers an action that it does not carry out.
     pub refuses: fn(&Action) -> Option<Failure>,
-    /// Which actions succeed and change nothing.
+    /// Which actions succeed after a second, and change nothing.
     pub ignores: fn(&Action) -> bool,
     /// Each question, as `<policy> <function> <outcome>`.
     pub asked: Vec<String>,
@@ -58,7 +59,7 @@ impl Stage {
             rules: policies.iter().map(rule).collect(),
             peers: Vec::new(),
             neighbours: Neighbours::default(),
-            worker: Worker::default(),
+            driver: Driver::default(),
             refuses: |_| None,
             ignores: |_| false,
             asked: Vec::new(),
@@ -113,40 +114,37 @@ impl Stage {
     }
 
     fn next_delete(&mut self, plugin: Plugin) -> Option<Action> {
-        let mut event = Event::Woken;
         loop {
-            let now = self.cluster.now;
-            event = match self.worker.step(event, now) {
+            let (now, command) = (self.cluster.now, self.driver.next(self.cluster.now));
+            match &command {
                 Command::Read(_) => {
                     let (peers, neighbours) = (self.peers.clone(), self.neighbours.clone());
-                    let view = View { peers, neighbours, ..self.cluster.view(self.rules.clone()) };
-                    Event::Read(Snapshot { guard: self.cluster.stored(), found: Found::Workload(Box::new(view)) })
+                    self.driver
+                        .read(&self.cluster, View { peers, neighbours, ..self.cluster.view(self.rules.clone()) });
                 }
-                Command::Act(action) => match (self.refuses)(&action) {
-                    Some(failure) => Event::Acted(Err(failure)),
-                    None if (self.ignores)(&action) => Event::Acted(Ok(())),
-                    None if matches!(action, Action::Delete { .. }) => return Some(action),
-                    None => Event::Acted(self.cluster.act(&action)),
-                },
-                Command::Store { ledger, notices } => {
-                    self.told.extend(notices.iter().map(|notice| notice.kind));
-                    self.cluster.store(Some(ledger));
-                    Event::Stored(self.cluster.stored().unwrap())
+                Command::Act(action) if let Some(failure) = (self.refuses)(action) => {
+                    self.driver.event = Some(Event::Acted(Err(failure)));
                 }
-                Command::Ask(queries) => Event::Answered(
-                    queries.iter().map(|query| (self.ask(plugin, &query.policy, &query.question), now)).collect(),
-                ),
-                Command::BackOff { until, .. } => {
-                    self.cluster.now = until;
-                    Event::Woken
+                Command::Act(action) if (self.ignores)(action) => {
+                    self.pass(SECOND);
+                    self.driver.event = Some(Event::Acted(Ok(None)));
                 }
-                Command::Dissolve => {
-                    self.cluster.store(None);
-                    Event::Dissolved
+                Command::Act(delete @ Action::Delete { .. }) => return Some(delete.clone()),
+                Command::Ask(queries) => {
+                    let answers = queries.iter().map(|query| (self.ask(plugin, &query.policy, &query.question), now));
+                    self.driver.event = Some(Event::Answered(answers.collect()));
                 }
-                _ if self.cluster.reconcile().is_some() || self.cluster.collect().is_some() => Event::Woken,
-                _ => return None,
-            };
+                Command::BackOff { until, .. } => self.cluster.now = *until,
+                Command::Rest(_) | Command::End
+                    if self.cluster.reconcile().is_some() || self.cluster.collect().is_some() => {}
+                Command::Rest(_) | Command::End => return None,
+                write => {
+                    self.driver.write(&mut self.cluster, write);
+                    if let Command::Store { notices, .. } = write {
+                        self.told.extend(notices.iter().map(|notice| notice.kind));
+                    }
+                }
+            }
         }
     }
 

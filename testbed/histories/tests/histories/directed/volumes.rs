@@ -3,7 +3,6 @@
 use super::stage::{Stage, agreeable, say};
 use crate::domain::model::*;
 use crate::domain::plan::hand_back;
-use crate::domain::worker::Worker;
 
 type Edit = fn(&mut Set);
 
@@ -16,7 +15,7 @@ fn held(takes_claims_along: bool) -> Stage {
 }
 
 fn restart_host(stage: &mut Stage) {
-    (stage.worker, stage.cluster.set.watched) = (Worker::default(), None);
+    (stage.driver, stage.cluster.set.watched) = Default::default();
 }
 
 fn anchors(stage: &Stage) -> Vec<Anchor> {
@@ -53,7 +52,7 @@ fn claims_go_only_if_no_retain_can_have_been_missed() {
 fn a_scale_down_that_an_earlier_release_was_holding_still_frees_its_claim() {
     let mut stage = Stage::scaling_down(&["a"]);
     stage.run(&|_, _| say(Verdict::Wait));
-    stage.cluster.guard.as_mut().unwrap().set_generation = None;
+    stage.cluster.guard.as_mut().unwrap().ordinals.set_generation = None;
     restart_host(&mut stage);
     stage.pass(MINUTE);
     stage.settle(&agreeable);

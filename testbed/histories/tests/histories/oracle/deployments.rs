@@ -1,37 +1,17 @@
-//! Checks each decision against the apps' true state, and against what the host had read when it made it.
+//! Checks each decision against what the host had read when it made it: the windows, and a Deployment's budget and floor.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::world::{Workload, World};
 use crate::cluster::Cluster;
 use crate::domain::model::*;
 use crate::domain::plan::Action;
-
-pub const EVENTS: [&str; 15] = [
-    "a closed PDB",
-    "a closed window",
-    "a deleted policy",
-    "an overruled policy",
-    "a stale cache",
-    "a race for a share",
-    "a wait for another zone",
-    "a wait for its turn",
-    "a scale-down",
-    "a rollout",
-    "an eviction",
-    "an undo",
-    "a detached pod",
-    "a pod given back",
-    "a rollout at its floor",
-];
+use crate::world::{Workload, World};
 
 impl World {
-    pub fn check_store(&mut self, index: usize, ledger: &Ledger) {
-        let workload = &self.workloads[index];
-        let stored = workload.cluster.guard.clone().unwrap_or_default();
-        let Some(seen) = workload.host.seen.clone() else {
-            return assert!(ledger.only_rewords(&stored), "a decision is stored with no live read");
+    pub fn check_store(&mut self, index: usize, stored: &Ledger, ledger: &Ledger) {
+        let Some(seen) = self.workloads[index].host.seen.get(index).cloned() else {
+            return assert!(ledger.only_rewords(stored), "a decision is stored with no live read");
         };
         let last_id = stored.last_id;
         let begun: Vec<_> =
@@ -40,7 +20,8 @@ impl World {
             let with_it: BTreeSet<&str> =
                 begun.iter().filter(|p| p.id <= procedure.id).map(|p| p.uid.as_str()).collect();
             let takes_over = ledger.procedures.iter().any(|p| p.uid == procedure.uid && p.id <= last_id);
-            if !takes_over && !self.workloads[index].is_unguarded && !self.is_overdue(&procedure.uid) {
+            let Workload { is_unguarded, oracle, .. } = &self.workloads[index];
+            if !takes_over && !is_unguarded && !oracle.is_overdue(&procedure.uid, &self.shape, self.now) {
                 self.check_start(&seen, procedure, &with_it);
             }
         }
@@ -48,22 +29,15 @@ impl World {
         let successors: Vec<_> =
             ledger.procedures.iter().filter_map(|p| p.successor.as_ref()).filter(|uid| !uid.is_empty()).collect();
         assert_eq!(successors.len(), successors.iter().collect::<BTreeSet<_>>().len(), "two have one successor");
-        if ledger
-            .procedures
-            .iter()
-            .any(|p| p.phase() == Phase::Finishing && seen.pod(&p.pod).is_some_and(|pod| pod.uid == p.uid))
-        {
-            self.events.insert("an undo");
-        }
     }
 
     /// `begun` are the UIDs of all the pods whose procedures begin in the same write, up to this one.
     fn check_start(&mut self, seen: &Cluster, procedure: &Procedure, begun: &BTreeSet<&str>) {
         let recreates = seen.as_deployment().is_some_and(|deployment| deployment.recreates());
-        let is_open = self.rule.windows.iter().all(|window| window.is_open(procedure.since));
+        let is_open = self.shape.rule().windows.iter().all(|window| window.is_open(procedure.since));
         assert!(is_open || recreates, "{} begins outside its window", procedure.pod);
         let Some(deployment) = seen.as_deployment() else { return };
-        let (name, budget) = (&procedure.pod, self.rule.max_unavailable.of(0) as usize);
+        let (name, budget) = (&procedure.pod, self.shape.max_unavailable());
         let is_draining = |pod: &Pod| self.apps.is_drained(&pod.uid) || begun.contains(&*pod.uid);
         let up = || seen.pods.iter().filter(|pod| pod.ready && pod.is_staying());
         let (serving, draining) =
@@ -87,33 +61,22 @@ impl World {
         }
     }
 
-    fn is_overdue(&self, uid: &str) -> bool {
-        self.first_evicted.get(uid).zip(self.max_eviction_hold).is_some_and(|(since, most)| self.now >= *since + most)
-    }
-
-    pub fn check_verdict(&mut self, index: usize, uid: &str) {
-        if !self.apps.is_drained(uid) && !self.workloads[index].is_unguarded {
-            assert!(self.is_overdue(uid), "promise 1: {uid} goes undrained");
-            self.events.insert("an overruled policy");
-        }
-    }
-
     fn replaces_first(&self) -> bool {
-        self.rule.deployments == DeploymentMode::ReplaceFirst
+        self.shape.rule().deployments == DeploymentMode::ReplaceFirst
     }
 
     pub fn check_action(&mut self, index: usize, action: &Action) {
-        if let Action::Delete { uid, .. } = action {
-            self.check_verdict(index, uid);
-        }
-        let seen = self.workloads[index].host.seen.as_ref().unwrap();
+        let Workload { host, oracle, cluster, plain, .. } = &mut self.workloads[index];
+        let seen = &host.seen[index];
         let event = match action {
-            Action::Delete { pod, cause, .. } => {
+            Action::Delete { pod, uid, cause, .. } => {
+                oracle.lets_go(cluster, &self.shape, uid, *cause, true);
+                plain.iter().for_each(|plain| oracle.compare(cluster, &self.shape, plain, uid, *cause));
                 let (deployment, pod) = (seen.as_deployment(), seen.pod(pod).unwrap());
                 let set = deployment.as_ref().and_then(|deployment| deployment.replica_set_of(pod));
                 let is_wanted = set.is_some_and(|set| count(seen, set) <= set.replicas);
-                assert!(*cause == Cause::Deletion || !is_wanted, "promise 9: {} is no surplus", pod.name);
-                if *cause == Cause::Rollout { "a rollout" } else { "a scale-down" }
+                let is_asked_for = matches!(cause, Cause::Deletion | Cause::Repair);
+                return assert!(is_asked_for || !is_wanted, "promise 9: {} is no surplus", pod.name);
             }
             Action::Detach { pod, uid, .. } => {
                 let (deployment, pod) = (seen.as_deployment().unwrap(), seen.pod(pod).unwrap());
@@ -132,7 +95,7 @@ impl World {
     /// No template has more pods than the Deployment has had replicas, besides those that were detached.
     pub fn check_extra_pods(&self, index: usize) {
         let workload = &self.workloads[index];
-        let (cluster, budget) = (&workload.cluster, self.rule.max_unavailable.of(0));
+        let (cluster, budget) = (&workload.cluster, self.shape.max_unavailable() as u32);
         // Kubernetes alone would be terminating a pod that its ReplicaSet has given up, and would not count it.
         let counts = |pod: &&Arc<Pod>| pod.is_staying() && !workload.given_up.contains(&pod.uid);
         let detached = cluster.pods.iter().filter(counts).filter(|pod| pod.is_detached()).count();
@@ -144,19 +107,17 @@ impl World {
         }
     }
 
-    pub fn assert_settled(&self) {
-        for workload @ Workload { cluster, .. } in &self.workloads {
-            let is_idle =
-                cluster.guard.as_ref().map_or(self.rule.is_retired(), |it| it.is_idle() && !self.rule.is_retired());
-            assert!(is_idle, "promise 8: the host rests for good with work left: {}", self.summary());
-            let pods = Vec::from_iter(cluster.pods.iter().filter(|pod| pod.ends_at.is_none()));
-            assert_eq!(pods.len(), cluster.set.replicas as usize, "it is not at its size");
-            for pod in pods {
-                let is_marked = pod.labels.contains_key("serving") || pod.annotations.contains_key(PREPARED);
-                let is_sound = workload.is_current(pod) && pod.ready && !is_marked && !self.apps.is_drained(&pod.uid);
-                assert!(is_sound, "promise 4: {} is left as {pod:?}", pod.name);
-            }
+    pub fn assert_settled(&self, index: usize) {
+        let workload @ Workload { cluster, oracle, .. } = &self.workloads[index];
+        let wanted = cluster.set.range().map(|ordinal| cluster.rolling.is_none().then_some(ordinal));
+        let mut found = Vec::from_iter(workload.living_pods().map(|pod| pod.ordinal));
+        found.sort();
+        assert_eq!(found, Vec::from_iter(wanted), "it is not at its size");
+        for pod in workload.living_pods() {
+            let is_marked = pod.labels["serving"] != "yes" || pod.annotations.keys().any(|key| key != RELEASED);
+            assert!(!is_marked && !self.apps.is_drained(&pod.uid), "promise 4: {} was never undone", pod.uid);
         }
+        oracle.check_claims(cluster);
     }
 }
 

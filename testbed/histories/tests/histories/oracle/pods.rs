@@ -1,9 +1,8 @@
-//! Judges the host by the model cluster, by what the apps really said and did, and by what plain Kubernetes would have
-//! done. It uses nothing of the planner, and its figures are those that the manual promises.
+//! Follows one workload's pods: whose word each went on, and for a StatefulSet its budget and its claims.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::apps::{Apps, CRASHING, MISSING};
+use crate::apps::{CRASHING, MISSING};
 use crate::cluster::Cluster;
 use crate::domain::model::*;
 use crate::plain::Plain;
@@ -15,29 +14,11 @@ const GO_FREES_CLAIMS_WITHIN: Millis = 50 * SECOND;
 const STARTED_AFTER: Millis = 30 * SECOND;
 const OWNER_GONE: Time = Time(u64::MAX);
 
-pub const EVENTS: [&str; 17] = [
-    "a scale-down",
-    "a shutdown",
-    "a rollout",
-    "an eviction",
-    "a deletion",
-    "a repair",
-    "a pod that left",
-    "a pod that was replaced",
-    "a pod that was lost",
-    "a departure that was called off",
-    "a pod that went while down",
-    "a pod that never ran",
-    "an overruled policy",
-    "a released pod",
-    "a collected claim",
-    "a recreated owner",
-    "a lost Guard",
-];
-
 #[derive(Default)]
 pub struct Oracle {
-    seen: BTreeSet<&'static str>,
+    /// The kinds of event that have happened.
+    pub seen: BTreeSet<&'static str>,
+    workload: usize,
     /// By UID.
     pods: BTreeMap<String, PodFacts>,
     /// By ordinal: since when it has had no pod that is ready and staying, if it is wanted or still there.
@@ -52,7 +33,10 @@ pub struct Oracle {
     claims: BTreeMap<u32, bool>,
     edited_at: Time,
     paused_since: Option<Time>,
-    guard_lost: bool,
+    gates_have_opened: bool,
+    has_lost_owner: bool,
+    /// Its policies have been deleted, and the host has not come to rest since they came back.
+    pub lacks_policies: bool,
 }
 
 #[derive(Default)]
@@ -66,6 +50,7 @@ struct PodFacts {
     let_go_at: Option<Time>,
     /// By policy: its last "go" for a scale-down before it left.
     drained_at: BTreeMap<usize, Time>,
+    first_evicted: Option<Time>,
     has_run: bool,
     released: bool,
     deleted_by_host: bool,
@@ -79,6 +64,10 @@ struct Preparation {
 }
 
 impl Oracle {
+    pub fn of(workload: usize) -> Self {
+        Self { workload, ..Self::default() }
+    }
+
     /// Called after every change.
     pub fn observe(&mut self, cluster: &Cluster) {
         let now = cluster.now;
@@ -86,9 +75,10 @@ impl Oracle {
             if !self.pods.contains_key(&pod.uid) {
                 self.pods.insert(pod.uid.clone(), PodFacts::default());
             }
-            let (facts, ordinal) = (self.pods.get_mut(&pod.uid).unwrap(), pod.ordinal.unwrap());
+            let facts = self.pods.get_mut(&pod.uid).unwrap();
             facts.up_since = pod.ready.then(|| facts.up_since.unwrap_or(now));
             facts.has_run = pod.has_run();
+            let Some(ordinal) = pod.ordinal else { continue };
             self.ran.extend(pod.has_run().then_some(ordinal));
             let keeps_running = matches!(pod.containers[0].state, ContainerState::Running(Some(since)) if now.since(since) >= STARTED_AFTER);
             let has_started = pod.ready || keeps_running || pod.has_run() && pod.revision() != Some(CRASHING);
@@ -109,6 +99,7 @@ impl Oracle {
         }
         self.slots.retain(|ordinal, _| cluster.set.range().contains(ordinal));
         cluster.claims.iter().for_each(|claim| _ = self.claims.entry(claim.ordinal).or_default());
+        self.seen.extend(cluster.claims.iter().any(|claim| claim.anchor.is_hosts()).then_some("an anchored claim"));
     }
 
     pub fn edited(&mut self, now: Time) {
@@ -123,16 +114,15 @@ impl Oracle {
         self.pods.entry(uid.into()).or_default().released = true;
     }
 
-    /// Whoever deletes a Guard opens the gates, and takes away what it knew of the pods that have gone.
-    pub fn guard_lost(&mut self) {
-        self.guard_lost = true;
+    /// Whoever deletes a Guard or its policies opens the gates, and takes away what it knew of the pods that have gone.
+    pub fn gates_opened(&mut self) {
+        self.gates_have_opened = true;
         self.slots.clear();
-        self.seen.insert("a lost Guard");
     }
 
     /// Until it is made again, the set wants nothing.
     pub fn owner_deleted(&mut self) {
-        self.edited_at = OWNER_GONE;
+        (self.edited_at, self.has_lost_owner) = (OWNER_GONE, true);
     }
 
     pub fn owner_recreated(&mut self, now: Time) {
@@ -143,6 +133,23 @@ impl Oracle {
 
     pub fn plain_collected(&mut self, ordinals: impl IntoIterator<Item = u32>) {
         ordinals.into_iter().for_each(|ordinal| _ = self.claims.entry(ordinal).and_modify(|doomed| *doomed = true));
+    }
+
+    pub fn asked(&mut self, uid: &str, cause: Cause, now: Time) {
+        let first = &mut self.pods.entry(uid.into()).or_default().first_evicted;
+        *first = first.or((cause == Cause::Eviction).then_some(now));
+    }
+
+    pub fn is_overdue(&self, uid: &str, shape: &Shape, now: Time) -> bool {
+        self.pods[uid].first_evicted.zip(shape.max_eviction_hold).is_some_and(|(since, most)| now >= since + most)
+    }
+
+    pub fn is_released(&self, uid: &str) -> bool {
+        self.pods[uid].released
+    }
+
+    pub fn has_lost_owner(&self) -> bool {
+        self.has_lost_owner
     }
 
     pub fn answered(
@@ -174,7 +181,8 @@ impl Oracle {
         assert!(pod.annotations.contains_key(PREPARED), "promise 4: {} is prepared with no record of it", pod.name);
         let facts = self.pods.get_mut(&pod.uid).expect("promise 3: a pod that never was");
         // The pod itself may have started, or gone, since the host looked.
-        let another_ran = self.ran.contains(&pod.ordinal.unwrap()) && !facts.has_run && facts.left_at.is_none();
+        let another_ran =
+            pod.ordinal.is_some_and(|n| self.ran.contains(&n)) && !facts.has_run && facts.left_at.is_none();
         assert!(!(*never_ran && another_ran), "promise 1: {} is said never to have run, and its ordinal has", pod.name);
         let first = Preparation { since: departure.since.min(asked_at), verdict, last_go: None, never_ran: *never_ran };
         let preparation = facts.preparations.entry((*cause, policy)).or_insert(first);
@@ -210,18 +218,22 @@ impl Oracle {
     /// The host is deleting a pod, or a webhook is letting it through.
     pub fn lets_go(&mut self, cluster: &Cluster, shape: &Shape, uid: &str, cause: Cause, by_host: bool) {
         let Some(pod) = cluster.pods.iter().find(|pod| pod.uid == uid && !pod.terminating) else { return };
-        let lag = if by_host { shape.lag() } else { 0 };
-        if self.pods[uid].released {
-            self.seen.insert("a released pod");
-        } else {
+        let (lag, is_released) = (if by_host { shape.lag() } else { shape.latency }, self.pods[uid].released);
+        self.seen.extend(is_released.then_some("a released pod"));
+        if !is_released && !self.lacks_policies {
             self.check_verdicts(cluster.now, shape, pod, cause, by_host);
-            self.check_budget(cluster, shape, pod, cause, lag);
         }
-        if cluster.now.since(self.edited_at) > lag {
-            let is_surplus = !cluster.set.range().contains(&pod.ordinal.unwrap());
-            assert!(cause.is_removal() == is_surplus || self.pods[uid].released, "promise 3: {uid} goes for {cause}");
+        if let Some(ordinal) = pod.ordinal {
+            if !is_released {
+                self.check_budget(cluster, shape, pod, cause, lag);
+            }
+            let is_due = cause.is_removal() != cluster.set.range().contains(&ordinal);
+            assert!(
+                is_due || is_released || cluster.now.since(self.edited_at) <= lag,
+                "promise 3: {uid} goes for {cause}"
+            );
+            self.own_slots.extend((!pod.ready).then(|| (ordinal, uid.into())));
         }
-        self.own_slots.extend((!pod.ready).then(|| (pod.ordinal.unwrap(), uid.into())));
         let facts = self.pods.get_mut(uid).unwrap();
         (facts.let_go_at, facts.deleted_by_host) = (Some(cluster.now), by_host);
         self.seen.insert(match cause {
@@ -235,10 +247,14 @@ impl Oracle {
     }
 
     fn check_verdicts(&mut self, now: Time, shape: &Shape, pod: &Pod, cause: Cause, by_host: bool) {
-        let lasts = if by_host { HOST_ACTS_WITHIN + shape.latency } else { WEBHOOK_ACTS_WITHIN };
+        let lasts = if by_host { HOST_ACTS_WITHIN } else { WEBHOOK_ACTS_WITHIN } + shape.latency;
+        if self.is_overdue(&pod.uid, shape, now) {
+            self.seen.insert("an overdue eviction");
+            return;
+        }
         let paused_for = self.paused_since.map_or(0, |since| now.since(since));
         assert!(paused_for <= lasts + shape.lag(), "{} goes while its policy is paused", pod.uid);
-        for (policy, rule) in shape.voters(cause) {
+        for (policy, rule) in shape.voters(self.workload, cause) {
             // One drain serves the rollout of a pod that someone has asked for.
             let serving = [Cause::Eviction, Cause::Deletion].into_iter().filter(|_| cause == Cause::Rollout);
             let preparations =
@@ -258,7 +274,7 @@ impl Oracle {
                 rule.deadline.as_ref().is_some_and(overrules),
                 "promise 1: {uid} goes on {policy}'s {verdict}, {age:?} ms after a go"
             );
-            self.seen.insert("an overruled policy");
+            self.seen.insert("a deadline that passed");
         }
     }
 
@@ -317,12 +333,12 @@ impl Oracle {
     pub fn collected(&mut self, claim: &Claim, shape: &Shape) {
         let plain_deleted_it = self.claims.remove(&claim.ordinal) == Some(true);
         self.ran.remove(&claim.ordinal);
-        if self.guard_lost {
+        if self.gates_have_opened {
             return;
         }
         assert!(plain_deleted_it, "promise 9: Kubernetes alone would have kept {}", claim.name);
         let facts = &self.pods[claim.pod_owner.as_ref().unwrap()];
-        for (policy, _) in shape.voters(Cause::ScaleDown) {
+        for (policy, _) in shape.voters(self.workload, Cause::ScaleDown) {
             let age = facts.drained_at.get(&policy).zip(facts.left_at).map(|(go, left)| left.since(*go));
             assert!(
                 age.is_some_and(|age| age <= GO_FREES_CLAIMS_WITHIN),
@@ -333,19 +349,12 @@ impl Oracle {
         self.seen.insert("a collected claim");
     }
 
-    /// The faults stopped long ago. Returns the kinds of event that happened.
-    pub fn settled(&mut self, cluster: &Cluster, apps: &Apps) -> BTreeSet<&'static str> {
-        let ordinals: BTreeSet<u32> = cluster.pods.iter().filter_map(|pod| pod.ordinal).collect();
-        assert_eq!(ordinals, cluster.set.range().collect(), "the set is not at its size");
-        for pod in &cluster.pods {
-            let is_marked = pod.labels["serving"] != "yes" || pod.annotations.contains_key(PREPARED);
-            assert!(!is_marked && !apps.is_drained(&pod.uid), "promise 4: {} was never undone", pod.uid);
-        }
+    /// The faults stopped long ago.
+    pub fn check_claims(&self, cluster: &Cluster) {
         assert!(cluster.claims.iter().all(|claim| claim.pod_owner.is_none()), "a claim is left to the gate for good");
-        for claim in cluster.claims.iter().filter(|claim| ordinals.contains(&claim.ordinal)) {
-            let is_exposed = cluster.set.deletes_claims && !cluster.set.takes_claims_along;
+        let is_exposed = cluster.guard.is_some() && cluster.set.deletes_claims && !cluster.set.takes_claims_along;
+        for claim in cluster.claims.iter().filter(|claim| cluster.set.range().contains(&claim.ordinal)) {
             assert_eq!(claim.anchor.is_hosts(), is_exposed, "{} has the wrong owners", claim.name);
         }
-        std::mem::take(&mut self.seen)
     }
 }

@@ -2,50 +2,37 @@
 
 use std::collections::BTreeSet;
 
-use super::world::World;
 use crate::cluster::Cluster;
 use crate::domain::model::*;
-use crate::domain::worker::{Found, Snapshot};
+use crate::shape::Policy;
+use crate::world::World;
 
 impl World {
-    fn policies_of(&self, index: usize) -> Vec<String> {
-        (0..self.policies.len()).filter(|n| self.policies[*n].contains(&index)).map(|n| n.to_string()).collect()
-    }
-
-    pub fn snapshot(&self, index: usize) -> Snapshot {
-        let own = self.policies_of(index);
-        let rules = own.iter().map(|name| Rule { name: name.clone(), ..self.rule.clone() }).collect();
-        let mut snapshot = self.workloads[index].cluster.snapshot(rules);
-        let Found::Workload(view) = &mut snapshot.found else { unreachable!() };
-        // The host forgets a deleted policy once no Guard lists it.
-        let is_listed =
-            |name| self.workloads[index].cluster.guard.as_ref().is_some_and(|it| it.policies.contains(name));
-        view.rules = view.rules.iter().filter(|rule| !rule.is_retired() || is_listed(&rule.name)).cloned().collect();
-        view.max_eviction_hold = self.max_eviction_hold;
-        view.neighbours.pdbs.extend(self.pdb.map(|most| self.workloads[index].pdb(most).into()));
-        for (other, workload) in self.workloads.iter().enumerate().filter(|(other, _)| *other != index) {
-            let policies = self.policies_of(other).into_iter().filter(|policy| own.contains(policy)).collect();
-            let ledger = workload.cluster.guard.clone().unwrap_or_default();
-            view.peers.push(Peer { view: workload.cluster.view(Vec::new()), ledger, policies });
-        }
-        snapshot
+    pub fn peers(&self, index: usize) -> Vec<Peer> {
+        let others = self.workloads.iter().enumerate().filter(|(other, _)| *other != index);
+        let peer = |(other, workload): (usize, &crate::world::Workload)| {
+            let shared =
+                self.shape.policies_of(other).filter(|(n, _)| self.shape.policies[*n].members.contains(&index));
+            let (ledger, policies) =
+                (workload.cluster.guard.clone(), shared.map(|(_, rule)| rule.name.clone()).collect());
+            Peer { view: workload.cluster.view(Vec::new()), ledger: ledger.unwrap_or_default(), policies }
+        };
+        others.map(peer).collect()
     }
 
     /// Kubernetes has then had its own way, whatever the budget.
     fn has_been_unguarded(&self) -> bool {
-        self.events.contains("a deleted policy")
+        self.events.contains("a deleted policy") || self.events.contains("a lost Guard")
     }
 
     fn is_by_zone(&self) -> bool {
-        self.rule.sharing.as_ref().is_some_and(|sharing| sharing.by_label.is_some())
+        self.shape.rule().sharing.as_ref().is_some_and(|sharing| sharing.by_label.is_some())
     }
 
     /// Checks each procedure that is being confirmed against the pods that the host had seen to be down.
-    pub fn check_shares(&mut self, index: usize, ledger: &Ledger) {
-        let workload = &self.workloads[index];
-        let waiting = workload.cluster.guard.iter().flat_map(|stored| &stored.procedures).filter(|p| p.unconfirmed);
-        for procedure in waiting {
-            let seen = &workload.host.seen_all;
+    pub fn check_shares(&mut self, index: usize, stored: &Ledger, ledger: &Ledger) {
+        for procedure in stored.procedures.iter().filter(|p| p.unconfirmed) {
+            let seen = &self.workloads[index].host.seen;
             if !ledger.procedures.iter().any(|p| p.id == procedure.id) {
                 self.events.insert("a race for a share");
                 continue;
@@ -57,31 +44,28 @@ impl World {
                 continue;
             }
             self.took_share.insert(procedure.uid.clone());
-            for members in self.policies.iter().filter(|members| members.contains(&index)) {
+            for Policy { members, .. } in self.shape.policies.iter().filter(|it| it.members.contains(&index)) {
                 let counts = |n: &&usize| **n != index && !(is_stranded(&seen[index]) && is_stranded(&seen[**n]));
                 let elsewhere: usize = members.iter().filter(counts).map(|n| short(&seen[*n])).sum();
-                assert!(
-                    elsewhere < self.rule.max_unavailable.of(0) as usize,
-                    "a shared budget: {elsewhere} are down elsewhere"
-                );
+                assert!(elsewhere < self.shape.max_unavailable(), "a shared budget: {elsewhere} are down elsewhere");
                 assert!(elsewhere == 0 || !self.is_by_zone(), "a zone: {} begins while another is down", procedure.pod);
             }
         }
         let holds = |words: &str| ledger.queue.iter().any(|queued| queued.status.contains(words));
         self.events.extend(holds("one zone at a time").then_some("a wait for another zone"));
         self.events.extend(holds("its turn").then_some("a wait for its turn"));
+        self.forget_shares(stored, ledger);
     }
 
     /// Whatever each worker had read, those that are truly draining fit in the budget.
     pub fn check_drains(&self) {
-        for members in self.policies.iter().filter(|_| self.rule.sharing.is_some() && !self.has_been_unguarded()) {
+        for Policy { members, .. } in
+            self.shape.policies.iter().filter(|_| self.shape.rule().sharing.is_some() && !self.has_been_unguarded())
+        {
             let pods = members.iter().flat_map(|n| self.workloads[*n].cluster.pods.iter().map(move |pod| (n, pod)));
             let draining: Vec<_> =
                 pods.filter(|(_, pod)| self.is_drained_on_a_share(pod)).map(|(zone, pod)| (zone, &pod.name)).collect();
-            assert!(
-                draining.len() <= self.rule.max_unavailable.of(0) as usize,
-                "a shared budget: {draining:?} are draining"
-            );
+            assert!(draining.len() <= self.shape.max_unavailable(), "a shared budget: {draining:?} are draining");
             let zones: BTreeSet<_> = draining.iter().map(|(zone, _)| zone).collect();
             assert!(zones.len() <= 1 || !self.is_by_zone(), "a zone: {draining:?} are draining");
         }
@@ -92,8 +76,8 @@ impl World {
     }
 
     /// A pod may take a share, be restored, and later be drained without one because it is down.
-    pub fn forget_shares(&mut self, index: usize, ledger: &Ledger) {
-        let ended = self.workloads[index].cluster.guard.iter().flat_map(|stored| &stored.procedures);
+    fn forget_shares(&mut self, stored: &Ledger, ledger: &Ledger) {
+        let ended = stored.procedures.iter();
         for procedure in ended.filter(|old| !ledger.procedures.iter().any(|p| p.uid == old.uid && p.id <= old.id)) {
             self.took_share.remove(&procedure.uid);
         }
