@@ -57,7 +57,7 @@ impl Shape {
             pdb: random.choice([None, None, None, Some(0), Some(1)]).unwrap(),
             max_eviction_hold: (random.u8(..5) == 0).then_some(20 * SECOND),
             // With both gone, nothing is left that could undo a drain.
- loses_guard: random.u8(..8) == 0 && !loses_policies,
+            loses_guard: random.u8(..8) == 0 && !loses_policies,
             loses_policies,
             ends_unguarded: loses_policies && random.bool(),
         }

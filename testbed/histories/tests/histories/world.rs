@@ -77,7 +77,6 @@ pub fn run_history(mix: Mix, seed: u64) -> BTreeSet<&'static str> {
     for mischief in [0, MISCHIEF] {
         (world.mischief_left, world.next_mischief) = (mischief, world.now);
         world.settle();
-        (0..world.workloads.len()).for_each(|index| world.assert_settled(index));
     }
     world.workloads.iter().flat_map(|workload| &workload.oracle.seen).chain(&world.events).copied().collect()
 }
@@ -129,20 +128,11 @@ impl World {
         of_workloads.chain((self.mischief_left > 0).then_some((self.next_mischief, Actor::User))).min()
     }
 
-    /// A policy that repairs pods keeps asking, and a lost pod that cannot be brought back keeps being tried.
-    fn is_settled(&self, workload @ Workload { cluster, .. }: &Workload) -> bool {
-        let owes_revival = |p: &Procedure| {
-            let can_revive = cluster.lends_revival && cluster.set.replicas > 0;
-            p.phase() == Phase::Lost && can_revive && p.exit() != Some(Exit::Forced)
-        };
-        let is_idle = |ledger: &Ledger| {
-            !ledger.at_work().any(|p| p.takes_budget() || owes_revival(p))
-                && (ledger.queue.is_empty() && ledger.requests.is_empty() && !self.has_no_policies())
-        };
+    /// The host may have a timer left, since a policy that repairs pods keeps asking.
+    fn is_settled(&self, workload: &Workload) -> bool {
         (workload.host.is_at_rest() && workload.next_reconcile.is_none())
             && (workload.askers.is_empty() && workload.landings.is_empty())
-            && cluster.guard.as_ref().map_or(self.has_no_policies(), is_idle)
-            && workload.living_pods().all(|pod| pod.ready && workload.is_current(pod) && !pod.annotations.contains_key(WOKEN))
+            && self.left_to_do(workload).is_none()
     }
 
     pub fn has_no_policies(&self) -> bool {
@@ -176,7 +166,8 @@ impl World {
     }
 
     fn summary(&self) -> String {
-        Vec::from_iter(self.workloads.iter().filter_map(|it| it.cluster.guard.as_ref().map(Ledger::summary))).join("; ")
+        let summary = |it: &Workload| Some((self.left_to_do(it)?, it.cluster.guard.as_ref().map(Ledger::summary)));
+        format!("{:?}", Vec::from_iter(self.workloads.iter().filter_map(summary)))
     }
 }
 

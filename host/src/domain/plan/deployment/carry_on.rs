@@ -37,7 +37,7 @@ fn waits_for_broken_pods(facts: &Facts, deployment: &Deployment) -> bool {
     let is_broken = |set: &Arc<ReplicaSet>| !deployment.is_current(set) && available(set) < set.replicas as usize;
     let is_held = |pod: &Pod, cause| {
         let stage = facts.ledger.under_way(pod).map_or(Stage::Start, |procedure| Stage::Go(procedure.id));
-        pod.ready && limits::obstacle(facts, pod, cause, stage).is_some()
+        facts.could_serve(pod) && limits::obstacle(facts, pod, cause, stage).is_some()
     };
     deployment.replica_sets.iter().any(is_broken) && facts.victims.all.iter().all(|(pod, cause)| is_held(pod, *cause))
 }

@@ -102,7 +102,8 @@ fn has_unfinished_work(facts: &Facts, rule: &Rule) -> bool {
     facts.ledger.policies.contains(&rule.name)
         && rule.abilities.removal
         && successor_of(facts.view, &rule.name).is_none()
-        && (has_unfinished_removal(facts, rule) || facts.ledger.procedures.iter().any(|p| awaits(&facts.ledger, p, rule)))
+        && (has_unfinished_removal(facts, rule)
+            || facts.ledger.procedures.iter().any(|p| awaits(&facts.ledger, p, rule)))
 }
 
 fn has_unfinished_removal(facts: &Facts, rule: &Rule) -> bool {
@@ -111,7 +112,8 @@ fn has_unfinished_removal(facts: &Facts, rule: &Rule) -> bool {
             && rule.selects(pod)
             && rule.causes.contains(stateful_set::removal_cause(facts.view, &facts.ledger, pod.ordinal))
     };
-    let has_left = |p: &Procedure| p.cause.is_removal() && facts.view.staying_pod(p).is_none() && awaits(&facts.ledger, p, rule);
+    let has_left =
+        |p: &Procedure| p.cause.is_removal() && facts.view.staying_pod(p).is_none() && awaits(&facts.ledger, p, rule);
     facts.view.pods.iter().any(is_owed) || facts.ledger.procedures.iter().any(has_left)
 }
 

@@ -33,7 +33,7 @@ pub fn note_departure(facts: &mut Facts, procedure: &mut Procedure, notices: &mu
 pub fn advance(facts: &mut Facts, procedure: &mut Procedure, notices: &mut Vec<Notice>) -> bool {
     let (view, outcome) = (facts.view, outcome::of(facts, procedure));
     let is_out_of_range = view.kind.is_out_of_range(procedure.ordinal);
-    give_up_retired_votes(facts, procedure, notices);
+    give_up_retired_votes(facts, procedure, outcome.is_some(), notices);
     if procedure.end_step() == Some(EndStep::Lost) {
         if is_out_of_range {
             return stateful_set::close_loss(facts, procedure, notices);
@@ -79,12 +79,13 @@ fn has_pending_action(facts: &Facts, procedure: &Procedure) -> bool {
     marks::action(facts, procedure).is_some() || stateful_set::has_unsettled_claims(facts, procedure)
 }
 
-/// The app may never answer again, or the policy's rights may have gone with it.
-fn give_up_retired_votes(facts: &Facts, procedure: &mut Procedure, notices: &mut Vec<Notice>) {
+/// The app may never answer again, or the policy's rights may have gone with it. One that could be asked gets a try first.
+fn give_up_retired_votes(facts: &Facts, procedure: &mut Procedure, can_ask: bool, notices: &mut Vec<Notice>) {
     let (began, is_forced) = (procedure.timer.since, procedure.exit() == Some(Exit::Forced));
     let end = |retired: &Time| if is_forced { began + RETIRED_FINISHES } else { began.max(*retired) + RETIRED_LASTS };
     let is_over = |vote: &Vote| {
-        let retired = facts.ledger.retired.get(&vote.policy).filter(|_| vote.verdict != Verdict::Done);
+        let is_open = vote.verdict != Verdict::Done && !(can_ask && vote.verdict == Verdict::Asking);
+        let retired = facts.ledger.retired.get(&vote.policy).filter(|_| is_open);
         retired.is_some_and(|since| facts.clock.has_passed_or_wake(end(since)))
     };
     if procedure.takes_budget() || is_forced {

@@ -103,7 +103,8 @@ fn is_news(ledger: &Ledger, queued: &Queued, hold: &Hold, is_awaited: bool) -> b
 
 fn hold_of(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>) -> Option<Hold> {
     let obstacle = || limits::obstacle(facts, pod, cause, Stage::Start);
-    if facts.is_overdue(&pod.uid) {
+    // If its PodDisruptionBudget holds the eviction, that is no reason to hurry a restart.
+    if facts.is_overdue(&pod.uid) && !matches!(cause, Cause::Rollout | Cause::Repair) {
         return obstacle().filter(|_| !takes_over(facts, pod, cause));
     }
     let outer = limits::policies::hold(facts, cause).or_else(|| limits::window_hold(facts, pod, cause));

@@ -186,7 +186,8 @@ pub fn is_past_deadline(facts: &Facts, procedure: &Procedure, vote: &Vote) -> bo
 
 /// Whether a deadline lets the pod go that would not let it go for a rollout.
 pub fn is_overruled_only_for_its_own_cause(facts: &Facts, procedure: &Procedure) -> bool {
-    let spares_rollouts = |vote| deadline(facts.view, procedure, vote).is_some_and(|it| !it.causes.contains(Cause::Rollout));
+    let spares_rollouts =
+        |vote| deadline(facts.view, procedure, vote).is_some_and(|it| !it.causes.contains(Cause::Rollout));
     let mut objecting = procedure.votes.iter().filter(|vote| vote.verdict != Verdict::Go);
     objecting.any(|vote| spares_rollouts(vote) && is_past_deadline(facts, procedure, vote))
 }

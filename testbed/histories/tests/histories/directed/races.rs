@@ -108,7 +108,8 @@ fn someone_who_repeats_a_delete_during_every_write_does_not_hold_it_up() {
 #[test]
 fn a_deadline_for_evictions_lets_no_pod_go_for_its_rollout() {
     let mut stage = guarded(2, false);
-    stage.rules[0].deadline = Some(Deadline { after: MINUTE, releases: true, causes: Causes::only(&[Cause::Eviction]) });
+    stage.rules[0].deadline =
+        Some(Deadline { after: MINUTE, releases: true, causes: Causes::only(&[Cause::Eviction]) });
     stage.cluster.admit("db-1", Cause::Eviction).unwrap_err();
     stage.run(&busy);
     stage.cluster.change_template("new".into());
@@ -126,4 +127,28 @@ fn a_guard_goes_with_its_policy_though_a_shutdown_has_overtaken_an_eviction() {
     stage.rules[0].state = RuleState::Retired;
     stage.settle(&agreeable);
     assert_eq!(stage.cluster.guard, None);
+}
+
+#[test]
+fn an_overdue_eviction_that_a_pdb_refuses_does_not_hurry_the_pods_rollout() {
+    let mut stage = guarded(2, false);
+    stage.max_eviction_hold = Some(MINUTE);
+    stage.neighbours.pdbs = vec![Pdb { selector: Some(Selector::default()), ..Pdb::default() }.into()];
+    stage.rules[0].state = RuleState::Paused;
+    stage.cluster.admit("db-1", Cause::Eviction).unwrap_err();
+    stage.cluster.change_template("new".into());
+    assert_eq!(stage.settle_for(2 * MINUTE, &busy), [""; 0]);
+}
+
+#[test]
+fn a_policy_that_went_long_ago_still_gets_one_try_at_its_undo() {
+    let mut stage = guarded(2, false);
+    stage.cluster.admit("db-1", Cause::Eviction).unwrap_err();
+    stage.run(&agreeable);
+    stage.cluster.admit("db-1", Cause::Eviction).unwrap();
+    stage.rules[0].state = RuleState::Retired;
+    stage.run(&agreeable);
+    stage.pass(HOUR);
+    stage.run(&agreeable);
+    assert_eq!(stage.asked.last().unwrap(), "a finish called-off");
 }

@@ -12,6 +12,7 @@ pub struct Stage {
     /// The workloads with which it shares a budget.
     pub peers: Vec<Peer>,
     pub neighbours: Neighbours,
+    pub max_eviction_hold: Option<Millis>,
     pub driver: Driver,
     /// How the API server answers an action that it does not carry out.
     pub refuses: fn(&Action) -> Option<Failure>,
@@ -59,6 +60,7 @@ impl Stage {
             rules: policies.iter().map(rule).collect(),
             peers: Vec::new(),
             neighbours: Neighbours::default(),
+            max_eviction_hold: None,
             driver: Driver::default(),
             refuses: |_| None,
             ignores: |_| false,
@@ -119,8 +121,15 @@ impl Stage {
             match &command {
                 Command::Read(_) => {
                     let (peers, neighbours) = (self.peers.clone(), self.neighbours.clone());
-                    self.driver
-                        .read(&self.cluster, View { peers, neighbours, ..self.cluster.view(self.rules.clone()) });
+                    self.driver.read(
+                        &self.cluster,
+                        View {
+                            peers,
+                            neighbours,
+                            max_eviction_hold: self.max_eviction_hold,
+                            ..self.cluster.view(self.rules.clone())
+                        },
+                    );
                 }
                 Command::Act(action) if let Some(failure) = (self.refuses)(action) => {
                     self.driver.event = Some(Event::Acted(Err(failure)));

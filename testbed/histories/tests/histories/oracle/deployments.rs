@@ -106,19 +106,6 @@ impl World {
             assert!(pods as u32 <= most, "a template has {pods} pods");
         }
     }
-
-    pub fn assert_settled(&self, index: usize) {
-        let workload @ Workload { cluster, oracle, .. } = &self.workloads[index];
-        let wanted = cluster.set.range().map(|ordinal| cluster.rolling.is_none().then_some(ordinal));
-        let mut found = Vec::from_iter(workload.living_pods().map(|pod| pod.ordinal));
-        found.sort();
-        assert_eq!(found, Vec::from_iter(wanted), "it is not at its size");
-        for pod in workload.living_pods() {
-            let is_marked = pod.labels["serving"] != "yes" || pod.annotations.keys().any(|key| key != RELEASED);
-            assert!(!is_marked && !self.apps.is_drained(&pod.uid), "promise 4: {} was never undone", pod.uid);
-        }
-        oracle.check_claims(cluster);
-    }
 }
 
 fn count(cluster: &Cluster, set: &ReplicaSet) -> u32 {

@@ -2,6 +2,7 @@
 //! done. It uses nothing of the planner, and its figures are those that the manual promises.
 
 mod deployments;
+mod ending;
 mod pods;
 mod shared;
 

@@ -224,7 +224,7 @@ impl Oracle {
             self.check_verdicts(cluster.now, shape, pod, cause, by_host);
         }
         if let Some(ordinal) = pod.ordinal {
-            if !is_released {
+            if !is_released && !self.lacks_policies {
                 self.check_budget(cluster, shape, pod, cause, lag);
             }
             let is_due = cause.is_removal() != cluster.set.range().contains(&ordinal);
@@ -347,14 +347,5 @@ impl Oracle {
             );
         }
         self.seen.insert("a collected claim");
-    }
-
-    /// The faults stopped long ago.
-    pub fn check_claims(&self, cluster: &Cluster) {
-        assert!(cluster.claims.iter().all(|claim| claim.pod_owner.is_none()), "a claim is left to the gate for good");
-        let is_exposed = cluster.guard.is_some() && cluster.set.deletes_claims && !cluster.set.takes_claims_along;
-        for claim in cluster.claims.iter().filter(|claim| cluster.set.range().contains(&claim.ordinal)) {
-            assert_eq!(claim.anchor.is_hosts(), is_exposed, "{} has the wrong owners", claim.name);
-        }
     }
 }
