@@ -231,11 +231,11 @@ impl TenantState {
     }
 
     pub fn put_policy(&self, source: Pending) {
-        self.policies.put(source).map(|channels| self.jobs.send(Job::Load(channels)));
+        self.policies.put(source).and_then(|channels| self.jobs.send(Job::Load(channels)).ok());
     }
 
     pub fn remember_copy(&self, name: &str, digest: String) {
-        self.policies.put_copy(name, digest).map(|channels| self.jobs.send(Job::Load(channels)));
+        self.policies.put_copy(name, digest).and_then(|channels| self.jobs.send(Job::Load(channels)).ok());
     }
 
     pub fn note_policy_change(&self) {
