@@ -9,6 +9,7 @@ mod control_plane;
 mod host;
 mod node;
 mod process;
+pub mod proof;
 mod proxy;
 mod server;
 mod wait;

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use offramp_testbed::proof::Writes;
 use offramp_testbed::{Bed, eventually};
 use serde_json::{Value, json};
 
 use crate::machine::{PASSWORD, SECURED, addresses, claim, program, vacate};
-use crate::writer::{self, Writes};
+use crate::upheaval;
 
 /// The test's own way in, which the policy does not allow.
 const PLAIN_PORT: u16 = 2381;
@@ -99,12 +100,7 @@ fn run(guarded: bool, judge: impl FnOnce(&Bed, &str, Writes)) {
                     &format!("module: bundled:etcd\nselector: {{matchLabels: {{app: etcd}}}}\n{SECURED}\n{allow}"),
                 );
             }
-            let writes = writer::during(&bed, put, |more| writer::upheaval(&bed, "etcd", "etcd-1", 2, more));
-            println!(
-                "etcd, guarded: {guarded}: {} writes acknowledged, {} refused",
-                writes.acknowledged.len(),
-                writes.refused
-            );
+            let writes = upheaval::run(&bed, "etcd", "etcd-1", 2, put);
             judge(&bed, &addresses(&bed)[0].1, writes);
         }));
         done.store(true, Ordering::SeqCst);

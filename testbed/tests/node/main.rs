@@ -7,5 +7,5 @@ mod machine;
 mod networks;
 mod quick_start;
 mod reach;
+mod upheaval;
 mod valkey;
-mod writer;

@@ -9,7 +9,7 @@ use offramp_testbed::eventually;
 use serde_json::json;
 
 use crate::machine::{PASSWORD, SECURED, addresses, claim, program, shell, vacate};
-use crate::writer;
+use crate::upheaval;
 
 /// The test's own way in, which the policy does not allow.
 const PLAIN_PORT: u16 = 6380;
@@ -87,17 +87,13 @@ fn run(guarded: bool) -> (usize, String) {
     }
 
     let set = |ip: &str, key: u32| command(ip, &format!("SET k{key} v")).as_deref() == Some("+OK");
-    let writes = writer::during(&bed, set, |more| writer::upheaval(&bed, "valkey", "valkey-0", 6, more));
+    let writes = upheaval::run(&bed, "valkey", "valkey-0", 6, set);
     let ip = addresses(&bed).remove(0).1;
     let state = if guarded { "cluster_state:ok" } else { "cluster_state:fail" };
     let info = eventually(state, || command(&ip, "CLUSTER INFO").filter(|info| info.contains(state)));
     let lost =
         writes.acknowledged.iter().filter(|key| command(&ip, &format!("GET k{key}")).as_deref() != Some("v")).count();
-    println!(
-        "valkey, guarded: {guarded}: {} writes acknowledged, {} refused, {lost} unreadable",
-        writes.acknowledged.len(),
-        writes.refused
-    );
+    println!("  {lost} writes cannot be read");
     vacate(&bed);
     (lost, info)
 }

@@ -7,9 +7,6 @@
 #[path = "../node/machine.rs"]
 #[expect(dead_code, reason = "the node's own tests use the rest")]
 mod machine;
-#[path = "../node/writer.rs"]
-#[expect(dead_code, reason = "the node's own tests use the rest")]
-mod writer;
 
 mod databases;
 mod proof;

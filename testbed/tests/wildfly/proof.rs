@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use offramp_testbed::{Bed, eventually, within};
+use offramp_testbed::Bed;
+use offramp_testbed::proof::Proof;
 use serde_json::Value;
 
 use crate::machine::PASSWORD;
 use crate::shop::{IN_SERVICE, LAST, Shop, place};
-use crate::writer;
 
 /// The addresses that the operator's Service would have.
 fn endpoints(bed: &Bed) -> Vec<String> {
@@ -28,33 +28,26 @@ fn place_through_service(bed: &Bed, order: u32) -> bool {
     endpoints.get(order as usize % endpoints.len().max(1)).is_some_and(|address| place(address, order))
 }
 
-fn prove(shop: &Shop, call_off_a_scale_down: impl FnOnce()) {
+fn pods_out_of_service(bed: &Bed) -> Vec<String> {
+    let missing = bed.list("pods").len().saturating_sub(endpoints(bed).len());
+    (missing > 0).then(|| format!("{missing} pods do not serve")).into_iter().collect()
+}
+
+fn prove(shop: &Shop, call_off_a_scale_down: impl FnOnce(&Proof)) {
     let bed = &shop.bed;
-    let steps = |wait_for_writes: &dyn Fn()| {
-        let settle = || {
-            within(Duration::from_secs(400), "the set has settled", || bed.is_settled("shop"));
-            wait_for_writes();
-        };
-        settle();
-        bed.kubectl("rollout restart statefulset shop").ok();
-        settle();
-        let evicted = bed.uid("shop-0");
-        eventually("the eviction is let through", || bed.evict("shop-0").is_ok() || bed.uid("shop-0") != evicted);
-        eventually("it is replaced", || bed.uid("shop-0") != evicted && endpoints(bed).len() == 2);
-        settle();
-        call_off_a_scale_down();
-        eventually("both pods serve", || endpoints(bed).len() == 2);
-        settle();
-        bed.scale("shop", 1);
-        settle();
+    let proof = Proof::of(bed, &["shop"]).judged_by(|| pods_out_of_service(bed));
+    let steps = || {
+        proof.roll_out();
+        proof.evict("shop-0");
+        call_off_a_scale_down(&proof);
+        proof.scale_down("shop", 1);
     };
-    let writes = writer::during(bed, |_, order| place_through_service(bed, order), steps);
+    let writes = proof.while_writing(|order| place_through_service(bed, order), steps);
 
     let [orders, billing] = ["orders", "billing"].map(|database| shop.databases.entries(database));
     let lost = writes.acknowledged.iter().filter(|order| !orders.contains(order) || !billing.contains(order)).count();
-    let (acknowledged, refused, prepared) =
-        (writes.acknowledged.len(), writes.refused, shop.databases.prepared().len());
-    println!("{acknowledged} writes acknowledged, {refused} refused, {lost} lost; {prepared} branches left prepared");
+    let prepared = shop.databases.prepared().len();
+    println!("  {lost} writes lost, and {prepared} branches left prepared");
     assert_eq!((lost, prepared), (0, 0));
     assert_eq!(orders, billing);
 }
@@ -64,7 +57,7 @@ fn under_offramp_no_write_is_lost() {
     let shop = Shop::open("proof", Duration::from_secs(120));
     shop.lend(PASSWORD);
     shop.protect(|_| ());
-    prove(&shop, || {
+    let call_off = || {
         // The pause keeps the pod from leaving before the scale-down is called off.
         shop.protect(|policy| policy["settings"]["scanInterval"] = "1h".into());
         let spared = shop.bed.uid(LAST);
@@ -75,16 +68,14 @@ fn under_offramp_no_write_is_lost() {
         shop.bed.wait_until_settled("shop");
         assert_eq!(shop.bed.uid(LAST), spared);
         shop.protect(|_| ());
-    });
+        Ok(())
+    };
+    prove(&shop, |proof| proof.step("called-off scale-down", call_off));
 }
 
 /// A server that stops gracefully ends its transactions first. It takes a fault to orphan one.
 #[test]
 fn without_offramp_no_write_is_lost_either_while_the_databases_are_sound() {
     let shop = Shop::open("proof-alone", Duration::from_secs(120));
-    prove(&shop, || {
-        shop.bed.scale("shop", 1);
-        shop.bed.wait_until_gone(LAST);
-        shop.bed.scale("shop", 2);
-    });
+    prove(&shop, |proof| proof.call_off_a_scale_down_too_late("shop"));
 }

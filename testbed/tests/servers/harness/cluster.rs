@@ -6,15 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use offramp_standins::{App, Port, Shared, Start};
+use offramp_testbed::proof::{PATIENCE, Proof};
 use offramp_testbed::workloads::Set;
 use offramp_testbed::{Bed, ControlPlane, PlaneSetup, Setup, fresh_address, within};
 use serde_json::Value;
 
 use super::container::Container;
 use super::{Image, Pod, exec};
-
-/// Generous, because it only bounds a failure.
-pub const PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Cluster {
     pub bed: Bed,
@@ -80,8 +78,7 @@ impl Cluster {
 
     /// Whether each set is at its size, up to date and ready, with no pod leaving.
     pub fn is_settled(&self) -> bool {
-        let is_terminating = |pod: &Value| !pod["metadata"]["deletionTimestamp"].is_null();
-        self.sets.iter().all(|set| self.bed.is_settled(set)) && !self.bed.list("pods").iter().any(is_terminating)
+        Proof::of(&self.bed, &self.sets).is_settled()
     }
 }
 

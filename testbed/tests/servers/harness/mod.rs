@@ -6,7 +6,6 @@ mod exec;
 mod pod;
 pub mod proof;
 pub mod recipe;
-mod writer;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -14,7 +13,8 @@ use std::process::Command;
 
 use offramp_testbed::workloads::Set;
 
-pub use cluster::{Cluster, PATIENCE};
+pub use cluster::Cluster;
+pub use offramp_testbed::proof::PATIENCE;
 pub use pod::Pod;
 
 /// What an image and a chart would say about a server.

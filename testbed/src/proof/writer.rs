@@ -1,10 +1,8 @@
-//! A client that writes all the time, through each ready pod in turn, and never retries.
+//! A client that writes all the time, and never retries.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-
-use super::{Cluster, Server};
 
 const PACE: Duration = Duration::from_millis(50);
 
@@ -23,33 +21,29 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Returns what was written during `work`.
-    pub fn during(server: &dyn Server, cluster: &Cluster, work: impl FnOnce(&Self)) -> Writes {
+    pub fn during(&self, write: impl FnMut(u32) -> bool + Send, work: impl FnOnce()) {
         struct StopOnDrop<'a>(&'a Writer);
         impl Drop for StopOnDrop<'_> {
             fn drop(&mut self) {
                 self.0.stopped.store(true, Ordering::SeqCst);
             }
         }
-        let writer = Self::default();
         std::thread::scope(|scope| {
-            scope.spawn(|| writer.run(server, cluster));
-            let _stop = StopOnDrop(&writer);
-            work(&writer);
+            scope.spawn(|| self.run(write));
+            let _stop = StopOnDrop(self);
+            work();
         });
-        writer.writes.into_inner().unwrap()
     }
 
     pub fn so_far(&self) -> Writes {
-        self.writes.lock().unwrap().clone()
+        self.writes.lock().expect("a live writer").clone()
     }
 
-    fn run(&self, server: &dyn Server, cluster: &Cluster) {
+    fn run(&self, mut write: impl FnMut(u32) -> bool) {
         let mut last_acknowledged = Instant::now();
         for key in (0..).take_while(|_| !self.stopped.load(Ordering::SeqCst)) {
-            let pods = cluster.ready_pods();
-            let acknowledged = pods.get(key as usize % pods.len().max(1)).is_some_and(|pod| server.write(pod, key));
-            let mut writes = self.writes.lock().unwrap();
+            let acknowledged = write(key);
+            let mut writes = self.writes.lock().expect("a live test");
             writes.longest_gap = writes.longest_gap.max(last_acknowledged.elapsed());
             if acknowledged {
                 writes.acknowledged.push(key);
