@@ -25,17 +25,20 @@ pub fn test(args: &[String]) -> Result<()> {
     tools::from_debian(&[("curl", "curl")])?;
     tools::unpack("docker-registry", &["docker-registry"])?;
     tools::unpack("promtool", &["promtool", "prometheus"])?;
-    let mut test = cargo_test(&[tools::CHECKERS, tools::MORE_CHECKERS])?;
+    let kits = [tools::CHECKERS, tools::MORE_CHECKERS];
+    let (mut quick, mut slow) = (cargo_test(&kits)?, cargo_test(&kits)?);
     for (language, kit) in [("javascript", tools::JAVASCRIPT), ("python", tools::PYTHON)] {
         step(&format!("Checking and building the {language} example"));
         run(Command::new(format!("examples/{language}/build")).env("PATH", tools::path_with(&[kit])?))?;
     }
-    step("Running the tests");
-    run(test.arg("--").args(args))
+    step("Running the tests that need no cluster");
+    run(quick.arg("--").args(args))?;
+    step("Running the end-to-end tests");
+    run(slow.args(["--test", "e2e", "--"]).args(args))
 }
 
 pub fn sweep(args: &[String]) -> Result<()> {
-    let filter = format!("crashes::{}", args.first().map_or("", String::as_str));
+    let filter = format!("procedures::crashes::{}", args.first().map_or("", String::as_str));
     run(cargo_test(&[])?.args(["--test", "e2e", "--", "--show-output", &filter]).env("OFFRAMP_FULL_SWEEP", "1"))
 }
 

@@ -3,7 +3,7 @@
 use offramp_testbed::workloads::Set;
 use offramp_testbed::{Bed, Setup, built, eventually};
 
-use crate::unruly::{deed, leaving};
+use super::unruly::{deed, leaving};
 use crate::{assert_held, drained};
 
 pub fn recording_bed(more: &[&str]) -> Bed {
@@ -52,7 +52,7 @@ fn a_recording_replays_the_same_and_shows_how_another_module_differs() {
 fn neither_a_secret_nor_a_credential_made_from_it_is_written_anywhere() {
     let (bed, address) = (recording_bed(&[]), offramp_testbed::fresh_address());
     // The app gives back the credential, which the guest makes by reversing the password.
-    crate::unruly::raw_server(address, 9000, |socket| {
+    super::unruly::raw_server(address, 9000, |socket| {
         std::io::Write::write_all(
             socket,
             b"HTTP/1.1 401 No\r\nSet-Cookie: session-token\r\nContent-Length: 14\r\n\r\nbad: 22retnuh!",

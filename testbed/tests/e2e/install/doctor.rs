@@ -3,8 +3,8 @@
 use offramp_testbed::workloads::{Set, drain_policy};
 use offramp_testbed::{Bed, ControlPlane, Output, PlaneSetup, Setup, eventually, fresh_address};
 
-use crate::contract::with_port;
 use crate::drained;
+use crate::plugins::contract::with_port;
 
 fn doctor(bed: &Bed) -> Output {
     bed.offramp(&format!("doctor --host-namespace {}", bed.host_namespace))

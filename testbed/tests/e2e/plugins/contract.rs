@@ -12,8 +12,8 @@ use offramp_testbed::workloads::{Set, drain_policy};
 use offramp_testbed::{Bed, Process, built, eventually, fresh_address};
 use serde_json::{Value, json};
 
+use super::recording::{recording_bed, recordings};
 use crate::guest;
-use crate::recording::{recording_bed, recordings};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 const MUTUAL: &str = "tls: {secret: tls, clientSecret: tls, serverName: app.test}";

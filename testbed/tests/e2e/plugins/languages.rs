@@ -8,7 +8,7 @@ use offramp_testbed::workloads::{Set, finished, lone_pod};
 use offramp_testbed::{Bed, Setup, built, run, source, within};
 use serde_json::json;
 
-use crate::registry::Registry;
+use super::registry::Registry;
 
 /// Ships an example from a registry, since it is far too large for a ConfigMap.
 fn shipped(example: &str) -> Bed {

@@ -7,7 +7,7 @@ use offramp_testbed::{Bed, Process, Setup, built, eventually, run};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::unruly::deed;
+use super::unruly::deed;
 use crate::{assert_held, drained};
 
 const DRAIN_AND_UNDO: [&str; 2] = ["POST /drain eviction", "DELETE /drain eviction"];

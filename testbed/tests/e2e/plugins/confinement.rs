@@ -9,8 +9,8 @@ use offramp_testbed::workloads::Set;
 use offramp_testbed::{Bed, eventually, fresh_address};
 use serde_json::json;
 
+use super::unruly::{deed, leaving, raw_server};
 use crate::drained;
-use crate::unruly::{deed, leaving, raw_server};
 
 #[test]
 fn undeclared_ports_pods_secrets_kinds_and_containers_are_denied() {

@@ -141,3 +141,24 @@ fn ephemeral_volumes_are_unaffected() {
     bed.set_image("db", "v2");
     eventually("the replacement has its own", || scratch().is_some_and(|now| now != first));
 }
+
+#[test]
+fn a_pod_that_dies_as_its_scale_down_is_called_off_is_made_again() {
+    let mut bed = Bed::start();
+    let retention = json!({"whenScaled": "Delete", "whenDeleted": "Delete"});
+    drained(&bed, Set::new("db", 2).spec("persistentVolumeClaimRetentionPolicy", retention), "");
+    let volume = claim(&bed)["metadata"]["uid"].take();
+    bed.kill_host();
+    bed.scale("db", 1);
+    eventually("the pod owns its claim", || bed.claim_owners("data-db-1") == ["Pod"]);
+    lose_the_pod(&bed);
+    bed.scale("db", 2);
+    bed.wait_for_generation("db");
+    assert_eq!(bed.uid("db-1"), None, "the controller made the pod though its claim was another's");
+
+    bed.start_host();
+    bed.wait_until_settled("db");
+    assert_eq!(claim(&bed)["metadata"]["uid"], volume);
+    let is_woken = |pod: &serde_json::Value| !pod["metadata"]["annotations"]["offramp.dev/woken"].is_null();
+    eventually("no pod is left annotated", || !bed.list("pods").iter().any(is_woken));
+}

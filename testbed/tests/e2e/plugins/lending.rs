@@ -2,7 +2,7 @@
 
 use offramp_testbed::{Bed, eventually};
 
-use crate::unruly::{deed, leaving};
+use super::unruly::{deed, leaving};
 
 fn lend(bed: &Bed, allow: &str) {
     bed.lend_to("db", &format!("selector: {{matchLabels: {{app: db}}}}\nallow: {{{allow}}}"));
