@@ -20,8 +20,9 @@ use crate::users::Users;
 use crate::watch::Audience;
 use crate::world::World;
 
-/// So long with no change is a stall. It outlasts each of the host's own waits, of which the longest is a minute.
-const STALL: Duration = Duration::from_secs(75);
+/// So long with no change is a stall. It outlasts the two minutes for which a PodDisruptionBudget counts a pod whose
+/// eviction it allowed, and each of the host's own waits.
+const STALL: Duration = Duration::from_secs(135);
 /// A history that is still changing after so long never settles.
 const ENDLESS: Duration = Duration::from_secs(300);
 /// An ending must last this long, so that one moment between two departures does not pass for it.

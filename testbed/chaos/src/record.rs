@@ -72,6 +72,7 @@ pub enum Life {
 pub enum Mark {
     Guarded,
     Prepared,
+    Woken,
     OutOfService,
     Detached,
 }

@@ -83,6 +83,7 @@ fn read_pod(pod: &core::Pod, gone: bool) -> Pod {
             ["offramp.dev/guarded", "offramp.dev/needs-host"].iter().any(|it| pod.labels().contains_key(*it)),
         ),
         (Mark::Prepared, pod.annotations().contains_key("offramp.dev/prepared")),
+        (Mark::Woken, pod.annotations().contains_key("offramp.dev/woken")),
         (Mark::OutOfService, label("serving") != "yes"),
         (Mark::Detached, pod.labels().contains_key("offramp.dev/detached")),
     ];
