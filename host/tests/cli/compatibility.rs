@@ -99,3 +99,13 @@ fn its_guards_use_every_field_that_is_stored_only_when_set() {
         }
     }
 }
+
+#[test]
+fn a_guard_that_knows_the_fates_of_claims_opens_and_is_written_back() {
+    let mut stored = guards(&releases()[0]).remove(0).1;
+    let fates = serde_json::json!({"2": "kept", "10": "deleted"});
+    stored["status"]["surplus"] = fates.clone();
+    let guard = Guard::read(serde_json::from_value(stored).unwrap());
+    assert_eq!(guard.damage, None);
+    assert_eq!(written_back(&guard).data["status"]["surplus"], fates);
+}

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
     Cause, ClaimFate, EndStep, Millis, PastDeparture, Pod, Procedure, Request, Selector, SharedBudget, State, Time,
@@ -220,11 +220,17 @@ pub struct Ordinals {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub members: BTreeSet<u32>,
     /// For each ordinal that is being scaled down, whether its claims are to be kept or deleted.
-    #[serde(rename = "surplus", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(rename = "surplus", deserialize_with = "by_ordinal", skip_serializing_if = "BTreeMap::is_empty")]
     pub claim_fates: BTreeMap<u32, ClaimFate>,
     /// The set's generation when those fates were last settled. A gap shows changes that the host missed.
     #[serde(alias = "retainingAt", skip_serializing_if = "Option::is_none")]
     pub set_generation: Option<i64>,
+}
+
+/// JSON's keys are text, which serde turns into numbers only where nothing is flattened.
+fn by_ordinal<'de, D: Deserializer<'de>>(source: D) -> Result<BTreeMap<u32, ClaimFate>, D::Error> {
+    let parse = |(ordinal, fate): (String, _)| Ok((ordinal.parse().map_err(serde::de::Error::custom)?, fate));
+    BTreeMap::deserialize(source)?.into_iter().map(parse).collect()
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -180,6 +180,12 @@ impl World {
 
     /// It may fail before it takes effect, or after.
     fn write(&mut self, index: usize, command: &Command) {
+        // The model keeps a ledger as it is, so a sample goes through JSON, which is slow.
+        if let Command::Store { ledger, .. } = command
+            && self.workloads[index].cluster.guard_version % 32 == 5
+        {
+            assert_opens_whole(ledger);
+        }
         let (fails_before, fails_after) = (self.chance(4), self.chance(2));
         let fail = |failure| {
             Some(if matches!(command, Command::Act(_)) { Event::Acted(Err(failure)) } else { Event::Failed(failure) })
@@ -277,4 +283,10 @@ impl World {
 
 fn policy(query: &Query) -> usize {
     query.policy.parse().expect("a policy's number")
+}
+
+fn assert_opens_whole(ledger: &Ledger) {
+    let stored = serde_json::to_string(ledger).unwrap();
+    let opened: Ledger = serde_json::from_str(&stored).unwrap_or_else(|error| panic!("{error}: {stored}"));
+    assert_eq!(serde_json::to_string(&opened).unwrap(), stored);
 }
