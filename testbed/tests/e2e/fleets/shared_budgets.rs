@@ -47,8 +47,10 @@ fn two_sets_take_turns_at_one_budget_through_a_restart_of_the_host() {
     assert_held(&bed, &a, "a-1");
     assert!(b.lock().calls.is_empty());
 
+    let evicted = bed.uid("b-0");
     a.lock().pod("a-1").pending = 0;
-    eventually("it is evicted", || bed.evict("b-0").is_ok());
+    // Its rollout may take the pod between two tries, and the next must not then evict its replacement.
+    eventually("it goes", || bed.uid("b-0") != evicted || bed.evict("b-0").is_ok());
     ["a", "b"].iter().for_each(|set| drop(bed.offramp(&format!("wait sts/{set} --timeout 2m")).ok()));
     assert_eq!(bed.departures()[..3], ["a-1", "b-0", "a-0"]);
     assert_eq!(outages(&bed, &["a", "b"], 2).iter().map(Vec::len).max(), Some(1));
