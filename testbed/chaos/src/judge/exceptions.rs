@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::scene::{Drain, Past, Scene, Tracked};
+use crate::record::Which;
 use crate::record::{Mark, Pod};
 use crate::side::Calm;
 use crate::steps::{Request, Way};
@@ -59,10 +60,13 @@ pub fn policies<'a>(past: &Past<'a>) -> impl Iterator<Item = &'a Policy> {
     past.last(CARRY_OVER).iter().filter_map(|scene| scene.policy.as_ref())
 }
 
-/// A percentage may be of the size that the workload is being scaled down from.
+/// A percentage may be of the size that the workload is being scaled down from, or of the pods that it still has to
+/// scale away, which a rollout's surge adds to.
 pub fn size_for_percentages(past: &Past, workload: &Workload) -> u32 {
     let sizes = past.scenes.iter().filter_map(|scene| scene.workloads.get(workload.name));
-    sizes.map(|workload| workload.replicas).max().unwrap_or_default()
+    let largest = sizes.map(|workload| workload.replicas).max().unwrap_or_default();
+    let live = |scene: &Scene| scene.pods_of(Which::Guarded, workload.name).filter(|pod| pod.is_live()).count() as u32;
+    planning(past).iter().filter(|_| workload.replicas < largest).map(live).fold(largest, u32::max)
 }
 
 /// `Recreate` takes every outdated pod down, so only the number that drain at once is bounded.
