@@ -32,6 +32,15 @@ impl EarlyGuards<'_> {
         placed.into_iter().chain([self.list_in(HELD_LIST).await]).collect()
     }
 
+    /// Whether an earlier version of the policy already has all of these workloads, which a refusal then leaves to it.
+    pub fn are_bound(&self, workloads: &[Parts]) -> bool {
+        let is_bound = |parts: &Parts| {
+            let guard = self.guards.get(self.namespace, &guard_name(&parts.owner));
+            guard.is_some_and(|it| self.is_bound(&it, parts) && !it.ledger.refused.contains_key(&self.policy.name))
+        };
+        workloads.iter().all(is_bound)
+    }
+
     /// Adds the policy's selector to the held list of this name.
     pub async fn list_in(&self, name: &str) -> Result<()> {
         let policy = ListedPolicy { until: Some(now() + POLICY_ARRIVES), ..self.policy.clone() };

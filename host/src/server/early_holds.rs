@@ -42,7 +42,8 @@ pub struct Arrival<'a> {
 /// What the policy's selector matched.
 #[derive(Default)]
 pub struct Findings {
-    pub has_workloads: bool,
+    /// Some workload is held that no earlier version of the policy had.
+    pub holds_anew: bool,
     pub lacks_selector: bool,
     pub warnings: Vec<String>,
 }
@@ -66,12 +67,12 @@ impl EarlyHolds {
         let holds: Vec<_> = namespaces.iter().map(|it| self.place_in(it, arrival, selector, policy.as_ref())).collect();
         let found = stream::iter(holds).buffer_unordered(NAMESPACES_AT_ONCE).collect::<Vec<_>>().await;
         let found: Vec<_> = found.into_iter().collect::<Result<_>>()?;
-        let has_workloads = found.iter().flatten().any(|findings| findings.has_workloads);
+        let holds_anew = found.iter().flatten().any(|findings| findings.holds_anew);
         let warnings = match found.iter().all(Option::is_none) {
             true => vec![format!("{SELECTS_NOTHING}, so check it unless they are yet to be made")],
             false => found.into_iter().flatten().flat_map(|it| it.warnings).take(coverage::MAX_NAMED).collect(),
         };
-        Ok(Findings { has_workloads, lacks_selector: false, warnings })
+        Ok(Findings { holds_anew, lacks_selector: false, warnings })
     }
 
     /// None if it selects nothing there.
@@ -87,8 +88,9 @@ impl EarlyHolds {
         // A refused policy holds only departures that are about to begin, so it needs something to select.
         let is_needed = arrival.refusal.is_none() || !selected.workloads.is_empty();
         if let Some(policy) = policy.filter(|_| is_needed && !arrival.dry_run) {
-            self.early_guards(namespace, arrival, policy).place(&selected.workloads).await?;
-            findings.has_workloads = !selected.workloads.is_empty();
+            let early = self.early_guards(namespace, arrival, policy);
+            findings.holds_anew = !early.are_bound(&selected.workloads);
+            early.place(&selected.workloads).await?;
         }
         if policy.is_some() {
             findings.warnings = coverage::unheld(selected.pods.iter().map(AsRef::as_ref), false);

@@ -106,7 +106,7 @@ impl PolicyCheck {
         };
         let held = timeout_at(began + ANSWER_WITHIN, hold).await;
         match (refusal, held.unwrap_or_else(|_| Err(anyhow!("the API server is slow")))) {
-            (Some(why), Ok(Findings { has_workloads: true, .. })) => Err(format!(
+            (Some(why), Ok(Findings { holds_anew: true, .. })) => Err(format!(
                 "{why}; a departure of its pods that begins within {} is held until it is fixed",
                 spell(POLICY_ARRIVES)
             )),

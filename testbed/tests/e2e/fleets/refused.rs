@@ -89,3 +89,11 @@ fn with_no_departure_the_hold_ends_by_itself() {
     bed.scale("db", 1);
     bed.wait_until_gone("db-1");
 }
+
+#[test]
+fn a_refused_edit_promises_no_hold_since_the_version_before_stays_in_force() {
+    let bed = Bed::start();
+    crate::drained(&bed, Set::new("db", 2), "");
+    let refusal = apply(&bed, "", &[config_map("db", &drain_policy("db", "raedy: true"))]).err();
+    assert!(refusal.contains("raedy") && !refusal.contains("is held until it is fixed"), "{refusal}");
+}
