@@ -53,7 +53,7 @@ enum Command {
     History(history::Args),
     /// Try the install from end to end, and name the fix for whatever does not work
     Doctor(doctor::Args),
-    /// Let a pod go regardless of its policies; needs no host
+    /// Let a pod go regardless of its policies and its budget; needs no host
     Release(release::Args),
     /// Validate a policy, and print its ConfigMap
     Pack(pack::Args),

@@ -10,7 +10,7 @@ use super::on_node;
 use super::output::print;
 use super::traces::{claims_of, keep, leave_event, user};
 use super::wait::Workload;
-use crate::domain::model::{self, Procedure, RELEASED, RELEASED_BY, Verdict, split_ordinal};
+use crate::domain::model::{self, Procedure, Queued, RELEASED, RELEASED_BY, Verdict, split_ordinal};
 use crate::domain::plan;
 use crate::k8s::workload;
 use crate::k8s::{Connection, Guard, Writer, code_of, explain, gone, live, reference, reference_to, timed};
@@ -125,18 +125,19 @@ async fn release_node(client: &Client, namespace: Option<&str>, node: &str) -> R
 
 /// One workload that fails does not keep the others held.
 async fn release_all(client: &Client, namespace: Option<&str>) -> Result<()> {
-    let (mut released, mut failures) = (0, Vec::new());
+    let (mut found, mut failures) = (0, Vec::new());
     for guard in live::guards(client, namespace).await.context("cannot list Guards")? {
         match release_workload(client, &guard).await {
-            Ok(count) => released += count,
+            Ok(count) => found += count,
             Err(error) => failures.push(format!("{}/{}: {}", guard.namespace, guard.name, explain(&error))),
         }
     }
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
-    print(if released == 0 { "no pod is being held\n" } else { "" })
+    print(if found == 0 { "no pod is being held\n" } else { "" })
 }
 
-/// The pods that are queued for a rollout are left out, since they would all restart at once.
+/// The pods that are queued for a rollout are left out, since they would all restart at once. Returns how many holds it
+/// has found.
 async fn release_workload(client: &Client, guard: &Guard) -> Result<usize> {
     let Some(parts) = workload::of_guard(client, guard).await? else { return Ok(0) };
     let view = parts.into_view(now());
@@ -156,7 +157,12 @@ async fn release_workload(client: &Client, guard: &Guard) -> Result<usize> {
         gone(Writer::reattach_without_lease(client, &guard.namespace, action).await)?;
         print(action.notice().map(|notice| notice.message + "\n").unwrap_or_default())?;
     }
-    Ok(held.len() + detached.len() + ended)
+    let queued = Vec::from_iter(guard.ledger.queue.iter().filter(|it| held.iter().all(|pod| pod.name != it.pod)));
+    if let Some(Queued { pod, status, .. }) = queued.first() {
+        let left = format!("the queued pods of {}/{} stay held, such as {pod}: {status}", guard.namespace, guard.name);
+        print(crate::domain::text::reason(left) + "\n")?;
+    }
+    Ok(held.len() + detached.len() + ended + queued.len())
 }
 
 /// Returns the pod's name, and what became of its claims.

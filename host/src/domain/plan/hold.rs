@@ -168,7 +168,7 @@ impl fmt::Display for Hold {
             Self::DeleteRefused(why) => write!(f, "not prepared, since its delete would be refused: {why}"),
             Self::PolicyExpected(policy) => write!(f, "policy {policy} is being created"),
             Self::PolicyRefused { policy, why } => {
-                write!(f, "policy {policy} was refused; fix and apply it, or use `offramp release`: {why}")
+                write!(f, "policy {policy} was refused; fix and apply it, or `offramp release` the workload: {why}")
             }
             Self::HigherPodFirst(pod) => write!(f, "waiting for {pod}"),
             Self::ScaleDownFirst => f.write_str("waiting for the scale-down to finish"),

@@ -205,3 +205,19 @@ fn a_pod_under_repair_can_be_released() {
     bed.offramp("release db-0").ok();
     bed.wait_for_event("deleted db-0 for repair: it was released");
 }
+
+#[test]
+fn a_release_says_what_it_leaves_held_and_the_status_what_a_released_pod_waits_for() {
+    let bed = Bed::start();
+    let app = drained(&bed, Set::new("db", 2), "");
+    ["db-0", "db-1"].iter().for_each(|pod| app.lock().pod(pod).pending = 1);
+    bed.evict("db-1").unwrap_err();
+    assert_held(&bed, &app, "db-1");
+    bed.evict("db-0").unwrap_err();
+    bed.wait_for_status("db-0", "waiting for the budget");
+
+    let said = bed.offramp("release --all").ok();
+    assert!(said.contains("/db-1") && said.contains("stay held, such as db-0: waiting for the budget"), "{said}");
+    bed.wait_for_status("db-1", "it is released, and goes when its eviction is repeated");
+    bed.evict("db-1").unwrap();
+}
