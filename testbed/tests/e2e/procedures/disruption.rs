@@ -121,3 +121,21 @@ fn a_lone_replica_whose_drain_fails_readiness_is_still_evicted() {
     bed.wait_until_settled("db");
     assert_eq!(bed.departures(), ["db-0"]);
 }
+
+#[test]
+fn a_pdb_that_counted_during_a_scale_to_zero_counts_again_once_that_is_called_off() {
+    let mut bed = Bed::start();
+    let (_, pods) = crate::web(&bed, 1, json!({}), "");
+    pdb(&bed, "one-down", json!({"maxUnavailable": 1}), 1);
+    let expected = |bed: &Bed| bed.get("poddisruptionbudgets", "one-down").unwrap()["status"]["expectedPods"].take();
+    bed.kill_host();
+    bed.scale_deployment("web", 0);
+    bed.kubectl(&format!("annotate pod {} example.com/changed=yes", pods[0])).ok();
+    eventually("it expects no pod", || expected(&bed) == 0);
+    bed.scale_deployment("web", 1);
+    eventually("the scale-down is called off", || bed.list("replicasets")[0]["spec"]["replicas"] == 1);
+    assert_eq!(expected(&bed), 0);
+
+    bed.start_host();
+    eventually("it is evicted", || bed.evict(&pods[0]).is_ok());
+}

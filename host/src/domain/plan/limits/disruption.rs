@@ -53,6 +53,12 @@ pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Optio
     hold(format!("{} is ahead of it", ahead.first().filter(|_| is_taken)?.procedure.pod))
 }
 
+/// Whether its PDB still takes the workload to be scaled to 0, and so allows nothing. It does not watch the scale.
+pub fn is_miscounted(facts: &Facts, pod: &Pod) -> bool {
+    let has_size = !facts.view.kind.is_other() && facts.view.desired() > 0;
+    has_size && pdbs_of(facts, pod).iter().any(|pdb| pdb.is_counted && pdb.expected == 0)
+}
+
 /// Whether the drain is to be undone, since its PDB has had no room for it for a while.
 pub fn has_lost_room(facts: &mut Facts, procedure: &Procedure, cause: Cause, pod: &Pod) -> bool {
     let refuses = hold(facts, Leaver { pod, cause, stage: Stage::Go(procedure.id) }).is_some();

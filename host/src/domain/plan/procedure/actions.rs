@@ -2,7 +2,7 @@
 //! person's release.
 
 use super::votes::{self, Say};
-use super::{marks, outcome, preparing};
+use super::{marks, outcome, preparing, wake};
 use crate::domain::model::*;
 use crate::domain::plan::deployment::replace_first;
 use crate::domain::plan::facts::Facts;
@@ -17,7 +17,7 @@ pub fn actions(facts: &Facts, wishes: Vec<Action>) -> Vec<Action> {
         None => marks::action(facts, procedure).or_else(|| revival(procedure)).or_else(|| deletion(facts, procedure)),
         Some(_) => facts.is_overdue(&procedure.uid).then(|| deletion(facts, procedure))?,
     }));
-    actions.extend(stateful_set::wake::action(facts));
+    actions.extend(wake::action(facts));
     [actions, releases(facts), replace_first::reattachments(facts), wishes].concat()
 }
 

@@ -12,6 +12,7 @@ pub mod summary;
 #[cfg(test)]
 mod tests;
 mod votes;
+mod wake;
 
 pub use actions::{actions, next_action};
 pub use asks::next_round;

@@ -3,7 +3,7 @@
 use crate::domain::model::*;
 use crate::domain::plan::facts::Facts;
 use crate::domain::plan::limits::{self, policies};
-use crate::domain::plan::{Action, Hold, procedure, stateful_set};
+use crate::domain::plan::{Action, Hold, demand, procedure, stateful_set};
 
 /// Room for a few policies' reasons, within the 1,024 bytes of an event.
 pub const MAX_STATUS: usize = 900;
@@ -22,7 +22,7 @@ pub fn of(facts: &Facts, procedure: &Procedure) -> Status {
     if let Some(rule) = view.paused_by().filter(|_| procedure.takes_budget() && !facts.is_overdue(&procedure.uid)) {
         return (Some("Waiting"), Hold::PolicyPaused(rule.name.clone()).to_string());
     }
-    let is_overlooked = |ordinal| stateful_set::wake::may_be_overlooked(facts, ordinal);
+    let is_overlooked = |ordinal| stateful_set::may_be_overlooked(facts, ordinal);
     let words = match procedure.end_step() {
         None => return of_preparation(facts, procedure),
         Some(EndStep::Lost) => return (Some("Lost"), of_loss(facts, procedure)),
@@ -44,6 +44,10 @@ pub fn of(facts: &Facts, procedure: &Procedure) -> Status {
 }
 
 fn of_preparation(facts: &Facts, procedure: &Procedure) -> Status {
+    let released = facts.view.staying_pod(procedure).filter(|pod| pod.is_released());
+    if released.is_some_and(|pod| !demand::is_left_to_host(facts, pod, procedure.cause)) {
+        return (None, format!("it is released, and goes when its {} is repeated", procedure.cause));
+    }
     if let Some(objections) = objections(facts.view, procedure).filter(|_| !facts.is_overdue(&procedure.uid)) {
         return objections;
     }

@@ -7,13 +7,12 @@ mod members;
 mod rollout;
 #[cfg(test)]
 mod tests;
-pub mod wake;
 
 pub use anchors::{hand_back, precautions, set_free, stray_anchors};
 pub use claims::{claim_actions, doom_claim, has_unsettled_claims, is_orphaned, unblock_claims};
 pub use fates::{claim_fate, fate_of, removal_cause, settle_fates};
 pub use members::*;
-pub use rollout::{must_wait_for, stops_rollout, updates_first};
+pub use rollout::{may_be_overlooked, must_wait_for, stops_rollout, updates_first};
 
 use super::Notice;
 use super::facts::Facts;

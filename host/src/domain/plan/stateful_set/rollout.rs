@@ -27,3 +27,13 @@ pub fn stops_rollout(facts: &Facts) -> Option<String> {
     let mut unstarted = updated.filter(|pod| !facts.is_surplus(pod) && !facts.has_come_up(pod));
     unstarted.nth(facts.max_unavailable() - 1).map(|pod| pod.name.clone())
 }
+
+/// Whether the set's controller could make this ordinal's pod, and may not know. It makes none while a claim still names
+/// the last one as its owner, and it does not watch claims.
+pub fn may_be_overlooked(facts: &Facts, ordinal: u32) -> bool {
+    let Facts { view, ledger, .. } = facts;
+    (super::fates::deletes_claims(view) && !view.kind.is_out_of_range(Some(ordinal)) && view.pod_at(ordinal).is_none())
+        && ledger.current(&view.pod_name(ordinal)).is_none_or(|procedure| procedure.cause == Cause::ScaleDown)
+        && view.claims_of(Some(ordinal)).all(|claim| claim.pod_owner.is_none())
+        && must_wait_for(facts, Some(ordinal)).is_none()
+}
