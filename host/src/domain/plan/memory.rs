@@ -52,6 +52,7 @@ pub(super) struct FailedAction {
     pub error: String,
     pub again_at: Time,
     failures: u32,
+    is_trial: bool,
 }
 
 impl Memory {
@@ -106,9 +107,14 @@ impl Memory {
             (Err(error), _) => {
                 let failures = earlier.map_or(0, |failed| failed.failures).saturating_add(1);
                 let again_at = now + backoff(failures).min(SLOW_RETRY);
-                self.failed_actions.insert(action.to_string(), FailedAction { error, again_at, failures });
+                let is_trial = matches!(action, Action::TryDelete { .. });
+                self.failed_actions.insert(action.to_string(), FailedAction { error, again_at, failures, is_trial });
             }
-            (Ok(()), Action::TryDelete { uid, .. }) => _ = self.deletable.insert(uid.clone(), now),
+            (Ok(()), Action::TryDelete { uid, .. }) => {
+                self.deletable.insert(uid.clone(), now);
+                // A pod loses its place in line only to a refusal of its own, and not to an outage that has passed.
+                self.failed_actions.retain(|_, failed| !failed.is_trial);
+            }
             (Ok(()), Action::Delete { uid, .. }) => _ = self.deleted.insert(uid.clone()),
             (Ok(()), _) => {}
         }

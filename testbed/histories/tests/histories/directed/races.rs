@@ -1,9 +1,12 @@
 //! Orders of events that chance finds once in many thousands of histories.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::stage::{Stage, agreeable, busy, say};
 use crate::domain::model::*;
 use crate::domain::plan::Action;
-use crate::domain::worker::Command;
+use crate::domain::worker::{Command, Failure};
 
 fn guarded(replicas: u32, repair: bool) -> Stage {
     let mut stage = Stage::new(&["a"], Interfaces { removal: true, repair, ..Interfaces::default() });
@@ -151,4 +154,29 @@ fn a_policy_that_went_long_ago_still_gets_one_try_at_its_undo() {
     stage.pass(HOUR);
     stage.run(&agreeable);
     assert_eq!(stage.asked.last().unwrap(), "a finish called-off");
+}
+
+#[test]
+fn a_pod_loses_its_place_to_a_refusal_of_its_own_and_not_to_an_outage() {
+    static ERRORS_LEFT: AtomicU32 = AtomicU32::new(0);
+    let rollout = |stage: &mut Stage| stage.cluster.change_template("new".into());
+    let scale_down = |stage: &mut Stage| stage.cluster.edit_set(|set| set.replicas = 0);
+    for change in [rollout, scale_down] {
+        for errors in 1..8 {
+            let mut stage = guarded(3, false);
+            ERRORS_LEFT.store(errors, Relaxed);
+            stage.refuses = |action| {
+                let count_down = || ERRORS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+                (matches!(action, Action::TryDelete { .. }) && count_down()).then(|| Failure::Other("500".into()))
+            };
+            change(&mut stage);
+            assert_eq!(stage.settle_for(MINUTE, &agreeable), ["db-2", "db-1", "db-0"], "after {errors} errors");
+        }
+        let mut stage = guarded(3, false);
+        stage.refuses = |action| {
+            matches!(action, Action::TryDelete { pod, .. } if pod == "db-2").then(|| Failure::Other("403".into()))
+        };
+        change(&mut stage);
+        assert_eq!(stage.settle_for(MINUTE, &agreeable), ["db-1", "db-0"]);
+    }
 }
