@@ -84,7 +84,7 @@ pub enum ClaimChange {
     Keep(Option<String>),
     /// Make the namespace an owner, or take that back.
     Anchor(Anchor),
-    /// Leave it to this set, which is being deleted, in place of its pod and its namespace.
+    /// Leave it to this set, in place of its pod and its namespace.
     HandBack(Owner),
 }
 

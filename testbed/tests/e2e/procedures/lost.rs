@@ -162,3 +162,26 @@ fn a_pod_that_dies_as_its_scale_down_is_called_off_is_made_again() {
     let is_woken = |pod: &serde_json::Value| !pod["metadata"]["annotations"]["offramp.dev/woken"].is_null();
     eventually("no pod is left annotated", || !bed.list("pods").iter().any(is_woken));
 }
+
+/// An ordered set's controller does nothing for the claims of an unready pod, and here no pod is left to wake it by.
+#[test]
+fn an_unready_pod_whose_scale_down_is_called_off_gives_its_claim_back() {
+    for (when_deleted, owner) in [("Retain", "Namespace"), ("Delete", "StatefulSet")] {
+        let bed = Bed::start();
+        let retention = json!({"whenScaled": "Delete", "whenDeleted": when_deleted});
+        let app = drained(&bed, Set::new("db", 1).spec("persistentVolumeClaimRetentionPolicy", retention), "");
+        let volume = || bed.get("persistentvolumeclaims", "data-db-0").expect("the claim")["metadata"]["uid"].take();
+        let first = volume();
+        app.lock().pod("db-0").pending = 1;
+        bed.scale("db", 0);
+        assert_held(&bed, &app, "db-0");
+        eventually("the claim has both owners", || bed.claim_owners("data-db-0") == ["Namespace", "Pod"]);
+        bed.crash("db-0");
+
+        bed.scale("db", 1);
+        eventually("the claim has its usual owner", || bed.claim_owners("data-db-0") == [owner]);
+        bed.destroy("db-0");
+        bed.wait_until_settled("db");
+        assert_eq!(volume(), first);
+    }
+}

@@ -19,6 +19,7 @@ fn wanted(facts: &Facts, claim: &Claim) -> Option<ClaimChange> {
     let pod = facts.view.pod_at(claim.ordinal);
     (facts.ledger.procedures.iter().find_map(|procedure| settlement(facts, procedure, claim)))
         .or_else(|| is_orphaned(facts.view, claim).then_some(ClaimChange::Detach))
+        .or_else(|| untying(facts.view, claim, pod?))
         .or_else(|| unblocking(claim, pod?))
         .or_else(|| has_stale_mark(claim, pod?).then_some(ClaimChange::Keep(None)))
 }
@@ -70,6 +71,15 @@ fn settlement(facts: &Facts, procedure: &Procedure, claim: &Claim) -> Option<Cla
         Exit::Forced if is_removed => Some(ClaimChange::Keep(Some(uid.clone()))),
         _ => None,
     }
+}
+
+/// A pod that is back in range gives up its claim, which would keep its replacement from being made. An ordered set's
+/// controller sees to that only once the pod is ready.
+fn untying(view: &View, claim: &Claim, pod: &Pod) -> Option<ClaimChange> {
+    let set = view.kind.set().filter(|set| set.deletes_claims && set.range().contains(&claim.ordinal))?;
+    let goes_with_set = set.takes_claims_along && claim.anchor != Anchor::Foreign;
+    let change = if goes_with_set { ClaimChange::HandBack(set.owner()) } else { ClaimChange::Detach };
+    (pod.is_staying() && claim.pod_owner.as_ref() == Some(&pod.uid)).then_some(change)
 }
 
 /// Whether the claim is marked as given up, though another pod runs on it again.

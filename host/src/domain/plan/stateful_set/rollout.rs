@@ -2,6 +2,7 @@
 
 use crate::domain::model::*;
 use crate::domain::plan::facts::Facts;
+use crate::domain::plan::times::OWNER_REACTS;
 
 /// The pod whose state would keep one of this ordinal from being created.
 pub fn must_wait_for(facts: &Facts, ordinal: Option<u32>) -> Option<String> {
@@ -31,9 +32,10 @@ pub fn stops_rollout(facts: &Facts) -> Option<String> {
 /// Whether the set's controller could make this ordinal's pod, and may not know. It makes none while a claim still names
 /// the last one as its owner, and it does not watch claims.
 pub fn may_be_overlooked(facts: &Facts, ordinal: u32) -> bool {
-    let Facts { view, ledger, .. } = facts;
+    let Facts { view, ledger, clock, .. } = facts;
+    let has_had_its_time = |procedure: &Procedure| clock.has_passed_or_wake(procedure.timer.since + OWNER_REACTS);
     (super::fates::deletes_claims(view) && !view.kind.is_out_of_range(Some(ordinal)) && view.pod_at(ordinal).is_none())
-        && ledger.current(&view.pod_name(ordinal)).is_none_or(|procedure| procedure.cause == Cause::ScaleDown)
         && view.claims_of(Some(ordinal)).all(|claim| claim.pod_owner.is_none())
         && must_wait_for(facts, Some(ordinal)).is_none()
+        && ledger.current(&view.pod_name(ordinal)).is_none_or(has_had_its_time)
 }

@@ -39,3 +39,18 @@ fn a_loss_stays_on_record_only_while_some_policy_is_in_force() {
         assert_eq!(super::close_loss(&mut facts, &lost, &mut Vec::new()), has_gone);
     }
 }
+
+#[test]
+fn a_pod_that_is_not_made_again_wakes_its_set_whatever_it_left_for() {
+    for cause in [Cause::ScaleDown, Cause::Rollout, Cause::Eviction] {
+        for (since, wakes) in [(NOW, false), (Time(NOW.0 - MINUTE), true)] {
+            let mut view = set(2, "u-");
+            let spec = view.kind.set_mut().unwrap();
+            (spec.claim_templates, spec.deletes_claims) = (vec!["data".into()], true);
+            let mut left = procedure(1, cause, Verdict::Done);
+            left.begin_ending(EndStep::Leaving, Exit::Unapproved, since);
+            let facts = Facts::unheard(&view, &Ledger { procedures: vec![left], ..held() });
+            assert_eq!(super::may_be_overlooked(&facts, 1), wakes, "{cause} {since}");
+        }
+    }
+}
