@@ -9,7 +9,7 @@ use crate::world::{Kind, Sharing, Workload};
 
 pub fn own(past: &Past, pod: &Tracked) -> Option<Breach> {
     let workload = past.scene().workload_of(pod)?;
-    let allowed = allowed(past, exceptions::size_for_percentages(past, workload));
+    let allowed = allowed(past, exceptions::size_for_percentages(past, workload, pod));
     let others = past.scene().pods_of(Which::Guarded, workload.name).filter(|other| other.seen.id != pod.seen.id);
     let draining = 1 + count(others.filter(|other| other.taken && other.is_live()));
     let down = if exceptions::is_recreated(past, pod) { draining } else { down(past, workload, pod).max(draining) };
@@ -33,7 +33,8 @@ pub fn shared(past: &Past, pod: &Tracked) -> Option<Breach> {
         return None;
     }
     let everywhere: u32 = scene.workloads.values().map(|workload| down(past, workload, pod)).sum();
-    let allowed = allowed(past, scene.workloads.values().map(|it| exceptions::size_for_percentages(past, it)).sum());
+    let sizes = scene.workloads.values().map(|workload| exceptions::size_for_percentages(past, workload, pod));
+    let allowed = allowed(past, sizes.sum());
     let what = if everywhere > allowed {
         format!("{} makes {everywhere} down in all, of {allowed} allowed", pod.name())
     } else if sharing == Sharing::ByZone && everywhere > here {

@@ -61,12 +61,15 @@ pub fn policies<'a>(past: &Past<'a>) -> impl Iterator<Item = &'a Policy> {
 }
 
 /// A percentage may be of the size that the workload is being scaled down from, or of the pods that it still has to
-/// scale away, which a rollout's surge adds to.
-pub fn size_for_percentages(past: &Past, workload: &Workload) -> u32 {
-    let sizes = past.scenes.iter().filter_map(|scene| scene.workloads.get(workload.name));
-    let largest = sizes.map(|workload| workload.replicas).max().unwrap_or_default();
+/// scale away, which a rollout's surge adds to. A pod that is being drained may go under any size since that began.
+pub fn size_for_percentages(past: &Past, workload: &Workload, leaving: &Tracked) -> u32 {
+    let replicas = |scene: &Scene| scene.workloads.get(workload.name).map(|workload| workload.replicas);
+    let largest = past.scenes.iter().filter_map(replicas).max().unwrap_or_default();
+    let planned = planned_since(past.scene(), past.now);
+    let began = if leaving.drain == Drain::None { planned } else { leaving.drained_since.min(planned) };
+    let scaled_down = past.since(began).iter().filter(|scene| replicas(scene).is_some_and(|wanted| wanted < largest));
     let live = |scene: &Scene| scene.pods_of(Which::Guarded, workload.name).filter(|pod| pod.is_live()).count() as u32;
-    planning(past).iter().filter(|_| workload.replicas < largest).map(live).fold(largest, u32::max)
+    scaled_down.map(live).fold(largest, u32::max)
 }
 
 /// `Recreate` takes every outdated pod down, so only the number that drain at once is bounded.

@@ -30,6 +30,8 @@ pub struct Tracked {
     pub drain: Drain,
     /// It was serving when Offramp began its drain, so Offramp cannot be unaware that it is down.
     pub taken: bool,
+    /// When its latest drain began.
+    pub drained_since: Duration,
     pub ready_since: Option<Duration>,
     pub doomed: bool,
     pub requests: Vec<(Duration, Request)>,
@@ -141,6 +143,9 @@ impl Scene {
         let Some(pod) = self.pods.get_mut(id).filter(|pod| pod.seen.running) else { return };
         match exchange {
             Exchange::Prepare { .. } => {
+                if pod.drain == Drain::None {
+                    pod.drained_since = self.at;
+                }
                 (pod.drain, pod.taken) = (Drain::Begun, pod.is_live() && pod.has_been_ready_since(planned_since));
                 self.vacated.extend(pod.taken.then(|| id.name.clone()));
             }

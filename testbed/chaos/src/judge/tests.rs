@@ -147,6 +147,16 @@ fn a_budget_counts_drains_at_once_and_crashes_after_a_lag() {
 }
 
 #[test]
+fn a_percentage_that_shrinks_lets_its_drains_end_and_no_more_begin() {
+    let scale = |replicas| Fact::Wanted(workload("a", SURGING, replicas));
+    let surged = Story::with(SURGING, Policy { budget: Budget::Percent(50), ..policy() }).see(ready("a-3")).wait(60);
+    let draining = surged.then(scale(0)).drain("a-0").drain("a-1").wait(1);
+    let called_off = draining.then(scale(3)).see(ready("a-4")).wait(10);
+    assert_eq!(called_off.clone().remove("a-0").broken(), None);
+    assert_eq!(called_off.restore("a-1").wait(10).drain("a-2").broken(), Some(Rule::Budget));
+}
+
+#[test]
 fn a_pod_that_is_down_needs_no_budget() {
     let unready = Pod { ready: false, ..ready("a-1") };
     assert_eq!(Story::of(SET).drain("a-0").see(unready).drain("a-1").remove("a-1").broken(), None);
