@@ -69,12 +69,13 @@ impl Image for RabbitMq {
             format!("listeners.tcp.default = {}:5672", pod.ip),
             format!("management.tcp.ip = {}", pod.ip),
             format!("default_user = {USER}\ndefault_pass = {PASSWORD}"),
-            "log.console = true\ncluster_formation.peer_discovery_backend = classic_config".into(),
-            format!("cluster_formation.classic_config.nodes.seed = {}\n", node_name(pod, 0)),
+            // This backend always joins its seed. Under the classic one, a pod that starts before the seed stays alone.
+            "log.console = true\ncluster_formation.peer_discovery_backend = k8s".into(),
+            format!("cluster_formation.k8s.seed_node = {}\n", node_name(pod, 0)),
         ];
         let write = |file: &str, text: &str| std::fs::write(pod.data.join(file), text).expect("a configuration");
         write("rabbitmq.conf", &config.join("\n"));
-        write("enabled_plugins", "[rabbitmq_management].");
+        write("enabled_plugins", "[rabbitmq_management, rabbitmq_peer_discovery_k8s].");
         write(".erlang.cookie", "cookie");
         std::fs::set_permissions(pod.data.join(".erlang.cookie"), PermissionsExt::from_mode(0o600)).expect("a cookie");
         self.exec(pod, "rabbitmq-server")
