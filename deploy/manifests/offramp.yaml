@@ -46,10 +46,10 @@ spec:
                   description: "In a held list: the policies that hold pods, with their selectors."
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
-                sets: {type: array, items: {type: string}, description: "In a held list: the StatefulSets that are held."}
-                prefixes: {type: array, items: {type: string}, description: "In a held list: how the names of the pods begin whose evictions need a host."}
+                sets: {type: object, additionalProperties: {type: boolean}, description: "In a held list: the StatefulSets that are held."}
+                prefixes: {type: object, additionalProperties: {type: boolean}, description: "How the names of the pods begin whose evictions need a host."}
                 freed: {type: array, items: {type: string}, description: "In a held list: the UIDs of the controllers that a person has freed until a host is back."}
-                pods: {type: array, default: [], items: {type: string}, description: The pods of an owner that is not a StatefulSet.}
+                pods: {type: array, default: [], items: {type: string}, description: The pods whose names no prefix leads to.}
             # Not a subresource, so that one write moves the gates and the ledger together.
             status:
               description: The pods that are leaving, and why each waits.
@@ -107,6 +107,16 @@ spec:
                 inFlight:
                   description: How many procedures take budget.
                   type: integer
+                known:
+                  description: The later pods that are not new either.
+                  items:
+                    type: string
+                  type: array
+                knownBefore:
+                  description: >-
+                    No pod that was made before this is new. A StatefulSet's pods need no such
+                    telling apart.
+                  type: string
                 lastId:
                   description: The id of the latest procedure.
                   type: integer
@@ -118,11 +128,9 @@ spec:
                 maxUnavailable:
                   description: "The budget: how many pods may be down at once."
                   type: integer
-                members:
+                memberRanges:
                   description: The ordinals that have run and have not left with a scale-down "go".
-                  items:
-                    type: integer
-                  type: array
+                  type: string
                 newcomers:
                   description: New pods that may be the replacements of pods that have yet to leave.
                   items:
@@ -526,11 +534,6 @@ spec:
                       type: integer
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                unselected:
-                  description: The workload's other pods.
-                  items:
-                    type: string
-                  type: array
                 unusedReleases:
                   description: Since when each released pod, by UID, has had no cause to leave.
                   type: object
@@ -894,7 +897,7 @@ spec:
       expression: "oldObject.metadata.name.contains('-') ? oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) : ''"
     - name: isOfListedSet
       expression: >-
-        variables.set in params.spec.?sets.orValue([])
+        variables.set in params.spec.?sets.orValue({})
         || params.spec.holds && params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
         && params.spec.target.name == variables.set
     - {name: isLabelled, expression: "'offramp.dev/guarded' in variables.labels"}
@@ -917,8 +920,8 @@ spec:
         || 'offramp.dev/needs-host' in variables.labels
         || request.userInfo.username == params.spec.?host.orValue('') && has(request.options.preconditions)
         || !(variables.policies.exists(p, p.needsHost)
-        || variables.owners.exists(o, o.kind == 'StatefulSet' && o.name in params.spec.?sets.orValue([])
-        && o.name + '-' in params.spec.?prefixes.orValue([])))
+        || variables.owners.exists(o, o.kind == 'StatefulSet' && o.name in params.spec.?sets.orValue({})
+        && o.name + '-' in params.spec.?prefixes.orValue({})))
       messageExpression: >-
         'Offramp guards this pod, and no host has taken it up yet. Try again, or let it go undrained with `offramp release -n '
         + request.namespace + ' ' + oldObject.metadata.name + '` and then delete it'
@@ -998,7 +1001,7 @@ spec:
       expression: "oldObject.metadata.name.contains('-') ? oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) : ''"
     - name: isOfListedSet
       expression: >-
-        variables.set in params.spec.?sets.orValue([])
+        variables.set in params.spec.?sets.orValue({})
         || params.spec.holds && params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
         && params.spec.target.name == variables.set
     - {name: isLabelled, expression: "'offramp.dev/guarded' in variables.labels"}
@@ -1021,8 +1024,8 @@ spec:
         || 'offramp.dev/needs-host' in variables.labels
         || request.userInfo.username == params.spec.?host.orValue('') && has(request.options.preconditions)
         || !(variables.policies.exists(p, p.needsHost)
-        || variables.owners.exists(o, o.kind == 'StatefulSet' && o.name in params.spec.?sets.orValue([])
-        && o.name + '-' in params.spec.?prefixes.orValue([])))
+        || variables.owners.exists(o, o.kind == 'StatefulSet' && o.name in params.spec.?sets.orValue({})
+        && o.name + '-' in params.spec.?prefixes.orValue({})))
       messageExpression: >-
         'Offramp guards this pod, and no host has taken it up yet. Try again, or let it go undrained with `offramp release -n '
         + request.namespace + ' ' + oldObject.metadata.name + '` and then delete it'
@@ -1282,9 +1285,12 @@ spec:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: "*"}]
   matchConditions:
     # After a prefix comes an ordinal, or what Kubernetes makes up: a ReplicaSet's hash, which may be cut, and five letters.
+    # So a prefix ends at one of the last two dashes, or where Kubernetes cuts it.
     - name: guarded
       expression: >-
-        params.spec.?prefixes.orValue([]).exists(p, request.name.startsWith(p) && request.name.substring(size(p))
+        [request.name.lastIndexOf('-') + 1, size(request.name) > 7 ? request.name.lastIndexOf('-', size(request.name) - 7) + 1 : 0, 58]
+        .exists(end, end <= size(request.name) && request.name.substring(0, end) in params.spec.?prefixes.orValue({})
+        && request.name.substring(end)
         .matches('^([0-9]+|([4-9bcdf]{4,10}-|[4-9bcdf]{0,10})[bcdfghjklmnpqrstvwxz24-9]{5})$'))
         || params.spec.holdsEvictions && (request.name in params.spec.pods
         || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'

@@ -29,6 +29,9 @@ mod host {
                 questions::decline(question);
             }
         }
+        if policy.ignores_peers() {
+            questions::ignore_peers();
+        }
     }
 
     pub(crate) struct Stream(tcp::Connection);

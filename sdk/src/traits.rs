@@ -23,6 +23,12 @@ pub trait Policy: DeserializeOwned {
         let _ = question;
         true
     }
+
+    /// Whether `prepare` and `finish` look at no pod but the one that leaves and its replacement. The host asks once,
+    /// on load, and then leaves the others out of [`Workload::pods`], so a call costs the same in any workload.
+    fn ignores_peers(&self) -> bool {
+        false
+    }
 }
 
 /// "Can this pod be removed?"

@@ -22,7 +22,7 @@ pub struct ControlPlane {
     address: Ipv4Addr,
     setup: PlaneSetup,
     api_server: Mutex<Process>,
-    others: Vec<Process>,
+    others: Mutex<Vec<Process>>,
     dir: tempfile::TempDir,
 }
 
@@ -97,7 +97,7 @@ impl ControlPlane {
             "--initial-cluster",
             &format!("default={peers}"),
         ]);
-        let others = vec![Process::spawn(etcd, &path.join("etcd.log"))];
+        let others = Mutex::new(vec![Process::spawn(etcd, &path.join("etcd.log"))]);
         let kubeconfig = path.join("admin.kubeconfig");
         let (api, api_server) = (Api::new(&kubeconfig), Mutex::new(api_server(path, address, setup)));
         let mut plane = Self { api, kubeconfig, server, address, setup, api_server, others, dir };
@@ -120,7 +120,7 @@ impl ControlPlane {
             manager.assert_running();
             plane.api.get("/api/v1/namespaces/default/serviceaccounts/default").is_some()
         });
-        plane.others.push(manager);
+        plane.others.get_mut().expect("the processes").push(manager);
         Arc::new(plane)
     }
 
@@ -129,6 +129,16 @@ impl ControlPlane {
             self.api_server.lock().expect("the API server").assert_running();
             self.api.call("GET", "/readyz", &Value::Null).is_ok()
         });
+    }
+
+    /// For a cluster so large that its controllers would leave no time for anything else.
+    pub fn freeze_controllers(&self) {
+        self.others
+            .lock()
+            .expect("the processes")
+            .last_mut()
+            .expect("the controller manager")
+            .signal(rustix::process::Signal::STOP);
     }
 
     pub fn stop_api_server(&self) {

@@ -1,6 +1,6 @@
 //! Stands in for the scheduler and the kubelet of one namespace. Each pod gets its own loopback address.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -22,6 +22,8 @@ pub const BROKEN_IMAGE: &str = "broken";
 /// A container with this image never starts, though its pod's sidecars do.
 pub const MISSING_IMAGE: &str = "missing";
 const TICK: Duration = Duration::from_millis(40);
+/// With more pods than this, the node keeps no history and probes no pod that is ready, or it would do little else.
+const MANY_PODS: usize = 200;
 
 pub struct Node {
     pub name: String,
@@ -47,6 +49,8 @@ pub struct State {
     pub departures: Vec<String>,
     /// After each change, the names of the pods that are ready and not terminating.
     pub history: Vec<Vec<String>>,
+    /// The fewest such pods that there have been since a test last set this.
+    pub fewest_ready: usize,
 }
 
 impl Node {
@@ -100,7 +104,7 @@ impl Node {
 #[derive(Default)]
 struct Witness {
     departed: HashSet<String>,
-    up: BTreeMap<String, bool>,
+    up: BTreeSet<String>,
 }
 
 impl Witness {
@@ -115,8 +119,12 @@ impl Witness {
             state.departures.push(pod.name_any());
         }
         let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-        self.up.insert(pod.name_any(), !going && conditions.any(|it| it.type_ == "Ready" && it.status == "True"));
-        state.history.push(self.up.iter().filter(|(_, up)| **up).map(|(name, _)| name.clone()).collect());
+        match !going && conditions.any(|it| it.type_ == "Ready" && it.status == "True") {
+            true => self.up.insert(pod.name_any()),
+            false => self.up.remove(&pod.name_any()),
+        };
+        state.fewest_ready = state.fewest_ready.min(self.up.len());
+        state.history.extend((self.up.len() <= MANY_PODS).then(|| self.up.iter().cloned().collect()));
     }
 }
 
@@ -151,8 +159,9 @@ impl Kubelet {
 
     async fn tick(&mut self, pods: Vec<Arc<Pod>>) {
         let (going, staying): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| self.has_ended(pod));
+        let uids: HashSet<&String> = staying.iter().filter_map(|pod| pod.metadata.uid.as_ref()).collect();
         self.running.retain(|uid, running| {
-            let stays = staying.iter().any(|pod| pod.metadata.uid.as_ref() == Some(uid));
+            let stays = uids.contains(uid);
             if !stays {
                 running.app.lock().stopped(&running.name);
             }
@@ -162,8 +171,11 @@ impl Kubelet {
             let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid()}});
             self.api.send("DELETE", &format!("{}/pods/{}", self.base, pod.name_any()), &options).await.ok();
         }
-        for pod in staying {
-            self.tend(&pod).await;
+        for pod in &staying {
+            let running = pod.metadata.uid.as_ref().and_then(|uid| self.running.get(uid));
+            if staying.len() <= MANY_PODS || running.is_none_or(|running| running.reported != Some((true, false))) {
+                self.tend(pod).await;
+            }
         }
     }
 

@@ -46,10 +46,10 @@ spec:
                   description: "In a held list: the policies that hold pods, with their selectors."
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
-                sets: {type: array, items: {type: string}, description: "In a held list: the StatefulSets that are held."}
-                prefixes: {type: array, items: {type: string}, description: "In a held list: how the names of the pods begin whose evictions need a host."}
+                sets: {type: object, additionalProperties: {type: boolean}, description: "In a held list: the StatefulSets that are held."}
+                prefixes: {type: object, additionalProperties: {type: boolean}, description: "How the names of the pods begin whose evictions need a host."}
                 freed: {type: array, items: {type: string}, description: "In a held list: the UIDs of the controllers that a person has freed until a host is back."}
-                pods: {type: array, default: [], items: {type: string}, description: The pods of an owner that is not a StatefulSet.}
+                pods: {type: array, default: [], items: {type: string}, description: The pods whose names no prefix leads to.}
             # Not a subresource, so that one write moves the gates and the ledger together.
             status:
               description: The pods that are leaving, and why each waits.
@@ -107,6 +107,16 @@ spec:
                 inFlight:
                   description: How many procedures take budget.
                   type: integer
+                known:
+                  description: The later pods that are not new either.
+                  items:
+                    type: string
+                  type: array
+                knownBefore:
+                  description: >-
+                    No pod that was made before this is new. A StatefulSet's pods need no such
+                    telling apart.
+                  type: string
                 lastId:
                   description: The id of the latest procedure.
                   type: integer
@@ -118,11 +128,9 @@ spec:
                 maxUnavailable:
                   description: "The budget: how many pods may be down at once."
                   type: integer
-                members:
+                memberRanges:
                   description: The ordinals that have run and have not left with a scale-down "go".
-                  items:
-                    type: integer
-                  type: array
+                  type: string
                 newcomers:
                   description: New pods that may be the replacements of pods that have yet to leave.
                   items:
@@ -526,11 +534,6 @@ spec:
                       type: integer
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                unselected:
-                  description: The workload's other pods.
-                  items:
-                    type: string
-                  type: array
                 unusedReleases:
                   description: Since when each released pod, by UID, has had no cause to leave.
                   type: object

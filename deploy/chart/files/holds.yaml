@@ -42,7 +42,7 @@ spec:
       expression: "oldObject.metadata.name.contains('-') ? oldObject.metadata.name.substring(0, oldObject.metadata.name.lastIndexOf('-')) : ''"
     - name: isOfListedSet
       expression: >-
-        variables.set in params.spec.?sets.orValue([])
+        variables.set in params.spec.?sets.orValue({})
         || params.spec.holds && params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'
         && params.spec.target.name == variables.set
     - {name: isLabelled, expression: "'offramp.dev/guarded' in variables.labels"}
@@ -65,8 +65,8 @@ spec:
         || 'offramp.dev/needs-host' in variables.labels
         || request.userInfo.username == params.spec.?host.orValue('') && has(request.options.preconditions)
         || !(variables.policies.exists(p, p.needsHost)
-        || variables.owners.exists(o, o.kind == 'StatefulSet' && o.name in params.spec.?sets.orValue([])
-        && o.name + '-' in params.spec.?prefixes.orValue([])))
+        || variables.owners.exists(o, o.kind == 'StatefulSet' && o.name in params.spec.?sets.orValue({})
+        && o.name + '-' in params.spec.?prefixes.orValue({})))
       messageExpression: >-
         'Offramp guards this pod, and no host has taken it up yet. Try again, or let it go undrained with `offramp release -n '
         + request.namespace + ' ' + oldObject.metadata.name + '` and then delete it'

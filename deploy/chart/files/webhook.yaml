@@ -115,9 +115,12 @@ spec:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction], scope: "*"}]
   matchConditions:
     # After a prefix comes an ordinal, or what Kubernetes makes up: a ReplicaSet's hash, which may be cut, and five letters.
+    # So a prefix ends at one of the last two dashes, or where Kubernetes cuts it.
     - name: guarded
       expression: >-
-        params.spec.?prefixes.orValue([]).exists(p, request.name.startsWith(p) && request.name.substring(size(p))
+        [request.name.lastIndexOf('-') + 1, size(request.name) > 7 ? request.name.lastIndexOf('-', size(request.name) - 7) + 1 : 0, 58]
+        .exists(end, end <= size(request.name) && request.name.substring(0, end) in params.spec.?prefixes.orValue({})
+        && request.name.substring(end)
         .matches('^([0-9]+|([4-9bcdf]{4,10}-|[4-9bcdf]{0,10})[bcdfghjklmnpqrstvwxz24-9]{5})$'))
         || params.spec.holdsEvictions && (request.name in params.spec.pods
         || params.spec.target.kind == 'StatefulSet' && params.spec.target.apiVersion == 'apps/v1'

@@ -54,7 +54,11 @@ struct Row<'a> {
 pub async fn run(args: Args) -> Result<()> {
     let client = args.connection.client().await?;
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
-    let mut guards = live::guards(&client, namespace).await.context("cannot list Guards")?;
+    let mut guards = match (&args.subject, namespace) {
+        (Some(Subject::Workload(workload)), Some(namespace)) => workload.guards(&client, namespace).await,
+        _ => live::guards(&client, namespace).await,
+    }
+    .context("cannot list Guards")?;
     let place = namespace.unwrap_or("any namespace");
     if let Some(Subject::Workload(workload)) = &args.subject {
         guards.retain(|guard| workload.is(&guard.target));

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::output::print;
+use crate::config::names::guard_name;
 use crate::domain::model::Owner;
 use crate::domain::text;
 use crate::k8s::{Connection, Guard, code, code_of, explain, live, timed};
@@ -51,6 +52,18 @@ impl Workload {
         };
         ensure!(crate::config::policy::is_dns_name(name), "that is not a workload's name");
         Ok(Self { resource, name: name.into() })
+    }
+
+    /// A Deployment that has no Guard of its own may still have those of its ReplicaSets.
+    pub async fn guards(&self, client: &Client, namespace: &str) -> Result<Vec<Guard>> {
+        let name = guard_name(&Owner::of_apps(&self.resource.kind, &self.name, ""));
+        let mut guards = match live::guard(client, namespace, &name).await? {
+            Some(own) if self.is(&own.target) => vec![own],
+            _ if self.resource.kind == "StatefulSet" => Vec::new(),
+            _ => live::guards(client, Some(namespace)).await?,
+        };
+        guards.retain(|guard| self.is(&guard.target));
+        Ok(guards)
     }
 
     /// Whether a Guard of this target is about its pods.
@@ -101,11 +114,11 @@ async fn why_unsettled(client: &Client, namespace: &str, workload: &Workload) ->
     let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, resource);
     let object = timed(api.get_opt(name)).await?;
     let object = object.with_context(|| format!("there is no {} {name} in {namespace}", resource.kind))?;
-    let guards = match live::guards(client, Some(namespace)).await {
+    let guards = match workload.guards(client, namespace).await {
         Err(error) if code_of(&error) == Some(404) => Vec::new(),
         listed => listed?,
     };
-    let mut own = guards.iter().filter(|guard| workload.is(&guard.target));
+    let mut own = guards.iter();
     let rolls_on_delete = own.clone().any(|guard| guard.ledger.rolls_on_delete);
     Ok(own.find_map(why_busy).or_else(|| why_short_of_spec(&resource.kind, &object, rolls_on_delete)))
 }

@@ -27,8 +27,6 @@ pub(crate) const NAMESPACE_OWNER: &str = "offramp.dev/owned-by-namespace";
 pub(crate) const UNTIL_SET_GOES: &str = "until-the-set-is-deleted";
 /// On a dry run that only tests the install.
 pub(crate) const PROBE: &str = "offramp.dev/probe";
-/// On the leader's own pod, where each new value shows how far the watch on pods has come.
-pub(crate) const WATCH_CHECK: &str = "offramp.dev/watch-check";
 /// On an event, and on the copy of a policy.
 pub(crate) const POLICY_DIGEST: &str = "offramp.dev/policy-digest";
 

@@ -1,13 +1,13 @@
 //! One namespace as the watches show it, and the views that are built from it. It may be behind the cluster.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::policy::entry::{Entries, Entry};
 use crate::domain::model::*;
+use crate::k8s::convert;
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
 use crate::k8s::workload::{Parts, parts_of_set};
-use crate::k8s::{StoredClaim, convert};
 
 const MAX_TOMBSTONES: usize = 256;
 
@@ -24,10 +24,13 @@ pub struct Cache {
     replica_sets: HashMap<String, StoredReplicaSet>,
     /// ReplicaSets' UIDs, by their workload's.
     children: HashMap<String, BTreeSet<String>>,
-    /// By name without the ordinal, then by ordinal.
-    claims: HashMap<String, BTreeMap<u32, StoredClaim>>,
-    /// Pod names, by their controller's UID.
-    owned: HashMap<String, BTreeSet<String>>,
+    pub claims: Claims,
+    /// By the UID of their workload.
+    owned: HashMap<String, Pods>,
+    /// The names of the pods that have no controller, and that a StatefulSet could adopt.
+    lone: BTreeSet<String>,
+    /// The names of the pods and claims that have changed since the labeller last looked. None if any may have.
+    pub changed: Option<HashSet<String>>,
     /// Released pods can go faster than a worker looks. Each is kept with the name of its workload.
     tombstones: VecDeque<(String, String)>,
 }
@@ -36,18 +39,41 @@ impl Cache {
     pub fn put_pod(&mut self, pod: Arc<Pod>) -> Option<Arc<Pod>> {
         let earlier = self.remove_pod(&pod.name);
         self.tombstones.retain(|(name, _)| *name != pod.name);
-        if let Some(owner) = owner_key(&pod) {
-            self.owned.entry(owner.into()).or_default().insert(pod.name.clone());
-        }
+        self.note_change(&pod.name);
+        self.index(&pod);
         self.pods.insert(pod.name.clone(), pod);
         earlier
     }
 
+    fn note_change(&mut self, name: &str) {
+        self.changed.iter_mut().for_each(|changed| _ = changed.insert(name.into()));
+    }
+
+    /// Detached pods that have lost their Deployment are kept together, for the next one to find.
+    fn key_of(&self, pod: &Pod) -> Option<String> {
+        let of_controller = pod.controller().map(|controller| self.workload_of(controller).uid.as_str());
+        of_controller.or(pod.is_detached().then_some(DETACHED)).map(String::from)
+    }
+
+    fn index(&mut self, pod: &Arc<Pod>) {
+        match self.key_of(pod) {
+            Some(key) => self.owned.entry(key).or_default().put(pod.clone()),
+            None => self.lone.extend(split_ordinal(&pod.name).map(|_| pod.name.clone())),
+        }
+    }
+
+    fn unindex(&mut self, pod: &Pod) {
+        self.lone.remove(&pod.name);
+        let Some(key) = self.key_of(pod) else { return };
+        self.owned.get_mut(&key).into_iter().for_each(|pods| pods.remove(&pod.name));
+        if self.owned.get(&key).is_some_and(Pods::is_empty) {
+            self.owned.remove(&key);
+        }
+    }
+
     pub fn remove_pod(&mut self, name: &str) -> Option<Arc<Pod>> {
         let pod = self.pods.remove(name)?;
-        if let Some(owner) = owner_key(&pod) {
-            forget(&mut self.owned, owner, name);
-        }
+        self.unindex(&pod);
         if pod.is_released() {
             self.tombstones.truncate(MAX_TOMBSTONES);
             let of_controller = pod.controller().map(|controller| self.workload_of(controller).name.as_str());
@@ -58,26 +84,43 @@ impl Cache {
     }
 
     pub fn replace_pods(&mut self, pods: Vec<Arc<Pod>>) {
-        (self.pods, self.owned) = Default::default();
+        (self.pods, self.owned, self.lone, self.changed) = Default::default();
         pods.into_iter().for_each(|pod| drop(self.put_pod(pod)));
     }
 
     /// Returns the workload that it belonged to before.
     pub fn put_replica_set(&mut self, stored: StoredReplicaSet) -> Option<Owner> {
-        let (uid, earlier) = (stored.set.owner.uid.clone(), self.remove_replica_set(&stored.set.owner.uid));
-        self.children.entry(stored.workload.uid.clone()).or_default().insert(uid.clone());
-        self.replica_sets.insert(uid, stored);
+        self.change_replica_set(&stored.set.owner.clone(), Some(stored))
+    }
+
+    pub fn remove_replica_set(&mut self, set: &Owner) -> Option<Owner> {
+        self.change_replica_set(set, None)
+    }
+
+    /// Its pods go with it from one workload to another.
+    fn change_replica_set(&mut self, set: &Owner, later: Option<StoredReplicaSet>) -> Option<Owner> {
+        let moves = self.workload_of(set).uid != later.as_ref().map_or(set, |it| &it.workload).uid;
+        let moved = Vec::from_iter(moves.then(|| self.pods_of(set)).iter().flat_map(Pods::iter).cloned());
+        moved.iter().for_each(|pod| self.unindex(pod));
+        let earlier = self.replica_sets.remove(&set.uid).map(|stored| stored.workload);
+        earlier.iter().for_each(|workload| forget(&mut self.children, &workload.uid, &set.uid));
+        if let Some(stored) = later {
+            self.children.entry(stored.workload.uid.clone()).or_default().insert(set.uid.clone());
+            self.replica_sets.insert(set.uid.clone(), stored);
+        }
+        for pod in &moved {
+            self.index(pod);
+            self.note_change(&pod.name);
+        }
         earlier
     }
 
-    pub fn remove_replica_set(&mut self, uid: &str) -> Option<Owner> {
-        let StoredReplicaSet { workload, .. } = self.replica_sets.remove(uid)?;
-        forget(&mut self.children, &workload.uid, uid);
-        Some(workload)
-    }
-
     pub fn replace_replica_sets(&mut self, sets: Vec<StoredReplicaSet>) {
-        (self.replica_sets, self.children) = Default::default();
+        let listed: HashSet<&Owner> = sets.iter().map(|stored| &stored.set.owner).collect();
+        let known = self.replica_sets.values().map(|stored| &stored.set.owner);
+        for gone in Vec::from_iter(known.filter(|set| !listed.contains(set)).cloned()) {
+            self.remove_replica_set(&gone);
+        }
         sets.into_iter().for_each(|stored| drop(self.put_replica_set(stored)));
     }
 
@@ -90,6 +133,7 @@ impl Cache {
         if let Some(earlier) = self.sets.get(&set.name) {
             Arc::make_mut(&mut set).follow(earlier);
         }
+        self.changed.take_if(|_| self.sets.get(&set.name).is_none_or(|earlier| earlier.uid != set.uid));
         self.sets.insert(set.name.clone(), set);
     }
 
@@ -105,30 +149,20 @@ impl Cache {
     }
 
     pub fn has_anchors(&self, set: &Set) -> bool {
-        self.claims_of(set).any(|stored| stored.claim.anchor.is_hosts())
+        self.claims_of(set).anchored(None).next().is_some()
     }
 
-    pub fn put_claim(&mut self, claim: StoredClaim) {
-        if let Some((stem, ordinal)) = split_ordinal(&claim.claim.name) {
-            self.claims.entry(stem.into()).or_default().insert(ordinal, claim);
-        }
+    pub fn put_claim(&mut self, claim: Claim) {
+        self.note_change(&claim.name);
+        self.claims.put(claim);
     }
 
-    pub fn remove_claim(&mut self, name: &str) {
-        let Some((stem, ordinal)) = split_ordinal(name) else { return };
-        if self.claims.get_mut(stem).is_some_and(|claims| claims.remove(&ordinal).is_some() && claims.is_empty()) {
-            self.claims.remove(stem);
-        }
+    pub fn replace_claims(&mut self, claims: Vec<Claim>) {
+        (self.claims, self.changed) = (claims.into_iter().collect(), None);
     }
 
-    pub fn replace_claims(&mut self, claims: Vec<StoredClaim>) {
-        self.claims.clear();
-        claims.into_iter().for_each(|claim| self.put_claim(claim));
-    }
-
-    pub fn claims_of<'a>(&'a self, set: &'a Set) -> impl Iterator<Item = &'a StoredClaim> {
-        let stems = set.claim_templates.iter().map(|template| format!("{template}-{}", set.name));
-        stems.filter_map(|stem| self.claims.get(&stem)).flat_map(BTreeMap::values)
+    pub fn claims_of(&self, set: &Set) -> Claims {
+        self.claims.of_stems(set.claim_templates.iter().map(|template| format!("{template}-{}", set.name)))
     }
 
     /// The sets whose templates could have made this claim.
@@ -138,17 +172,18 @@ impl Cache {
         sets.filter(|set| convert::is_claim_of(set, claim)).map(|set| set.owner()).collect()
     }
 
-    /// Those that it controls itself.
-    pub fn pods_of(&self, owner: &Owner) -> Vec<Arc<Pod>> {
-        self.pods_under(&owner.uid).collect()
-    }
-
-    fn pods_under(&self, key: &str) -> impl Iterator<Item = Arc<Pod>> {
-        self.owned.get(key).into_iter().flatten().filter_map(|name| self.pods.get(name).cloned())
+    /// Those of a workload, or of one of a Deployment's ReplicaSets.
+    pub fn pods_of(&self, owner: &Owner) -> Pods {
+        let workload = self.workload_of(owner);
+        let pods = self.owned.get(&workload.uid).cloned().unwrap_or_default();
+        if workload.uid == owner.uid {
+            return pods;
+        }
+        pods.alike_to(None, |pod| pod.controller().is_some_and(|it| it.uid == owner.uid)).cloned().collect()
     }
 
     pub fn owners(&self) -> Vec<Owner> {
-        let first_pods = self.owned.values().filter_map(|names| self.pods.get(names.first()?));
+        let first_pods = self.owned.values().filter_map(|pods| pods.iter().next());
         let workloads = first_pods.filter_map(|pod| Some(self.workload_of(pod.controller()?)));
         let others = workloads.filter(|owner| !owner.is_stateful_set() && !owner.is_deployment()).cloned();
         let deployments = self.deployments.values().map(|deployment| deployment.owner.clone());
@@ -157,7 +192,9 @@ impl Cache {
 
     /// Whether any policy, in any mode, has something to say about this workload, or a pod or a claim is to be given back.
     pub fn is_of_interest(&self, owner: &Owner, entries: &Entries) -> bool {
-        if owner.is_deployment() && self.owned.contains_key(&owner.uid) {
+        if owner.is_deployment()
+            && self.pods_of(owner).unusual().any(|pod| pod.controller().is_some_and(Owner::is_deployment))
+        {
             return true;
         }
         let has_anchors = || self.sets.get(&owner.name).is_some_and(|set| self.has_anchors(set));
@@ -187,42 +224,40 @@ impl Cache {
                 ..Parts::of(owner, self.pods_of(owner))
             };
         }
-        match self.sets.get(&owner.name) {
-            Some(set) => parts_of_set(owner, Some(set.clone()), self.pods_of(&set.owner())),
-            None => parts_of_set(owner, None, self.pods.values().cloned()),
-        }
+        let (set, stem) = (self.sets.get(&owner.name).cloned(), format!("{}-", owner.name));
+        let lone = self.lone.range(stem.clone()..).take_while(|name| name.starts_with(&stem));
+        self.with_owned_pods(parts_of_set(owner, set, lone.filter_map(|name| self.pods.get(name).cloned())))
     }
 
     fn parts_of_deployment(&self, owner: &Owner) -> Parts {
         let found = self.deployments.get(&owner.name);
         let uid = found.map_or(&owner.uid, |deployment| &deployment.owner.uid);
-        let sets = || self.children.get(uid).into_iter().flatten();
-        let pods = sets().map(String::as_str).chain([uid, DETACHED]).flat_map(|key| self.pods_under(key));
-        deployment::parts(owner, found, sets().filter_map(|uid| self.replica_sets.get(uid)), pods)
+        let sets = self.children.get(uid).into_iter().flatten().filter_map(|uid| self.replica_sets.get(uid));
+        let strays = self.owned.get(DETACHED).into_iter().flat_map(Pods::iter).cloned();
+        self.with_owned_pods(deployment::parts(owner, found, sets, strays))
+    }
+
+    /// `parts` has only the pods that its owner is yet to adopt.
+    fn with_owned_pods(&self, parts: Parts) -> Parts {
+        let mut pods = if parts.kind.is_other() { Pods::default() } else { self.pods_of(&parts.owner) };
+        parts.pods.iter().for_each(|pod| pods.put(pod.clone()));
+        Parts { pods, ..parts }
     }
 
     pub fn view(&self, parts: Parts, rules: Vec<Rule>) -> View {
         let Parts { owner, kind, pods } = parts;
-        let claims = || kind.set().into_iter().flat_map(|set| self.claims_of(set));
         let is_own = |(_, of): &&(String, String)| *of == owner.name;
-        let mut view = View {
+        View {
             now: crate::support::sync::now(),
             owner: owner.clone(),
             rules,
-            claims: claims().map(|stored| stored.claim.clone()).collect(),
+            claims: kind.set().map(|set| self.claims_of(set)).unwrap_or_default(),
             released: self.tombstones.iter().filter(is_own).map(|(name, _)| name.clone()).collect(),
             kind,
             pods,
             ..View::default()
-        };
-        view.sort_pods();
-        view
+        }
     }
-}
-
-/// Detached pods that have lost their Deployment are kept together, for the next one to find.
-fn owner_key(pod: &Pod) -> Option<&str> {
-    pod.controller().map(|owner| owner.uid.as_str()).or(pod.is_detached().then_some(DETACHED))
 }
 
 fn forget(index: &mut HashMap<String, BTreeSet<String>>, key: &str, name: &str) {

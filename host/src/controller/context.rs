@@ -1,11 +1,11 @@
 //! What every tenant shares for one term as leader, and the one way by which they ask a plugin.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::Client;
+use tokio::time::Instant;
 
 use crate::config::exclusions::Exclusions;
 use crate::config::names::Install;
@@ -61,9 +61,10 @@ pub struct Feeds {
 impl Feeds {
     pub fn new(client: &Client, install: &Install) -> Self {
         let is_cluster_wide = install.scope.is_empty();
+        let pods = Feed::new(client, is_cluster_wide);
         Self {
-            pods: Feed::new(client, is_cluster_wide),
-            pods_check: WatchCheck::new(install),
+            pods_check: WatchCheck::new(install, pods.clone()),
+            pods,
             sets: Feed::new(client, is_cluster_wide),
             claims: Feed::new(client, is_cluster_wide),
             deployments: Feed::new(client, is_cluster_wide),
@@ -74,8 +75,14 @@ impl Feeds {
 
 impl Context {
     pub(super) async fn ask(&self, policy: &Arc<Policy>, question: &Question, read_only: bool) -> (Answer, Reads) {
-        let io = CallIo::new(self.cluster_io.clone(), &policy.namespace, question.pods());
-        let (call, reads, began) = (Call { policy, question, read_only }, io.reads.clone(), Instant::now());
+        self.ask_about_fresh_pods(Call { policy, question, read_only }, None).await
+    }
+
+    /// The question's pods are as they were at `fresh_at` or later, which may save reading one before it is dialled.
+    pub(super) async fn ask_about_fresh_pods(&self, call: Call<'_>, fresh_at: Option<Instant>) -> (Answer, Reads) {
+        let Call { policy, question, .. } = call;
+        let io = CallIo::new(self.cluster_io.clone(), &policy.namespace, question.pods()).fresh_at(fresh_at);
+        let (reads, began) = (io.reads.clone(), Instant::now());
         let answer = match &self.recorder {
             _ if !self.writer.leadership.holds() => Answer::failed("this replica no longer leads"),
             Some(recorder) => recorder.ask(&self.sandbox, call, Box::new(io)).await,

@@ -1,7 +1,7 @@
 //! Tells the gates what to hold, through the held list and through labels. A label stays with a pod that loses its owner
 //! or its policy's selector, and is all that an API server can go by until it has read the list.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use super::cache::Cache;
 use super::held_list::{self, Settled};
 use super::tenant::TenantState;
 use crate::config::names::{GUARDED, NEEDS_HOST};
-use crate::domain::model::{Labels, Millis, SECOND, Time};
+use crate::domain::model::{Labels, Ledger, Millis, SECOND, Time, WATCH_CHECK, digest};
 use crate::domain::text;
 use crate::k8s::{explain, gone, is_stale, timed};
 use crate::support::sync::{lock, now, sleep_until};
@@ -53,6 +53,8 @@ struct Labeller {
     tried: HashMap<Change, Time>,
     /// Objects that have left the caches may still have labels.
     must_sweep: bool,
+    /// A digest of what was held at the last pass. While that stays the same, only what has changed is looked at.
+    held: u64,
 }
 
 pub async fn run(tenant: Arc<TenantState>) {
@@ -101,9 +103,13 @@ impl Labeller {
         }
         tenant.health.wait_until_synced().await;
         let (wanted, mut due) = {
-            let cache = lock(&tenant.cache);
-            let wanted = wanted(&cache, settled);
-            let due = changes_in(&cache, &wanted);
+            let mut cache = lock(&tenant.cache);
+            let is_same = std::mem::replace(&mut self.held, digest_of(settled)) == self.held && !self.must_sweep;
+            let mut names = cache.changed.replace(HashSet::new()).filter(|_| is_same);
+            names.iter_mut().for_each(|names| names.extend(self.tried.keys().map(|change| change.name.clone())));
+            let among = Among(names);
+            let wanted = wanted(&cache, settled, &among);
+            let due = changes_in(&cache, &wanted, &among);
             (wanted, due)
         };
         let earlier = std::mem::take(&mut self.tried);
@@ -121,7 +127,26 @@ impl Labeller {
     }
 }
 
-fn wanted(cache: &Cache, Settled { list, guards, .. }: &Settled) -> Wanted {
+fn digest_of(Settled { list, guards, .. }: &Settled) -> u64 {
+    let held = guards.iter().map(|guard| {
+        let Ledger { gates, holds_deployment, selectors, procedures, .. } = &guard.ledger;
+        let leaving = Vec::from_iter(procedures.iter().filter(|_| !selectors.is_empty()).map(|it| &it.uid));
+        (&guard.target, gates.holds, gates.holds_evictions, holds_deployment, selectors, leaving)
+    });
+    let listed = list.policies.iter().map(|policy| (&policy.selector, policy.needs_host));
+    digest((Vec::from_iter(held), Vec::from_iter(listed)))
+}
+
+/// The names of the objects to look at, or None for all.
+struct Among(Option<HashSet<String>>);
+
+impl Among {
+    fn pick<T>(&self, all: impl Iterator<Item = T>, get: impl Fn(&str) -> Option<T>) -> Vec<T> {
+        self.0.as_ref().map_or_else(|| all.collect(), |names| names.iter().filter_map(|name| get(name)).collect())
+    }
+}
+
+fn wanted(cache: &Cache, Settled { list, guards, .. }: &Settled, among: &Among) -> Wanted {
     let mut wanted = Wanted::new();
     let mut want = |kind, name: &str, key, value: &str| {
         wanted.entry((kind, name.into())).or_default().insert(key, value.into());
@@ -130,7 +155,7 @@ fn wanted(cache: &Cache, Settled { list, guards, .. }: &Settled) -> Wanted {
         let (owner, ledger, parts) = (&guard.target, &guard.ledger, cache.parts(&guard.target));
         // A Deployment's name may be too long for a label.
         let value = if owner.is_stateful_set() { &owner.name } else { &owner.uid };
-        for pod in &parts.pods {
+        for pod in among.pick(parts.pods.iter(), |name| parts.pods.get(name)) {
             if owner.is_stateful_set() || ledger.holds_deployment {
                 want(Kind::Pod, &pod.name, GUARDED, value);
             }
@@ -138,12 +163,14 @@ fn wanted(cache: &Cache, Settled { list, guards, .. }: &Settled) -> Wanted {
                 want(Kind::Pod, &pod.name, NEEDS_HOST, "true");
             }
         }
-        for stored in parts.kind.set().into_iter().flat_map(|set| cache.claims_of(set)) {
-            want(Kind::Claim, &stored.claim.name, GUARDED, value);
+        let claims = parts.kind.set().map(|set| cache.claims_of(set)).unwrap_or_default();
+        for claim in among.pick(claims.iter(), |name| claims.get(name)) {
+            want(Kind::Claim, &claim.name, GUARDED, value);
         }
     }
     // The gate refuses these pods' deletes until they have the label, with or without a Guard.
-    for pod in cache.pods.values().filter(|pod| pod.controller().is_some_and(|owner| owner.kind != "Node")) {
+    let pods = among.pick(cache.pods.values(), |name| cache.pods.get(name));
+    for pod in pods.into_iter().filter(|pod| pod.controller().is_some_and(|owner| owner.kind != "Node")) {
         if list.policies.iter().any(|policy| policy.needs_host && policy.selects(&pod.labels)) {
             want(Kind::Pod, &pod.name, NEEDS_HOST, "true");
         }
@@ -158,13 +185,14 @@ fn change(wanted: &Wanted, kind: Kind, name: &str, identity: &str, has: impl Fn(
     (!labels.is_empty()).then(|| Change { kind, name: name.into(), identity: identity.into(), labels })
 }
 
-fn changes_in(cache: &Cache, wanted: &Wanted) -> Vec<Change> {
-    let pods = cache.pods.values().filter(|pod| pod.is_staying());
+fn changes_in(cache: &Cache, wanted: &Wanted, among: &Among) -> Vec<Change> {
+    let pods = among.pick(cache.pods.values(), |name| cache.pods.get(name)).into_iter().filter(|pod| pod.is_staying());
     let of_pods = pods.filter_map(|pod| change(wanted, Kind::Pod, &pod.name, &pod.uid, has_key(&pod.labels)));
-    let claims = cache.sets.values().flat_map(|set| cache.claims_of(set)).filter(|it| !it.claim.terminating);
-    let of_claims = claims.filter_map(|stored| {
-        let has = |key: &str| key == GUARDED && stored.is_labelled;
-        change(wanted, Kind::Claim, &stored.claim.name, &stored.claim.created_at.to_string(), has)
+    let claims = among.pick(cache.claims.iter(), |name| cache.claims.get(name)).into_iter();
+    let of_claims = claims.filter(|it| !it.terminating && !cache.claimants(&it.name).is_empty()).filter_map(|claim| {
+        change(wanted, Kind::Claim, &claim.name, &claim.created_at.to_string(), |key| {
+            key == GUARDED && claim.is_labelled
+        })
     });
     of_pods.chain(of_claims).collect()
 }
@@ -192,7 +220,8 @@ async fn apply(tenant: &TenantState, changes: &[Change]) -> Result<()> {
 }
 
 async fn write(tenant: &TenantState, Change { kind, name, labels, .. }: &Change) -> Result<()> {
-    let (api, patch) = (api(tenant, *kind), Patch::Merge(json!({"metadata": {"labels": labels}})));
+    let metadata = json!({"labels": labels, "annotations": {WATCH_CHECK: null}});
+    let (api, patch) = (api(tenant, *kind), Patch::Merge(json!({"metadata": metadata})));
     gone(tenant.context.writer.write(api.patch_metadata(name, &PatchParams::default(), &patch)).await)
 }
 

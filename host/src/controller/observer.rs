@@ -25,7 +25,7 @@ impl Looker for &Arc<Context> {
 pub struct Observer {
     /// The UID of each pod that has been reported, with the policy's digest.
     told: HashSet<(String, String)>,
-    checked: Option<(Vec<String>, Time)>,
+    checked: Option<(u64, Time)>,
 }
 
 impl Observer {
@@ -37,9 +37,9 @@ impl Observer {
         policies: &[Arc<Policy>],
     ) -> (Vec<Notice>, Option<Time>) {
         self.told.retain(|(uid, _)| view.pod_by_uid(uid).is_some());
-        let versions: Vec<String> = view.pods.iter().map(|pod| pod.version.clone()).collect();
+        let contents = view.pods.contents();
         let checks_due =
-            self.checked.as_ref().is_none_or(|(seen, at)| *seen != versions || view.now >= *at + CHECK_EVERY);
+            self.checked.as_ref().is_none_or(|(seen, at)| *seen != contents || view.now >= *at + CHECK_EVERY);
         let mut notices = Vec::new();
         for policy in policies {
             let mut view = view.clone();
@@ -60,7 +60,7 @@ impl Observer {
             }
         }
         if checks_due {
-            self.checked = Some((versions, view.now));
+            self.checked = Some((contents, view.now));
         }
         let repairs = policies.iter().any(|policy| policy.abilities.repair);
         (notices, self.checked.as_ref().filter(|_| repairs).map(|(_, at)| *at + CHECK_EVERY))
@@ -70,19 +70,17 @@ impl Observer {
 /// Nothing holds these pods, so most are already terminating when they are first seen.
 fn departures(view: &View) -> Vec<Departure> {
     let mut held = view.clone();
-    held.pods = view.pods.iter().map(|pod| Arc::new(Pod { terminating: false, ..Pod::clone(pod) })).collect();
+    let terminating = view.pods.unusual().filter(|pod| pod.terminating);
+    let terminating = Vec::from_iter(terminating.map(|pod| Arc::new(Pod { terminating: false, ..Pod::clone(pod) })));
+    terminating.iter().for_each(|pod| held.pods.put(pod.clone()));
     let going = |pod: &Pod| view.pod_by_uid(&pod.uid).is_some_and(|pod| pod.terminating);
+    let unfinished = terminating.iter().filter(|pod| !pod.is_finished());
     if let Some(deployment) = view.kind.deployment() {
-        return departures_of_deployment(
-            &held,
-            deployment,
-            held.pods.iter().filter(|pod| going(pod) && !pod.is_finished()),
-        );
+        return departures_of_deployment(&held, deployment, unfinished);
     }
     let mut due = plan::due(&held);
     due.retain(|departure| departure.cause.is_removal() || going(&departure.pod));
-    let others =
-        held.pods.iter().filter(|pod| going(pod) && !pod.is_finished() && !due.iter().any(|d| d.pod.uid == pod.uid));
+    let others = unfinished.filter(|pod| !due.iter().any(|due| due.pod.uid == pod.uid));
     let deletions: Vec<_> =
         others.map(|pod| plan::departure_of(&held, &Ledger::default(), pod, Cause::Deletion).0).collect();
     [due, deletions].concat()

@@ -15,7 +15,7 @@ use super::policy::pending::Pending;
 use super::policy::shelf::{Channels, Shelf};
 use crate::config::names::{cluster_policy_name, guard_name};
 use crate::domain::model::{Owner, Selector};
-use crate::k8s::{Events, WatchHealth};
+use crate::k8s::{Events, Guard, WatchHealth};
 use crate::support::sync::lock;
 
 const LOADS_AT_ONCE: usize = 2;
@@ -36,6 +36,10 @@ pub struct TenantState {
     pub health: WatchHealth,
     /// Something that a PolicyStatus shows may have changed.
     pub report_due: Notify,
+    /// The same for a pod or a Guard, which change all the time, so that the status may lag.
+    pub counts_changed: Notify,
+    /// The latest of the workers' writes.
+    pub written_guard: Mutex<Option<Arc<Guard>>>,
     pub policies_changed: Notify,
     /// The held list may be out of date, or a pod or a claim may need its labels.
     pub labels_due: Notify,
@@ -95,6 +99,8 @@ impl TenantState {
             events: Events::default(),
             health: WatchHealth::default(),
             report_due: Notify::new(),
+            counts_changed: Notify::new(),
+            written_guard: Mutex::default(),
             policies_changed: Notify::new(),
             labels_due: Notify::new(),
             loads: Semaphore::new(LOADS_AT_ONCE),
@@ -161,7 +167,17 @@ impl TenantState {
             workers.insert(name.clone(), WorkerSlot { wake: wake.clone(), owner: owner.clone(), touched: true });
             self.jobs.send(Job::Work { name, owner: owner.clone(), wake }).ok();
         }
-        self.report_due.notify_one();
+        self.counts_changed.notify_one();
+    }
+
+    pub fn note_write(&self, guard: &Arc<Guard>) {
+        let mut latest = lock(&self.written_guard);
+        *latest = latest.take().filter(|latest| latest.is_later_than(guard)).or(Some(guard.clone()));
+    }
+
+    pub fn relabel_all(&self) {
+        lock(&self.cache).changed = None;
+        self.labels_due.notify_one();
     }
 
     pub fn is_of_interest(&self, owner: &Owner) -> bool {
@@ -172,7 +188,7 @@ impl TenantState {
     pub fn guard_changed(&self, owner: &Owner) {
         self.touch(owner);
         self.touch_deployment_of(owner);
-        self.report_due.notify_one();
+        self.counts_changed.notify_one();
         self.labels_due.notify_one();
         // One PodDisruptionBudget may cover several workloads.
         if !self.context.neighbours.pdbs(&self.namespace).is_empty() {

@@ -6,9 +6,9 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::tenant::{Scope, TenantState};
 use crate::config::names::guard_name;
-use crate::domain::model::{Deployment, Labels, Owner, POD_NAME_LABEL, Pod, Set};
+use crate::domain::model::{Claim, Deployment, Labels, Owner, POD_NAME_LABEL, PREPARED, Pod, Set};
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
-use crate::k8s::{Change, Feed, FeedKind, LeanPod, StoredClaim, convert};
+use crate::k8s::{Change, Feed, FeedKind, LeanPod, convert};
 use crate::support::sync::{Task, lock, spawn};
 
 pub fn start(tenant: &Arc<TenantState>, scope: &Scope) -> Vec<Task<()>> {
@@ -31,7 +31,7 @@ pub fn start(tenant: &Arc<TenantState>, scope: &Scope) -> Vec<Task<()>> {
     if workloads {
         let set = |set: StatefulSet| Some(Arc::new(convert::set(set)));
         watches.push(follow(tenant, &feeds.sets, None, set, on_sets));
-        watches.push(follow(tenant, &feeds.claims, None, StoredClaim::read, on_claims));
+        watches.push(follow(tenant, &feeds.claims, None, convert::claim, on_claims));
         let deployment = |it| Some(deployment::convert(it));
         watches.push(follow(tenant, &feeds.deployments, None, deployment, on_deployments));
         let replica_set = |it| Some(StoredReplicaSet::read(it));
@@ -86,10 +86,14 @@ fn on_pods(tenant: &TenantState, change: Change<Result<Arc<Pod>, String>>) {
     };
     drop(cache);
     if earlier.as_deref().map(reported) != later.as_deref().map(reported) {
-        tenant.report_due.notify_one();
+        tenant.counts_changed.notify_one();
     }
+    let planned = |pod: &Arc<Pod>| (pod.digest(), pod.ends_at, pod.annotations.get(PREPARED).cloned());
+    // A worker that woke for its own check of the watch could go round for ever.
+    let is_news = earlier.as_ref().map(planned) != later.as_ref().map(planned);
     for pod in earlier.iter().chain(&later) {
         match pod.controller() {
+            _ if !is_news => {}
             Some(controller) => {
                 let workload = lock(&tenant.cache).workload_of(controller).clone();
                 tenant.touch(&workload);
@@ -117,6 +121,7 @@ fn on_sets(tenant: &TenantState, change: Change<Arc<Set>>) {
     let (changed, is_news) = match change {
         Change::All(sets) => {
             cache.replace_sets(sets);
+            cache.changed = None;
             let deleted: Vec<Owner> = cache.deleted_sets.values().map(|set| set.owner()).collect();
             drop(cache);
             deleted.iter().for_each(|owner| tenant.touch(owner));
@@ -132,6 +137,7 @@ fn on_sets(tenant: &TenantState, change: Change<Arc<Set>>) {
         }
         Change::Gone(set) => {
             cache.sets.remove(&set.name);
+            cache.changed = None;
             (set, true)
         }
     };
@@ -152,11 +158,15 @@ fn on_deployments(tenant: &TenantState, change: Change<Deployment>) {
     let changed = match change {
         Change::All(all) => {
             lock(&tenant.cache).deployments = all.into_iter().map(|it| (it.owner.name.clone(), it)).collect();
+            tenant.relabel_all();
             return tenant.touch_all();
         }
         Change::Put(deployment) => {
             let (owner, labels) = (deployment.owner.clone(), deployment.template_labels.clone());
             let earlier = lock(&tenant.cache).deployments.insert(owner.name.clone(), deployment);
+            if earlier.as_ref().is_none_or(|it| it.owner != owner) {
+                tenant.relabel_all();
+            }
             if earlier.is_none_or(|it| it.template_labels != labels) {
                 tenant.report_due.notify_one();
             }
@@ -164,6 +174,7 @@ fn on_deployments(tenant: &TenantState, change: Change<Deployment>) {
         }
         Change::Gone(deployment) => {
             lock(&tenant.cache).deployments.remove(&deployment.owner.name);
+            tenant.relabel_all();
             tenant.report_due.notify_one();
             deployment.owner
         }
@@ -178,7 +189,7 @@ fn on_replica_sets(tenant: &TenantState, change: Change<StoredReplicaSet>) {
             return tenant.touch_all();
         }
         Change::Put(stored) => (stored.clone(), lock(&tenant.cache).put_replica_set(stored)),
-        Change::Gone(stored) => (stored.clone(), lock(&tenant.cache).remove_replica_set(&stored.set.owner.uid)),
+        Change::Gone(stored) => (stored.clone(), lock(&tenant.cache).remove_replica_set(&stored.set.owner)),
     };
     if earlier.as_ref() != Some(&changed.workload) {
         tenant.labels_due.notify_one();
@@ -188,7 +199,7 @@ fn on_replica_sets(tenant: &TenantState, change: Change<StoredReplicaSet>) {
     tenant.touch(&changed.workload);
 }
 
-fn on_claims(tenant: &TenantState, change: Change<StoredClaim>) {
+fn on_claims(tenant: &TenantState, change: Change<Claim>) {
     tenant.labels_due.notify_one();
     let mut cache = lock(&tenant.cache);
     let owners = match change {
@@ -196,13 +207,13 @@ fn on_claims(tenant: &TenantState, change: Change<StoredClaim>) {
             cache.replace_claims(claims);
             cache.owners()
         }
-        Change::Put(stored) => {
-            let owners = cache.claimants(&stored.claim.name);
-            cache.put_claim(stored);
+        Change::Put(claim) => {
+            let owners = cache.claimants(&claim.name);
+            cache.put_claim(claim);
             owners
         }
-        Change::Gone(StoredClaim { claim, .. }) => {
-            cache.remove_claim(&claim.name);
+        Change::Gone(claim) => {
+            cache.claims.remove(&claim);
             cache.claimants(&claim.name)
         }
     };

@@ -6,5 +6,7 @@ pub mod cleanup;
 pub mod coverage;
 pub mod model;
 pub mod plan;
+mod routine;
+mod snapshot;
 pub mod text;
 pub mod worker;

@@ -1,14 +1,16 @@
 //! The worker's loop as a pure state machine: when to read, when a snapshot or a "go" is too old, what is tried again
 //! and when to rest. The host, `offramp test` and the seeded histories all drive this one.
 //!
-//! A driver carries out each [`Command`] and reports back with an [`Event`]. Nothing but a status is stored on a cache's
-//! word: the worker plans on the caches, and plans again on a live read as soon as there is anything more to do. A
-//! policy's "yes" is always followed by a live read.
+//! A driver carries out each [`Command`] and reports back with an [`Event`]. The worker plans on the caches,
+//! and plans again on a live read as soon as there is more to do than to reword a status. Only the [`Routine`] steps of
+//! a rollout need less. A policy's "yes" is always followed by a read of the pods and of their owner.
 
 use std::sync::Arc;
 
 use super::model::*;
 use super::plan::{self, Action, Memory, Notice, Round, Step, Topic};
+use super::routine::{Draft, Routine};
+pub use super::snapshot::{Found, Snapshot, Source, StoredLedger};
 
 /// A live read is acted on for this long after it has arrived, or for twice as long as it took if that is longer.
 /// Reading again would be no fresher on a slow API server, and would never end.
@@ -18,6 +20,8 @@ const SNAPSHOT_LASTS_AT_MOST: Millis = 10 * SECOND;
 const SNAPSHOT_IS_REUSED: Millis = 500;
 /// A "yes" that is older than this when its round ends is asked for again.
 const YES_WAITS: Millis = 2 * SECOND;
+/// A plan of a draft is nearly always the last. This ends the odd one that is not.
+const MAX_DRAFTS: usize = 4;
 /// An action that conflicts this many times in a row has failed, and no longer keeps the others waiting.
 const CONFLICTS_UNTIL_FAILURE: u32 = 3;
 /// How often the caches are tried while they are behind.
@@ -56,56 +60,17 @@ pub struct Query {
     pub delay: Millis,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Source {
-    Cache,
-    Live,
-}
-
 pub enum Event {
     /// A wait is over, or the worker has just been made.
     Woken,
     Read(Snapshot),
     Stored(StoredLedger),
-    /// With the pod's new version, if that is known.
-    Acted(Result<Option<String>, Failure>),
+    Acted(Result<(), Failure>),
     /// Each answer and when it came, in the order of the questions.
     Answered(Vec<(Answer, Time)>),
     Dissolved,
     /// A read, a store or a dissolve failed.
     Failed(Failure),
-}
-
-/// One workload and its Guard. In a live read the Guard is read first, so that no pod is older than the ledger.
-#[derive(Clone)]
-pub struct Snapshot {
-    pub guard: Option<StoredLedger>,
-    pub found: Found,
-}
-
-#[derive(Clone)]
-pub struct StoredLedger {
-    /// The Guard's UID. Procedures' ids mean nothing in another Guard.
-    pub uid: String,
-    pub ledger: Ledger,
-    /// The Guard belongs to an earlier owner of the same name, and the next write hands it to this one.
-    pub inherited: bool,
-}
-
-impl StoredLedger {
-    fn is_reworded_by(&self, ledger: &Ledger) -> bool {
-        !self.inherited && ledger.only_rewords(&self.ledger)
-    }
-}
-
-#[derive(Clone)]
-pub enum Found {
-    Workload(Box<View>),
-    Gone,
-    /// A policy that may bear on it is loading, or it is being deleted. A change will end either.
-    Undecided,
-    /// The watches are behind, so neither its policies nor its claims are known.
-    Behind,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -124,6 +89,9 @@ impl std::fmt::Display for Failure {
 
 #[derive(Default)]
 pub struct Worker {
+    /// No change waits for a later write, as suits one who reads the Guard between steps.
+    pub stores_at_once: bool,
+    routine: Routine,
     /// When the last read arrived.
     read_at: Time,
     memory: Memory,
@@ -145,10 +113,7 @@ enum State {
         source: Source,
         since: Time,
     },
-    Storing {
-        view: Box<View>,
-        live_until: Option<Time>,
-    },
+    Storing(Basis),
     Acting(Action, Basis),
     Asking {
         round: Round,
@@ -160,6 +125,7 @@ enum State {
         round: Round,
         answers: Vec<(Answer, Time)>,
         again: Vec<usize>,
+        basis: Basis,
     },
 }
 
@@ -167,36 +133,40 @@ enum State {
 struct Basis {
     guard: Option<StoredLedger>,
     view: Box<View>,
-    live_until: Option<Time>,
+    source: Source,
+    /// From then on it counts as no more than a cache.
+    fresh_until: Time,
+    follows_on: bool,
+    /// The rounds that are yet to be asked on it, last first.
+    rounds: Vec<Round>,
+    has_a_yes: bool,
 }
 
 impl Worker {
     pub fn step(&mut self, event: Event, now: Time) -> Command {
         match (std::mem::take(&mut self.state), event) {
-            (State::Reading { source, since }, Event::Read(snapshot)) => {
-                let lasts = (2 * now.since(since)).clamp(SNAPSHOT_LASTS, SNAPSHOT_LASTS_AT_MOST);
-                self.read_at = now;
-                self.decide(snapshot, (source == Source::Live).then_some(now + lasts), now)
-            }
-            (State::Storing { view, live_until }, Event::Stored(guard)) => {
+            (State::Reading { source, since }, Event::Read(snapshot)) => self.consider(snapshot, source, since, now),
+            (State::Storing(mut basis), Event::Stored(guard)) => {
+                self.note_guard(Some(&guard));
                 self.memory.prune(&guard.ledger, now);
+                self.routine.confirm_guard(Some(&guard), &basis.view);
                 if guard.ledger.procedures.iter().any(|procedure| procedure.unconfirmed) {
                     return self.read(Source::Live, now);
                 }
-                self.decide(Snapshot { guard: Some(guard), found: Found::Workload(view) }, live_until, now)
+                // The write named the Guard's version, which proves that it was the latest.
+                basis.source = if basis.source == Source::Workload { Source::Live } else { basis.source };
+                self.decide(Basis { guard: Some(guard), ..basis }, now)
             }
             (State::Acting(action, basis), Event::Acted(result)) => self.acted(&action, result, basis, now),
-            (State::Asking { round, basis, .. }, Event::Answered(answers)) if !has_a_yes(&round, &answers) => {
-                self.memory.heard(round, answers, now);
-                self.go_on(basis, now)
+            (State::Asking { round, since, basis }, Event::Answered(answers)) => {
+                self.answered(round, answers, since, basis, now)
             }
-            (State::Asking { round, since, .. }, Event::Answered(answers)) => self.answered(round, answers, since, now),
-            (State::AskingAgain { round, mut answers, again }, Event::Answered(later)) => {
+            (State::AskingAgain { round, mut answers, again, basis }, Event::Answered(later)) => {
                 for (index, (mut answer, at)) in again.into_iter().zip(later) {
                     answer.state = answer.state.or(answers[index].0.state.take());
                     answers[index] = (answer, at);
                 }
-                self.end_round(round, answers, now)
+                self.end_round(round, answers, basis, now)
             }
             (_, Event::Dissolved) => self.read(Source::Live, now),
             (_, Event::Failed(failure)) => self.back_off(failure, now),
@@ -209,9 +179,9 @@ impl Worker {
         Command::Read(source)
     }
 
-    fn decide(&mut self, Snapshot { guard, found }: Snapshot, live_until: Option<Time>, now: Time) -> Command {
-        let live = live_until.is_some_and(|until| now < until);
-        let mut view = match found {
+    fn consider(&mut self, snapshot: Snapshot, source: Source, since: Time, now: Time) -> Command {
+        let (Snapshot { guard, found, follows_on }, live) = (snapshot, source == Source::Live);
+        let view = match found {
             Found::Workload(view) => view,
             Found::Behind => return self.rest(Some(now + BEHIND_RETRY)),
             Found::Undecided => return self.rest(None),
@@ -220,51 +190,113 @@ impl Worker {
             Found::Gone => return self.read(Source::Live, now),
         };
         // A Guard that is yet to be made numbers its procedures afresh too. A cache may merely not have it yet.
-        let guard_uid = guard.as_ref().map(|guard| &guard.uid);
-        if self.guard_uid.as_ref() != guard_uid && (guard.is_some() || live) {
+        if guard.is_some() || live {
+            self.note_guard(guard.as_ref());
+        }
+        if source >= Source::Workload {
+            self.routine.confirm_owner(&view);
+        }
+        if live {
+            self.routine.confirm_guard(guard.as_ref(), &view);
+        }
+        self.read_at = now;
+        let fresh_until = now + (2 * now.since(since)).clamp(SNAPSHOT_LASTS, SNAPSHOT_LASTS_AT_MOST);
+        self.decide(Basis { guard, view, source, fresh_until, follows_on, rounds: Vec::new(), has_a_yes: false }, now)
+    }
+
+    fn note_guard(&mut self, guard: Option<&StoredLedger>) {
+        let guard_uid = guard.map(|guard| &guard.uid);
+        if self.guard_uid.as_ref() != guard_uid {
             (self.guard_uid, self.memory) = (guard_uid.cloned(), Memory::default());
         }
-        view.set_time(now);
-        let step = match &guard {
-            Some(guard) if guard.inherited => Step::Store { ledger: guard.ledger.inherited(), notices: Vec::new() },
-            _ => plan::plan(&view, guard.as_ref().map(|guard| &guard.ledger), &self.memory),
+    }
+
+    fn is_routine(&self, basis: &Basis) -> bool {
+        basis.follows_on && self.routine.applies_to(basis.guard.as_ref(), &basis.view)
+    }
+
+    fn decide(&mut self, mut basis: Basis, now: Time) -> Command {
+        basis.view.set_time(now);
+        let is_routine = self.is_routine(&basis);
+        self.routine.draft.take_if(|_| !is_routine);
+        let step = self.plan(&basis, is_routine, now);
+        let needs = match &step {
+            Step::Rest(_) => Source::Cache,
+            Step::Ask(rounds) if rounds.iter().all(only_looks) => Source::Cache,
+            Step::Store { ledger, .. } if basis.guard.as_ref().is_some_and(|it| it.is_reworded_by(ledger)) => {
+                Source::Cache
+            }
+            _ if is_routine => self.routine.needs(&step, &basis.view, &self.memory),
+            _ => Source::Live,
         };
+        if needs > if now < basis.fresh_until { basis.source } else { Source::Cache } {
+            return self.read(needs, now);
+        }
         match step {
-            Step::Rest(until) => self.rest(until),
-            Step::Ask(round) if live || only_looks(&round) => {
-                let query = |(policy, question)| Query { policy, question, delay: 0 };
-                let queries = round.questions.iter().cloned().map(query).collect();
-                self.state = State::Asking { round, since: now, basis: Basis { guard, view, live_until } };
-                Command::Ask(queries)
+            Step::Rest(until) => self.rest(until.into_iter().chain(self.routine.draft.as_ref().map(|it| it.due)).min()),
+            Step::Ask(rounds) => self.ask_next(Basis { rounds: rounds.into_iter().rev().collect(), ..basis }, now),
+            Step::Store { ledger, notices } => {
+                let earlier = self.routine.draft.take().map(|draft| draft.notices).unwrap_or_default();
+                self.state = State::Storing(basis);
+                Command::Store { ledger, notices: [earlier, notices].concat() }
             }
-            Step::Store { ledger, notices } if live || guard.as_ref().is_some_and(|it| it.is_reworded_by(&ledger)) => {
-                self.state = State::Storing { view, live_until };
-                Command::Store { ledger, notices }
-            }
-            Step::Act(action) if live => {
-                self.state = State::Acting(action.clone(), Basis { guard, view, live_until });
+            Step::Act(action) => {
+                self.state = State::Acting(action.clone(), basis);
                 Command::Act(action)
             }
-            Step::Dissolve if live => Command::Dissolve,
-            _ => self.read(Source::Live, now),
+            Step::Dissolve => Command::Dissolve,
+        }
+    }
+
+    /// Plans on the draft, and adds to that what need not be stored yet.
+    fn plan(&mut self, Basis { guard, view, .. }: &Basis, is_routine: bool, now: Time) -> Step {
+        if let Some(guard) = guard.as_ref().filter(|guard| guard.inherited) {
+            return Step::Store { ledger: guard.ledger.inherited(), notices: Vec::new() };
+        }
+        let mut drafts_left = if is_routine && !self.stores_at_once { MAX_DRAFTS } else { 0 };
+        loop {
+            let draft = self.routine.draft.as_ref();
+            let ledger = draft.map(|draft| &draft.ledger).or(guard.as_ref().map(|guard| &guard.ledger));
+            match (plan::plan(view, ledger, &self.memory), draft) {
+                (Step::Store { ledger, notices }, _)
+                    if drafts_left > 0 && self.routine.may_wait(&ledger, view, &self.memory) =>
+                {
+                    drafts_left -= 1;
+                    self.routine.put_off(ledger, notices, now);
+                }
+                (step @ Step::Store { .. }, _) => return step,
+                (step, Some(Draft { ledger, due, .. })) if *due <= now || matches!(step, Step::Dissolve) => {
+                    return Step::Store { ledger: ledger.clone(), notices: Vec::new() };
+                }
+                (step, _) => return step,
+            }
         }
     }
 
     /// Plans the next step on the same read as the last, while that is new.
-    fn go_on(&mut self, Basis { guard, view, live_until }: Basis, now: Time) -> Command {
+    fn go_on(&mut self, basis: Basis, now: Time) -> Command {
         if now.since(self.read_at) > SNAPSHOT_IS_REUSED {
-            return self.read(Source::Live, now);
+            self.read(Source::Cache, now)
+        } else {
+            self.decide(basis, now)
         }
-        self.decide(Snapshot { guard, found: Found::Workload(view) }, live_until, now)
     }
 
-    fn acted(
-        &mut self,
-        action: &Action,
-        result: Result<Option<String>, Failure>,
-        mut basis: Basis,
-        now: Time,
-    ) -> Command {
+    /// Once no round is left, one read serves every "yes" that has been given.
+    fn ask_next(&mut self, mut basis: Basis, now: Time) -> Command {
+        let Some(round) = basis.rounds.pop() else {
+            return match basis.has_a_yes {
+                true => self.read(if self.is_routine(&basis) { Source::Workload } else { Source::Live }, now),
+                false => self.go_on(basis, now),
+            };
+        };
+        let query = |(policy, question)| Query { policy, question, delay: 0 };
+        let queries = round.questions.iter().cloned().map(query).collect();
+        self.state = State::Asking { round, since: now, basis };
+        Command::Ask(queries)
+    }
+
+    fn acted(&mut self, action: &Action, result: Result<(), Failure>, mut basis: Basis, now: Time) -> Command {
         let (last, count) = std::mem::take(&mut self.conflicts);
         if let Err(conflict @ Failure::Conflict(_)) = &result {
             let count = if last == action.to_string() { count + 1 } else { 1 };
@@ -274,20 +306,27 @@ impl Worker {
                 return self.back_off(conflict.clone(), now);
             }
         }
-        let is_known = result.as_ref().is_ok_and(|version| show_effect(action, version.as_deref(), &mut basis.view));
-        self.memory.acted(action, result.map(drop).map_err(|failure| failure.to_string()), now);
+        let is_known = result.is_ok() && show_effect(action, &mut basis.view);
+        self.memory.acted(action, result.map_err(|failure| failure.to_string()), now);
         if is_known { self.go_on(basis, now) } else { self.read(Source::Live, now) }
     }
 
     /// One policy's "yes" may have grown old while a slower one was being asked.
-    fn answered(&mut self, round: Round, answers: Vec<(Answer, Time)>, since: Time, now: Time) -> Command {
+    fn answered(
+        &mut self,
+        round: Round,
+        answers: Vec<(Answer, Time)>,
+        since: Time,
+        basis: Basis,
+        now: Time,
+    ) -> Command {
         let agreed = answers.iter().all(|(answer, _)| answer.verdict == Verdict::Go);
         let is_old = |(answer, at): &(Answer, Time)| {
             (agreed || answer.verdict == Verdict::Replace) && now.since(*at) > YES_WAITS
         };
         let mut again: Vec<usize> = (0..answers.len()).filter(|index| is_old(&answers[*index])).collect();
         if again.is_empty() {
-            return self.end_round(round, answers, now);
+            return self.end_round(round, answers, basis, now);
         }
         // Asking a slow one again would age the others in turn, so all are then timed to answer together.
         let together = agreed && again.iter().any(|index| answers[*index].1.since(since) > YES_WAITS);
@@ -300,14 +339,18 @@ impl Worker {
             Query { policy: policy.clone(), question: with_latest_state(question, answer), delay }
         };
         let queries = again.iter().map(query).collect();
-        self.state = State::AskingAgain { round, answers, again };
+        self.state = State::AskingAgain { round, answers, again, basis };
         Command::Ask(queries)
     }
 
-    fn end_round(&mut self, round: Round, answers: Vec<(Answer, Time)>, now: Time) -> Command {
-        let source = if only_looks(&round) { Source::Cache } else { Source::Live };
+    fn end_round(&mut self, round: Round, answers: Vec<(Answer, Time)>, mut basis: Basis, now: Time) -> Command {
+        let only_looked = only_looks(&round);
+        basis.has_a_yes |= answers.iter().any(|(answer, _)| answer.verdict == Verdict::Go);
         self.memory.heard(round, answers, now);
-        self.read(source, now)
+        if now.since(self.read_at) > SNAPSHOT_IS_REUSED {
+            basis.rounds.clear();
+        }
+        if only_looked { self.read(Source::Cache, now) } else { self.ask_next(basis, now) }
     }
 
     fn rest(&mut self, until: Option<Time>) -> Command {
@@ -316,7 +359,8 @@ impl Worker {
     }
 
     fn back_off(&mut self, failure: Failure, now: Time) -> Command {
-        self.failures = self.failures.saturating_add(1);
+        // The Guard may not be as it was last confirmed.
+        (self.failures, self.routine) = (self.failures.saturating_add(1), Routine::default());
         // A conflict now and then is how the Guard's lock works, and is no news.
         let news_from = if matches!(failure, Failure::Conflict(_)) { 8 } else { 2 };
         let complaint = (self.failures >= news_from && self.failures.is_power_of_two()).then(|| failure.to_string());
@@ -324,23 +368,19 @@ impl Worker {
     }
 }
 
-/// Whether the answers could let a pod go. A repair check's findings count as such.
-fn has_a_yes(round: &Round, answers: &[(Answer, Time)]) -> bool {
-    only_looks(round) || answers.iter().any(|(answer, _)| matches!(answer.verdict, Verdict::Go | Verdict::Replace))
-}
-
 /// Makes the view show an action that has succeeded. False if only a read can tell what it did.
-fn show_effect(action: &Action, version: Option<&str>, view: &mut View) -> bool {
+fn show_effect(action: &Action, view: &mut View) -> bool {
     let mut change_pod = |uid: &str, change: &dyn Fn(&mut Pod)| {
-        view.pods.iter_mut().find(|pod| pod.uid == uid).map(|pod| change(Arc::make_mut(pod))).is_some()
+        let Some(mut pod) = view.pod_by_uid(uid).map(|pod| Pod::clone(pod)) else { return false };
+        change(&mut pod);
+        view.pods.put(Arc::new(pod));
+        true
     };
     match action {
         Action::TryDelete { .. } => true,
         Action::Delete { uid, .. } => change_pod(uid, &|pod| pod.terminating = true),
         // A new label may move the pod to another owner or policy.
         Action::Label { uid, labels, annotations, .. } if labels.is_empty() => change_pod(uid, &|pod| {
-            // Otherwise the host's own mark would later look like a reason to ask again.
-            pod.version = version.unwrap_or(&pod.version).into();
             for (key, value) in annotations {
                 pod.annotations.remove(key);
                 pod.annotations.extend(value.clone().map(|value| (key.clone(), value)));

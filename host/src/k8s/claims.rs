@@ -3,25 +3,13 @@
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{Namespace, PersistentVolumeClaim};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, Resource};
 use serde_json::{Value, json};
 
-use super::{convert, timed};
-use crate::config::names::{GUARDED, NAMESPACE_OWNER, UNTIL_SET_GOES};
-use crate::domain::model::{Anchor, Claim, KEPT, Owner, RELEASED};
+use super::timed;
+use crate::config::names::{NAMESPACE_OWNER, UNTIL_SET_GOES};
+use crate::domain::model::{Anchor, KEPT, Owner, RELEASED};
 use crate::domain::plan::ClaimChange;
-
-pub struct StoredClaim {
-    pub claim: Claim,
-    pub is_labelled: bool,
-}
-
-impl StoredClaim {
-    pub fn read(claim: PersistentVolumeClaim) -> Option<Self> {
-        let is_labelled = claim.labels().contains_key(GUARDED);
-        Some(Self { claim: convert::claim(claim)?, is_labelled })
-    }
-}
 
 /// The `metadata` of the merge patch that makes this change.
 pub async fn metadata_for(client: &Client, namespace: &str, claim: &str, change: &ClaimChange) -> Result<Value> {

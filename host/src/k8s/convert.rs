@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use super::LeanPod;
 pub use super::fields::owners;
 use super::fields::{count, count_of, time};
-use crate::config::names::{NAMESPACE_OWNER, UNTIL_SET_GOES};
+use crate::config::names::{GUARDED, NAMESPACE_OWNER, UNTIL_SET_GOES};
 use crate::domain::model::*;
 
 const MAX_CONDITION_MESSAGE: usize = 1 << 10;
@@ -120,6 +120,7 @@ pub fn claim(claim: core::PersistentVolumeClaim) -> Option<Claim> {
     };
     Some(Claim {
         anchor,
+        is_labelled: metadata.labels.is_some_and(|labels| labels.contains_key(GUARDED)),
         ordinal: split_ordinal(&name)?.1,
         name,
         version: metadata.resource_version.unwrap_or_default(),

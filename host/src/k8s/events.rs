@@ -22,6 +22,8 @@ const MAX_MESSAGE: usize = 1024;
 const MAX_PENDING: usize = 5000;
 /// The same words are not written again sooner.
 const QUIET: Millis = 10 * MINUTE;
+/// Most departures are over sooner, and need no more than the event of their delete.
+const WAIT_IS_NEWS: Millis = 2 * SECOND;
 const MAX_REMEMBERED: usize = 2000;
 /// Events wait while deletes follow one another this closely, so that the API server takes the deletes first.
 const BURST_GAP: Millis = 100;
@@ -53,9 +55,18 @@ pub fn reference_to(namespace: &str, Owner { api_version, kind, name, uid, .. }:
 #[derive(Default)]
 pub struct Events {
     pending: Mutex<VecDeque<(String, Report)>>,
+    /// Earliest first.
+    later: Mutex<VecDeque<Later>>,
     arrived: Notify,
     /// When the first and the latest delete of a burst were made. A burst lasts until its events have been written.
     burst: Mutex<Option<(Time, Time)>>,
+}
+
+struct Later {
+    due: Time,
+    /// The UID of the pod that it tells of.
+    pod: String,
+    report: Report,
 }
 
 struct Sent {
@@ -82,6 +93,29 @@ impl Events {
         self.arrived.notify_one();
     }
 
+    /// For news of a pod's wait, which is published only if the pod is still there in a while.
+    pub fn publish_later(&self, pod: &str, report: Report) {
+        let mut later = lock(&self.later);
+        if later.len() >= MAX_PENDING {
+            later.pop_front();
+        }
+        later.push_back(Later { due: now() + WAIT_IS_NEWS, pod: pod.into(), report });
+        self.arrived.notify_one();
+    }
+
+    pub fn withdraw(&self, pod: &str) {
+        lock(&self.later).retain(|later| later.pod != pod);
+    }
+
+    /// Returns when the next is due.
+    fn publish_due(&self) -> Option<Time> {
+        let mut later = lock(&self.later);
+        while let Some(due) = later.pop_front_if(|later| later.due <= now()) {
+            self.publish(due.report);
+        }
+        later.front().map(|later| later.due)
+    }
+
     /// Notes that a cleanup policy has just deleted a pod.
     pub fn yield_to_deletes(&self) {
         lock(&self.burst).get_or_insert((now(), now())).1 = now();
@@ -93,7 +127,7 @@ impl Events {
     }
 
     pub fn is_idle(&self) -> bool {
-        lock(&self.pending).is_empty()
+        lock(&self.later).is_empty() && lock(&self.pending).is_empty()
     }
 
     /// Runs for ever.
@@ -101,9 +135,13 @@ impl Events {
         let api = Api::<Event>::namespaced(writer.client.clone(), namespace);
         let mut sent: HashMap<String, Sent> = HashMap::new();
         loop {
+            let next_due = self.publish_due();
             let Some((name, report)) = lock(&self.pending).front().cloned() else {
                 *lock(&self.burst) = None;
-                self.arrived.notified().await;
+                tokio::select! {
+                    () = self.arrived.notified() => {}
+                    () = sleep_until(next_due) => {}
+                }
                 continue;
             };
             if let Some(until) = self.held_until() {

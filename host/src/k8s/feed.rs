@@ -108,10 +108,10 @@ impl<K: Kind> Feed<K> {
         }
     }
 
-    /// Returns once the namespace has applied every change up to this version. None if it is not following the watch
-    /// on the whole cluster, or stops doing so.
+    /// Returns once the namespace has applied every change up to this version. None if it is not following the watch,
+    /// or stops doing so.
     pub async fn catch_up(&self, namespace: &str, version: u128) -> Option<()> {
-        let slot = lock(&self.watches).get(&None)?.clone();
+        let slot = lock(&self.watches).get(&self.scope_of(namespace))?.clone();
         let running = slot.lock().await.upgrade()?;
         running.reached.clone().wait_for(|reached| *reached >= version).await.ok()?;
         let (receipt, applied) = oneshot::channel();
@@ -119,9 +119,13 @@ impl<K: Kind> Feed<K> {
         applied.await.ok()
     }
 
+    fn scope_of(&self, namespace: &str) -> Option<String> {
+        (!self.is_cluster_wide).then(|| namespace.to_string())
+    }
+
     /// Every change in the namespace from now on, while the first value is kept.
     async fn join(&self, namespace: &str) -> Result<(Arc<Running<K>>, mpsc::Receiver<Message<K>>)> {
-        let scope = (!self.is_cluster_wide).then(|| namespace.to_string());
+        let scope = self.scope_of(namespace);
         let slot = lock(&self.watches).entry(scope.clone()).or_default().clone();
         let mut slot = slot.lock().await;
         let running = match slot.upgrade().filter(|running| lock(&running.followers).is_ok()) {

@@ -1,5 +1,7 @@
 //! The Guard resource, which stores a [`Ledger`].
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{CustomResource, ResourceExt};
@@ -8,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::conditions::{ConditionType, Conditions};
 use crate::config::names::{self, LISTED};
-use crate::domain::model::{GateSpec, HeldList, Ledger, Owner};
+use crate::domain::model::{GateSpec, HeldList, Ledger, Owner, as_keys, prefix_of};
 
 /// A Guard's spec and status are read apart, so that a damaged one is reported and fails no list.
 #[derive(Clone, Debug, CustomResource, Serialize, Deserialize)]
@@ -38,13 +40,21 @@ struct Spec {
     target: Owner,
     #[serde(flatten)]
     gates: GateSpec,
+    /// As in a held list, for the evictions gate to go by until that covers the workload.
+    #[serde(default, with = "as_keys", skip_serializing_if = "BTreeSet::is_empty")]
+    prefixes: BTreeSet<String>,
 }
 
 impl Guard {
     /// Whether it is a later version of the same object.
     pub fn is_newer_than(&self, other: &Self) -> bool {
+        self.uid == other.uid && self.is_later_than(other)
+    }
+
+    /// Whether it was written after the other, which may be another object.
+    pub fn is_later_than(&self, other: &Self) -> bool {
         let version = |guard: &Self| super::feed::number(Some(&guard.version)).ok();
-        self.uid == other.uid && version(self).zip(version(other)).is_some_and(|(own, others)| own > others)
+        version(self).zip(version(other)).is_some_and(|(own, others)| own > others)
     }
 
     /// Whether it is a workload's, and not a held list.
@@ -79,7 +89,10 @@ impl Guard {
             anyhow::bail!("its Guard cannot be read ({damage}); undo the edit, or delete the Guard to start afresh");
         }
         let Owner { api_version, kind, name, uid, .. } = target.clone();
-        let spec = Spec { target: Owner { controller: false, ..target.clone() }, gates: ledger.gates.clone() };
+        let holds_by_prefix = ledger.gates.holds && ledger.gates.holds_evictions && target.has_replica_sets();
+        let prefixes = holds_by_prefix.then(|| prefix_of(target)).into_iter().collect();
+        let spec =
+            Spec { target: Owner { controller: false, ..target.clone() }, gates: ledger.gates.clone(), prefixes };
         let mut status = serde_json::to_value(ledger).context("cannot write the Guard")?;
         // These are for kubectl's columns, and are never read back.
         status["summary"] = ledger.summary().into();

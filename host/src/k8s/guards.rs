@@ -7,6 +7,7 @@ use kube::Client;
 use kube::runtime::watcher::Config;
 use tokio::sync::broadcast;
 
+use super::watch_check::COMES_BACK_WITHIN;
 use super::{Change, Guard, GuardObject, WatchHealth, scoped, watch, workload};
 use crate::config::names::{HELD_LIST, Install};
 use crate::domain::model::{Pod, split_ordinal};
@@ -73,6 +74,20 @@ impl Guards {
         lock(&self.by_namespace).get(namespace)?.get(name).cloned()
     }
 
+    /// Whether the watch has brought this version of the Guard, and so every earlier change to its neighbours.
+    pub async fn has_seen(&self, written: &Guard) -> bool {
+        let mut changes = self.changes();
+        let arrival = async {
+            loop {
+                match self.get(&written.namespace, &written.name) {
+                    Some(cached) if written.is_newer_than(&cached) => drop(changes.recv().await),
+                    cached => return cached.is_some_and(|cached| cached.uid == written.uid),
+                }
+            }
+        };
+        tokio::time::timeout(COMES_BACK_WITHIN, arrival).await.unwrap_or(false)
+    }
+
     pub fn of(&self, namespace: &str) -> Vec<Arc<Guard>> {
         let all = lock(&self.by_namespace);
         all.get(namespace).into_iter().flat_map(BTreeMap::values).filter(|it| it.has_workload()).cloned().collect()
@@ -119,7 +134,8 @@ impl Guards {
         let all = lock(&self.by_namespace);
         let guards = all.get(namespace)?;
         let of_set = split_ordinal(pod).and_then(|(set, _)| guards.get(set));
-        let of_others = guards.values().filter(|guard| !guard.ledger.gates.pods.is_empty());
-        of_set.into_iter().chain(of_others).find(|guard| workload::covers(guard, pod)).cloned()
+        let covering = of_set.into_iter().chain(guards.values()).filter(|guard| workload::covers(guard, pod));
+        // Long names may begin alike, so the Guard that knows of the pod comes first.
+        covering.min_by_key(|guard| guard.ledger.current(pod).is_none()).cloned()
     }
 }

@@ -33,7 +33,7 @@ mod writer;
 
 pub use api::{Connection, code, code_of, explain, failure, is_stale, scoped, timed};
 pub(crate) use api::{gone, slow_requests, user_name};
-pub use claims::{StoredClaim, namespace_reference};
+pub use claims::namespace_reference;
 pub use events::{Events, Report, new_event, reference, reference_to};
 pub use feed::{Feed, Kind as FeedKind};
 pub use gates::tie_gates_to_crd;

@@ -28,7 +28,14 @@ impl NodeLabels {
     /// makes each of its pods a zone of its own.
     pub async fn fill(&self, client: &Client, view: &mut View, labels: &[String]) {
         let mut wanted = BTreeSet::new();
-        for pod in view.peers.iter().flat_map(|peer| &peer.view.pods).chain(&view.pods) {
+        for pod in view
+            .peers
+            .iter()
+            .map(|peer| &peer.view)
+            .chain([&*view])
+            .filter(|_| !labels.is_empty())
+            .flat_map(|it| it.pods.iter())
+        {
             let lacking = labels.iter().filter(|label| !pod.labels.contains_key(*label));
             wanted.extend(lacking.filter_map(|label| Some((pod.node.clone()?, label.clone()))));
         }

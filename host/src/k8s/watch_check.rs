@@ -1,10 +1,11 @@
-//! Proves that the watch on pods is up to date, so that a large workload need not be listed. The leader changes an
-//! annotation of its own pod. Changes arrive in order, so once that one is back, every earlier one has come too.
+//! Proves that the watch on pods is up to date, so that no workload need be listed. The leader changes an annotation of
+//! a pod. Changes arrive in order, so once that one is back, every earlier one has come too.
 
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
@@ -12,61 +13,88 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::feed::number;
-use super::{Feed, LeanPod, Writer, explain};
-use crate::config::names::{Install, WATCH_CHECK};
-use crate::domain::text;
+use super::{Feed, LeanPod, Writer, code_of};
+use crate::config::names::Install;
+use crate::domain::model::WATCH_CHECK;
 use crate::support::sync::{lock, now};
 
-/// After this long, a list is the quicker way.
-const COMES_BACK_WITHIN: Duration = Duration::from_secs(1);
-/// How long the host makes do with lists after a check has failed.
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(3);
+/// A watch that is this late has most likely died. A "go" must still be fresh after the list that takes its place.
+pub const COMES_BACK_WITHIN: Duration = Duration::from_secs(4);
+/// How long the host then makes do with lists.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(30);
 
 pub struct WatchCheck {
-    /// None for a host that is not in a pod, or whose watches do not take in its own namespace.
-    own_pod: Option<String>,
-    /// When the latest write was begun, and the version that it made.
+    feed: Arc<Feed<LeanPod>>,
+    own_pod: String,
+    /// False for a host that is not in a pod, or whose watches do not take in its own namespace.
+    has_own_pod: AtomicBool,
+    /// When the latest write to that pod was begun, and the version that it made.
     written: tokio::sync::Mutex<Option<(Instant, u128)>>,
-    failed_at: Mutex<Option<Instant>>,
+    writes: AtomicU64,
+    late_at: Mutex<Option<Instant>>,
 }
 
 impl WatchCheck {
-    pub fn new(install: &Install) -> Self {
+    pub fn new(install: &Install, feed: Arc<Feed<LeanPod>>) -> Self {
         let own_pod = std::env::var("HOSTNAME").ok().filter(|_| install.scope.is_empty());
-        Self { own_pod, written: Default::default(), failed_at: Mutex::default() }
+        let (has_own_pod, (written, writes, late_at)) = (own_pod.is_some().into(), Default::default());
+        Self { feed, own_pod: own_pod.unwrap_or_default(), has_own_pod, written, writes, late_at }
     }
 
-    /// Whether the namespace has now applied every change to a pod that was made before this call.
-    pub async fn passes(&self, writer: &Writer, feed: &Feed<LeanPod>, namespace: &str) -> bool {
-        let is_paused = lock(&self.failed_at).is_some_and(|at| at.elapsed() < PAUSE_AFTER_FAILURE);
-        let Some(own_pod) = self.own_pod.as_ref().filter(|_| !is_paused) else { return false };
-        // A watch that is being started again, as when a policy arrives, fails this check and says nothing of the next.
-        let check = async { Ok(feed.catch_up(namespace, self.write(writer, own_pod).await?).await.is_some()) };
-        let checked = timeout(COMES_BACK_WITHIN, check).await.context("it took too long").flatten();
-        if let Err(error) = &checked
-            && lock(&self.failed_at).replace(Instant::now()).is_none()
-        {
-            let why = text::reason(explain(error));
-            tracing::info!("large workloads are listed whenever the watch on pods cannot be checked, as now: {why}");
+    /// Whether the namespace has now applied every change to a pod that was made before this call. A host that cannot
+    /// use its own pod changes the namespace's pod that `stand_in` names.
+    pub async fn passes(&self, writer: &Writer, namespace: &str, stand_in: impl FnOnce() -> Option<String>) -> bool {
+        if self.is_paused() {
+            return false;
         }
-        checked.unwrap_or(false)
+        let mut version = if self.has_own_pod.load(Relaxed) { self.change_own_pod(writer).await } else { None };
+        if let Some(pod) = version.is_none().then(stand_in).flatten() {
+            version = self.change(writer, namespace, &pod).await.ok();
+        }
+        let Some(version) = version else { return false };
+        self.reaches(namespace, version).await
+    }
+
+    /// Whether the namespace has now applied the change that gave a pod this version.
+    pub async fn has_seen(&self, namespace: &str, version: &str) -> bool {
+        let Ok(version) = number(Some(version)) else { return false };
+        !self.is_paused() && self.reaches(namespace, version).await
+    }
+
+    fn is_paused(&self) -> bool {
+        lock(&self.late_at).is_some_and(|at| at.elapsed() < PAUSE_AFTER_FAILURE)
+    }
+
+    async fn reaches(&self, namespace: &str, version: u128) -> bool {
+        let reached = timeout(COMES_BACK_WITHIN, self.feed.catch_up(namespace, version)).await;
+        if reached.is_err() && lock(&self.late_at).replace(Instant::now()).is_none() {
+            tracing::info!("pods are listed for a while whenever the watch on them is late, as now");
+        }
+        // A watch that is being started again, as when a policy arrives, fails this check and says nothing of the next.
+        reached.is_ok_and(|applied| applied.is_some())
     }
 
     /// Those who wait at the same time share one write.
-    async fn write(&self, writer: &Writer, own_pod: &str) -> Result<u128> {
-        let wanted_at = Instant::now();
-        let mut written = self.written.lock().await;
-        if let Some((_, version)) = written.filter(|(began, _)| *began > wanted_at) {
-            return Ok(version);
+    async fn change_own_pod(&self, writer: &Writer) -> Option<u128> {
+        let (wanted_at, mut written) = (Instant::now(), self.written.lock().await);
+        if written.is_none_or(|(began, _)| began <= wanted_at) {
+            let (began, changed) =
+                (Instant::now(), self.change(writer, &writer.install.namespace, &self.own_pod).await);
+            if changed.as_ref().is_err_and(|error| code_of(error) == Some(404)) {
+                self.has_own_pod.store(false, Relaxed);
+            }
+            *written = Some((began, changed.ok()?));
         }
+        written.map(|(_, version)| version)
+    }
+
+    async fn change(&self, writer: &Writer, namespace: &str, pod: &str) -> Result<u128> {
         // A patch that changed nothing would return an old version, which the watch has long passed.
-        let (began, value) = (Instant::now(), format!("{}/{}", now(), written.map_or(0, |(_, version)| version)));
+        let value = format!("{}/{}", now(), self.writes.fetch_add(1, Relaxed));
         let patch = Patch::Merge(json!({"metadata": {"annotations": {WATCH_CHECK: value}}}));
-        let pods = Api::<Pod>::namespaced(writer.client.clone(), &writer.install.namespace);
-        let patched = writer.write(pods.patch_metadata(own_pod, &PatchParams::default(), &patch)).await?;
+        let pods = Api::<Pod>::namespaced(writer.client.clone(), namespace);
+        let patched = writer.write(pods.patch_metadata(pod, &PatchParams::default(), &patch)).await?;
         ensure!(patched.annotations().get(WATCH_CHECK) == Some(&value), "something undoes its annotation");
-        let version = number(patched.metadata.resource_version.as_deref())?;
-        *written = Some((began, version));
-        Ok(version)
+        number(patched.metadata.resource_version.as_deref())
     }
 }

@@ -9,7 +9,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::{
-    Guard, GuardObject, Leadership, LeanPod, StoredClaim, WatchHealth, claims, code_of, is_stale, live, revive, scoped,
+    Guard, GuardObject, Leadership, LeanPod, WatchHealth, claims, code_of, convert, is_stale, live, revive, scoped,
     timed,
 };
 use crate::config::names::{Install, guard_name};
@@ -30,7 +30,7 @@ pub struct Writer {
 pub enum Changed {
     /// Its new version.
     Pod(Option<String>),
-    Claim(Option<StoredClaim>),
+    Claim(Option<model::Claim>),
 }
 
 impl Writer {
@@ -120,10 +120,10 @@ impl Writer {
         let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
         match action {
             Action::Delete { pod, uid, options, .. } => {
-                self.delete(namespace, pod, with_options(uid, *options)).await?
+                return self.delete(namespace, pod, with_options(uid, *options)).await.map(Changed::Pod);
             }
             Action::TryDelete { pod, uid, options } => {
-                self.delete(namespace, pod, with_options(uid, *options).dry_run()).await?
+                self.delete(namespace, pod, with_options(uid, *options).dry_run()).await?;
             }
             Action::Label { pod, uid, labels, annotations } => {
                 // A UID cannot be changed, so naming it makes the patch fail on any other pod.
@@ -154,7 +154,7 @@ impl Writer {
                 let mut metadata = claims::metadata_for(&self.client, namespace, name, change).await?;
                 metadata["resourceVersion"] = version.as_str().into();
                 let (api, patch) = (scoped(&self.client, Some(namespace)), Patch::Merge(json!({"metadata": metadata})));
-                return Ok(Changed::Claim(StoredClaim::read(
+                return Ok(Changed::Claim(convert::claim(
                     self.write(api.patch(name, &PatchParams::default(), &patch)).await?,
                 )));
             }
@@ -177,13 +177,14 @@ impl Writer {
     /// Deletes a pod for a cleanup policy, only if it is still exactly as it was judged.
     pub async fn clean_up(&self, namespace: &str, pod: &model::Pod) -> Result<()> {
         ensure!(!self.paused, "the host is paused");
-        self.delete(namespace, &pod.name, only(&pod.uid, Some(&pod.version))).await
+        self.delete(namespace, &pod.name, only(&pod.uid, Some(&pod.version))).await.map(drop)
     }
 
-    async fn delete(&self, namespace: &str, name: &str, params: DeleteParams) -> Result<()> {
+    /// Returns the pod's new version.
+    async fn delete(&self, namespace: &str, name: &str, params: DeleteParams) -> Result<Option<String>> {
         ensure!(self.watches.iter().all(WatchHealth::is_synced), "the host is degraded: its watches are behind");
         let pods = Api::<LeanPod>::namespaced(self.client.clone(), namespace);
-        self.write(pods.delete(name, &params)).await.map(drop)
+        Ok(self.write(pods.delete(name, &params)).await?.left().and_then(|pod| pod.resource_version()))
     }
 }
 

@@ -42,6 +42,10 @@ fn post() -> String {
 }
 
 impl Policy for HttpDrain {
+    fn ignores_peers(&self) -> bool {
+        true
+    }
+
     fn validate(&self) -> Result<()> {
         if self.prepare.get().is_none() && self.ready.get().is_none() {
             bail!("give `prepare`, `ready` or both; with neither there is nothing to wait for");

@@ -73,7 +73,8 @@ impl Drain {
 
     fn count_serving(&mut self) {
         let serves = |pod: &&String| self.pods.get(*pod).is_some_and(|server| !server.draining && !server.unready);
-        self.fewest_serving = self.fewest_serving.min(self.running.iter().filter(serves).count());
+        self.fewest_serving =
+            self.fewest_serving.min(self.running.iter().filter(serves).take(self.fewest_serving).count());
     }
 
     /// The calls to one pod that could change it, such as `POST /drain scale-down`.

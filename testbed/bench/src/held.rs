@@ -21,7 +21,7 @@ pub fn run(sizes: [usize; 2]) {
             bed.create("deployments", &object);
         });
         made = count;
-        let listed = || Some(bed.get("guards", "pods.held")?["spec"]["prefixes"].as_array()?.len());
+        let listed = || Some(bed.get("guards", "pods.held")?["spec"]["prefixes"].as_object()?.len());
         patiently("all are held", || listed() == Some(count));
         settle();
         report(format!("beside {count} held Deployments"), time_delete(&bed), "ms");

@@ -102,6 +102,14 @@ impl Bed {
         self.list("events").iter().map(line).collect()
     }
 
+    #[track_caller]
+    pub fn wait_for_history(&self, guard: &str, pod: &str, outcome: &str) {
+        eventually(&format!("{pod} is on record as {outcome}"), || {
+            let history = self.get("guards", guard)?["status"]["history"].take();
+            history.as_array()?.iter().any(|past| past["pod"] == pod && past["outcome"] == outcome).then_some(())
+        });
+    }
+
     /// Returns the first event that holds these words.
     #[track_caller]
     pub fn wait_for_event(&self, words: &str) -> String {

@@ -19,6 +19,8 @@ use crate::support::sync::lock;
 
 /// A busy namespace's pod count is written no more often than this.
 const PAUSE: Duration = Duration::from_millis(500);
+const LAG_FOR_EACH_POD: Duration = Duration::from_micros(500);
+const LONGEST_LAG: Duration = Duration::from_secs(10);
 
 const EXCLUDED: &str =
     "this install excludes the namespace, so the policy holds and deletes nothing; ask the platform team";
@@ -34,6 +36,7 @@ pub async fn run(tenant: Arc<TenantState>, retired: mpsc::UnboundedSender<String
     loop {
         tokio::select! {
             () = tenant.report_due.notified() => {}
+            () = counts_have_changed(&tenant) => {}
             _ = installed.changed() => {}
         }
         tenant.context.health.wait_until_synced().await;
@@ -57,6 +60,13 @@ pub async fn run(tenant: Arc<TenantState>, retired: mpsc::UnboundedSender<String
             }
         }
     }
+}
+
+/// A report looks at every pod, so it waits the longer the more there are.
+async fn counts_have_changed(tenant: &TenantState) {
+    tenant.counts_changed.notified().await;
+    let pods = u32::try_from(lock(&tenant.cache).pods.len()).unwrap_or(u32::MAX);
+    tokio::time::sleep((LAG_FOR_EACH_POD * pods).min(LONGEST_LAG)).await;
 }
 
 impl<'a> Reporter<'a> {

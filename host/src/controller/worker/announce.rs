@@ -7,7 +7,7 @@ use crate::domain::plan::Notice;
 use crate::domain::text;
 use crate::k8s::{Report, reference, reference_to};
 
-/// Tells the log, the owner and the pod, since people describe either.
+/// Tells the log, the owner and the pod, since people describe either. A pod that leaves at once has only one event.
 pub fn announce(tenant: &TenantState, owner: &Owner, view: &View, notice: Notice) {
     let (namespace, guard) = (tenant.namespace.as_str(), guard_name(owner));
     let message = text::line(&notice.message, 1024);
@@ -24,10 +24,22 @@ pub fn announce(tenant: &TenantState, owner: &Owner, view: &View, notice: Notice
         message,
         digests: digests.join(","),
     };
-    if let Some((name, uid)) = notice.pod.filter(|(_, uid)| view.pod_by_uid(uid).is_some()) {
-        tenant.events.publish(Report { about: reference("v1", "Pod", namespace, &name, &uid), ..report.clone() });
+    let Some((name, uid)) = notice.pod else { return tenant.events.publish(report) };
+    match notice.kind {
+        "Rolled" => return,
+        "Deleted" => {
+            tenant.events.withdraw(&uid);
+            return tenant.events.publish(report);
+        }
+        _ => {}
     }
-    tenant.events.publish(report);
+    let on_pod = |_| Report { about: reference("v1", "Pod", namespace, &name, &uid), ..report.clone() };
+    for report in view.pod_by_uid(&uid).map(on_pod).into_iter().chain([report]) {
+        match notice.kind {
+            "Queued" | "Preparing" | "Waiting" => tenant.events.publish_later(&uid, report),
+            _ => tenant.events.publish(report),
+        }
+    }
 }
 
 /// Writes one line for each departure that has just been added to the history.

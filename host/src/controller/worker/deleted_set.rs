@@ -51,8 +51,8 @@ async fn settle(tenant: &TenantState, set: &Set) -> Result<()> {
         // It takes two steps at most, unless something undoes them.
         for _ in 0..2 {
             let Some(action) = plan::set_free(&claim).filter(|_| has_gone) else { break };
-            if let Changed::Claim(Some(stored)) = writer.act(namespace, &owner, &action).await? {
-                claim = stored.claim;
+            if let Changed::Claim(Some(changed)) = writer.act(namespace, &owner, &action).await? {
+                claim = changed;
             }
         }
     }

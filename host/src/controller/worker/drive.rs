@@ -8,15 +8,15 @@ use tokio::sync::Notify;
 
 use super::announce::{announce, log_departures};
 use super::observe::Observing;
-use super::read::{self, Reading};
+use super::read::Reader;
 use super::{deleted_set, handover};
 use crate::controller::policy::notes::Unguarded;
-use crate::controller::sharing;
 use crate::controller::tenant::TenantState;
 use crate::domain::model::{Answer, Ledger, Owner, SECOND, Time, View};
 use crate::domain::plan::{self, Action, Notice};
 use crate::domain::worker::{Command, Event, Failure, Found, Query, Snapshot, Source, StoredLedger, Worker};
 use crate::k8s::{Changed, Guard, explain, failure, is_stale};
+use crate::plugin::sandbox::Call;
 use crate::support::sync::{lock, now, sleep_until};
 
 /// Questions of one round that are in flight at once.
@@ -25,14 +25,12 @@ const QUESTIONS_AT_ONCE: usize = 8;
 /// Returns once the workload has no policy and no Guard.
 pub async fn run(tenant: &Arc<TenantState>, name: &str, owner: &Owner, wake: &Notify) {
     let (mut worker, mut observing, mut owner) = (Worker::default(), Observing::default(), owner.clone());
-    let mut guard = None;
+    let mut reader = Reader::default();
     loop {
         // Boxed, so that a worker at rest holds none of its work's state.
         let work = async {
-            let mut driver = Driver { tenant, name, owner: &mut owner, guard: guard.take(), view: View::default() };
-            let rest = driver.work(&mut worker, &mut observing).await;
-            guard = driver.guard;
-            rest
+            let mut driver = Driver { tenant, name, owner: &mut owner, reader: &mut reader, view: View::default() };
+            driver.work(&mut worker, &mut observing).await
         };
         match Box::pin(work).await {
             Rest::Done => {
@@ -59,8 +57,7 @@ struct Driver<'a> {
     tenant: &'a Arc<TenantState>,
     name: &'a str,
     owner: &'a mut Owner,
-    /// As last read or stored.
-    guard: Option<Arc<Guard>>,
+    reader: &'a mut Reader,
     /// As last read, or empty if that found no workload.
     view: View,
 }
@@ -112,29 +109,18 @@ impl Driver<'_> {
     }
 
     async fn read(&mut self, source: Source) -> Result<Event> {
-        let _turn = match source {
-            Source::Cache => None,
-            Source::Live => Some(self.tenant.live_reads.acquire().await?),
-        };
-        let Reading { guard, mut found } = match source {
-            Source::Cache => read::cached(self.tenant, self.name, self.owner, self.guard.as_ref()),
-            Source::Live => read::live(self.tenant, self.name, self.owner).await?,
-        };
-        if let Found::Workload(view) = &mut found {
-            sharing::add_peers(self.tenant, view, source).await?;
-        }
+        let (found, follows_on) = self.reader.read(self.tenant, self.name, self.owner, source).await?;
         self.view = View::default();
         if let Found::Workload(view) = &found {
             (*self.owner, self.view) = (view.owner.clone(), View::clone(view));
         }
-        self.guard = guard;
-        Ok(Event::Read(Snapshot { guard: self.stored(), found }))
+        Ok(Event::Read(Snapshot { guard: self.stored(), found, follows_on }))
     }
 
     async fn store(&mut self, ledger: &Ledger, notices: Vec<Notice>) -> Result<Event> {
         let rebased = self.take_in_repeats(ledger);
         let (writer, over, ledger) =
-            (&self.tenant.context.writer, self.guard.as_deref(), rebased.as_ref().unwrap_or(ledger));
+            (&self.tenant.context.writer, self.reader.guard.as_deref(), rebased.as_ref().unwrap_or(ledger));
         let written = match over.filter(|_| self.set_has_gone()) {
             Some(orphaned) => writer.store_unowned(ledger, orphaned).await,
             None => writer.store(&self.tenant.namespace, self.owner, ledger, over).await,
@@ -144,7 +130,9 @@ impl Driver<'_> {
         let refusal = written.as_ref().err().filter(|error| !is_in_place && !is_stale(error));
         let failure = refusal.map(|error| Unguarded { policies: ledger.policies.clone(), why: explain(error) });
         self.tenant.set_unguarded(self.name, failure);
-        let earlier = self.guard.replace(Arc::new(written?));
+        let written = Arc::new(written?);
+        self.tenant.note_write(&written);
+        let earlier = self.reader.guard.replace(written);
         log_departures(self.tenant, self.owner, earlier.as_ref().map(|guard| &guard.ledger), ledger);
         notices.into_iter().for_each(|notice| self.announce(notice));
         Ok(self.stored().map_or(Event::Woken, Event::Stored))
@@ -152,25 +140,32 @@ impl Driver<'_> {
 
     /// Moves on to the watch's Guard, if a webhook has only noted that a request was repeated.
     fn take_in_repeats(&mut self, ledger: &Ledger) -> Option<Ledger> {
-        let (base, latest) = (self.guard.as_ref()?, self.tenant.context.guards.get(&self.tenant.namespace, self.name)?);
+        let (base, latest) =
+            (self.reader.guard.as_ref()?, self.tenant.context.guards.get(&self.tenant.namespace, self.name)?);
         let is_later = latest.is_newer_than(base) && latest.target == base.target;
-        is_later.then(|| ledger.with_repeats(&base.ledger, &latest.ledger))?.inspect(|_| self.guard = Some(latest))
+        is_later
+            .then(|| ledger.with_repeats(&base.ledger, &latest.ledger))?
+            .inspect(|_| self.reader.guard = Some(latest))
     }
 
     /// The first release stored none, and an edit by hand outdates them.
     async fn restore_conditions(&mut self) -> Result<()> {
         let is_outdated = |guard: &Arc<Guard>| !guard.conditions.are_current() && guard.damage.is_none();
-        let Some(guard) = self.guard.clone().filter(|guard| is_outdated(guard) && self.view.owner == *self.owner)
+        let Some(guard) =
+            self.reader.guard.clone().filter(|guard| is_outdated(guard) && self.view.owner == *self.owner)
         else {
             return Ok(());
         };
         self.store(&guard.ledger, Vec::new()).await?;
-        ensure!(!self.guard.as_ref().is_some_and(is_outdated), "its Guard does not keep `status.observedGeneration`");
+        ensure!(
+            !self.reader.guard.as_ref().is_some_and(is_outdated),
+            "its Guard does not keep `status.observedGeneration`"
+        );
         Ok(())
     }
 
     fn stored(&self) -> Option<StoredLedger> {
-        let Guard { uid, ledger, target, .. } = self.guard.as_deref()?;
+        let Guard { uid, ledger, target, .. } = self.reader.guard.as_deref()?;
         let inherited = target.uid != self.owner.uid && !self.set_has_gone();
         Some(StoredLedger { uid: uid.clone(), ledger: ledger.clone(), inherited })
     }
@@ -180,13 +175,13 @@ impl Driver<'_> {
     }
 
     async fn dissolve(&self) -> Result<Event> {
-        if let Some(guard) = &self.guard {
+        if let Some(guard) = &self.reader.guard {
             self.tenant.context.writer.dissolve(guard).await?;
         }
         Ok(Event::Dissolved)
     }
 
-    async fn act(&self, action: Action) -> Result<Option<String>> {
+    async fn act(&mut self, action: Action) -> Result<()> {
         let (tenant, context) = (self.tenant, &self.tenant.context);
         ensure!(tenant.sees_workloads(), "its watches are behind");
         let changed = context.writer.act(&tenant.namespace, self.owner, &action).await?;
@@ -199,21 +194,24 @@ impl Driver<'_> {
         }
         match changed {
             Changed::Claim(Some(claim)) => lock(&tenant.cache).put_claim(claim),
-            Changed::Pod(version) => return Ok(version),
-            Changed::Claim(None) => {}
+            Changed::Pod(version @ Some(_)) => self.reader.changed_pod = version,
+            Changed::Pod(None) | Changed::Claim(None) => {}
         }
-        Ok(None)
+        Ok(())
     }
 
     async fn ask(&self, queries: Vec<Query>) -> Event {
-        let tenant = self.tenant;
+        let (tenant, fresh_at) = (self.tenant, self.reader.fresh_at);
         let ask = |Query { policy: name, question, delay }| async move {
             if delay > 0 {
                 sleep_until(Some(now() + delay)).await;
             }
             let policy = tenant.policies.entries().get(&name).and_then(|entry| entry.policy_in(&tenant.namespace));
             let answer = match policy {
-                Some(policy) => tenant.context.ask(&policy, &question, false).await.0,
+                Some(policy) => {
+                    let call = Call { policy: &policy, question: &question, read_only: false };
+                    tenant.context.ask_about_fresh_pods(call, fresh_at).await.0
+                }
                 None => Answer::failed("it has been unloaded"),
             };
             (answer, now())
@@ -236,7 +234,7 @@ impl Driver<'_> {
         }
         self.tenant.set_unguarded(self.name, None);
         let observed = observing.show(self.tenant, std::mem::take(&mut self.view));
-        if observed || self.guard.is_some() { Rest::Until(until) } else { Rest::Done }
+        if observed || self.reader.guard.is_some() { Rest::Until(until) } else { Rest::Done }
     }
 
     /// Lets a set that is being deleted in the foreground finish.

@@ -12,7 +12,7 @@ use crate::domain::model::{Kind, Time, View};
 use crate::domain::plan::Notice;
 use crate::domain::text;
 use crate::k8s::Observation;
-use crate::k8s::workload::{self, Lookup};
+use crate::k8s::workload::{self, Parts, deployment};
 use crate::plugin::sandbox::Policy;
 use crate::support::supervise::until_done;
 use crate::support::sync::{Task, lock, sleep_until, spawn};
@@ -45,7 +45,7 @@ async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>) {
     let mut going = HashSet::new();
     loop {
         let mut view = View { now: crate::support::sync::now(), ..views.borrow_and_update().clone() };
-        let terminating = view.pods.iter().filter(|pod| pod.terminating).map(|pod| pod.uid.clone());
+        let terminating = view.pods.unusual().filter(|pod| pod.terminating).map(|pod| pod.uid.clone());
         let earlier = std::mem::replace(&mut going, terminating.collect());
         if !going.is_subset(&earlier) {
             read_owner_again(&tenant, &mut view).await;
@@ -80,12 +80,13 @@ async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>) {
 /// Each kind has its own watch, so a pod may be seen to go before the change that took it. If the read fails, the
 /// cached owner will do.
 async fn read_owner_again(tenant: &TenantState, view: &mut View) {
+    let (client, namespace, known) = (&tenant.context.writer.client, &tenant.namespace, Parts::from(&*view));
     let Some(set_selector) = view.kind.selector().filter(|_| !view.owner.is_replica_set()).cloned() else { return };
-    let lookup = Lookup { set_selector: Some(set_selector), fresh_pods: Some(view.pods.clone()), ..Lookup::default() };
-    let parts = workload::read(&tenant.context.writer.client, &tenant.namespace, &view.owner, &lookup).await;
-    if let Some(parts) = parts.ok().filter(|parts| parts.owner == view.owner && !parts.kind.is_other()) {
-        view.kind = parts.kind;
-    }
+    let kind = match known.kind.set() {
+        Some(_) => workload::read_owner(client, namespace, &known).await.ok().flatten(),
+        None => deployment::read_whole(client, namespace, &known.owner, &set_selector).await.ok().flatten(),
+    };
+    view.kind = kind.unwrap_or(known.kind);
 }
 
 /// Keeps it for the policy's status and for the metric, since events expire.

@@ -3,50 +3,107 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use tokio::time::Instant;
 
-use crate::config::names::guard_name;
-use crate::controller::Context;
+use crate::config::names::{GUARDED, guard_name};
 use crate::controller::cache::Cache;
 use crate::controller::policy::entry::Entry;
+use crate::controller::sharing;
 use crate::controller::tenant::TenantState;
-use crate::domain::model::{Neighbours, Owner, Pod, Rule, Sharing};
-use crate::domain::worker::Found;
+use crate::domain::model::{Ledger, Neighbours, Owner, Pod, Rule, Sharing};
+use crate::domain::plan;
+use crate::domain::worker::{Found, Source};
 use crate::k8s::workload::{self, Lookup, Parts};
 use crate::k8s::{Guard, live};
-use crate::support::sync::lock;
+use crate::support::sync::{lock, now};
 
-/// Listing this many costs the API server about as much as the write that checks the watch.
-const MOST_PODS_LISTED: usize = 20;
-
-pub struct Reading {
+/// What one worker has read and written, by which it knows how fresh the caches are.
+#[derive(Default)]
+pub struct Reader {
+    /// As last read or stored, which the watch may not have brought yet.
     pub guard: Option<Arc<Guard>>,
-    pub found: Found,
+    /// The version that its last change gave a pod, until the watch is known to have brought it.
+    pub changed_pod: Option<String>,
+    /// The cache's pods are no older than any that it has read or changed.
+    cache_follows_on: bool,
+    /// The pods of the last read were as they were at this time or later.
+    pub fresh_at: Option<Instant>,
 }
 
-/// `last_seen` is the Guard that the worker last read or stored, which the watch may not have brought yet.
-pub fn cached(tenant: &TenantState, name: &str, owner: &Owner, last_seen: Option<&Arc<Guard>>) -> Reading {
-    let newest = |cached: Arc<Guard>| last_seen.filter(|seen| seen.is_newer_than(&cached)).cloned().unwrap_or(cached);
-    let guard = tenant.context.guards.get(&tenant.namespace, name).map(newest);
-    let parts = lock(&tenant.cache).parts(owner);
-    Reading { found: judge(tenant, guard.as_deref(), parts), guard }
+impl Reader {
+    /// Returns the workload, and whether its pods follow on from those of earlier reads and writes.
+    pub async fn read(
+        &mut self,
+        tenant: &TenantState,
+        name: &str,
+        owner: &Owner,
+        source: Source,
+    ) -> Result<(Found, bool)> {
+        let (context, namespace) = (&tenant.context, tenant.namespace.as_str());
+        if let Some(version) = self.changed_pod.take() {
+            self.cache_follows_on &= context.feeds.pods_check.has_seen(namespace, &version).await;
+        }
+        let _turn = if source == Source::Cache { None } else { Some(tenant.live_reads.acquire().await?) };
+        let guard = match source {
+            Source::Live => live::guard(&context.writer.client, namespace, name).await?.map(Arc::new),
+            _ => context.guards.get(namespace, name).map(|cached| self.or_newer(cached)),
+        };
+        let (parts, has_cached_peers) = match source {
+            Source::Cache => (lock(&tenant.cache).parts(owner), true),
+            _ => self.fresh_parts(tenant, owner, guard.as_deref(), source).await?,
+        };
+        let mut found = judge(tenant, guard.as_deref(), parts);
+        if let Found::Workload(view) = &mut found {
+            sharing::add_peers(tenant, view, has_cached_peers).await?;
+        }
+        self.guard = guard;
+        self.fresh_at.take_if(|_| source == Source::Cache && !self.cache_follows_on);
+        Ok((found, self.cache_follows_on || source > Source::Cache))
+    }
+
+    fn or_newer(&self, cached: Arc<Guard>) -> Arc<Guard> {
+        self.guard.clone().filter(|seen| seen.is_newer_than(&cached)).unwrap_or(cached)
+    }
+
+    /// Also returns whether the caches are fresh enough for the workloads with which it shares a budget.
+    async fn fresh_parts(
+        &mut self,
+        tenant: &TenantState,
+        owner: &Owner,
+        guard: Option<&Guard>,
+        source: Source,
+    ) -> Result<(Parts, bool)> {
+        let (context, namespace, began) = (&tenant.context, tenant.namespace.as_str(), Instant::now());
+        // The Guards come first, so that no pod is older than its ledger.
+        let shares = guard.is_some_and(|guard| !guard.ledger.shared.is_empty());
+        let sees_guards = shares && sharing::sees_all_guards(tenant).await;
+        let stand_in = || pod_to_check_with(lock(&tenant.cache).parts(owner), &guard?.ledger);
+        let is_checked = (owner.is_stateful_set() || owner.is_deployment() || sees_guards)
+            && tenant.sees_workloads()
+            && context.feeds.pods_check.passes(&context.writer, namespace, stand_in).await;
+        let cached = lock(&tenant.cache).parts(owner);
+        let kind = match source {
+            _ if !is_checked => None,
+            Source::Pods => Some(cached.kind.clone()),
+            _ => workload::read_owner(&context.writer.client, namespace, &cached).await?,
+        };
+        (self.cache_follows_on, self.fresh_at) = (kind.is_some(), None);
+        let parts = match kind {
+            Some(kind) => Parts { kind, ..cached },
+            None => workload::read(&context.writer.client, namespace, owner, &lookup(tenant, owner, guard)).await?,
+        };
+        self.fresh_at = Some(began);
+        Ok((parts, is_checked && sees_guards))
+    }
 }
 
-pub async fn live(tenant: &TenantState, name: &str, owner: &Owner) -> Result<Reading> {
-    let (client, namespace) = (&tenant.context.writer.client, tenant.namespace.as_str());
-    let guard = live::guard(client, namespace, name).await?.map(Arc::new);
-    let lookup = Lookup { fresh_pods: fresh_pods(tenant, owner).await, ..lookup(tenant, owner, guard.as_deref()) };
-    let parts = workload::read(client, namespace, owner, &lookup).await?;
-    Ok(Reading { found: judge(tenant, guard.as_deref(), parts), guard })
-}
-
-/// The cached pods, if the workload is large and they can be proved to be up to date.
-async fn fresh_pods(tenant: &TenantState, owner: &Owner) -> Option<Vec<Arc<Pod>>> {
-    let Context { writer, feeds, .. } = &*tenant.context;
-    let is_large = (owner.is_stateful_set() || owner.is_deployment())
-        && lock(&tenant.cache).parts(owner).pods.len() > MOST_PODS_LISTED;
-    let are_fresh =
-        is_large && tenant.sees_workloads() && feeds.pods_check.passes(writer, &feeds.pods, &tenant.namespace).await;
-    are_fresh.then(|| lock(&tenant.cache).pods.values().cloned().collect())
+/// One that is leaving if there is one, since the annotation then goes with it. None of a workload that is not held.
+fn pod_to_check_with(parts: Parts, ledger: &Ledger) -> Option<String> {
+    let view = parts.into_view(now());
+    let leaving = ledger.procedures.iter().filter(|it| it.is_under_way()).find_map(|it| view.staying_pod(it));
+    let is_held = |pod: &&Arc<Pod>| ledger.gates.holds && pod.labels.contains_key(GUARDED);
+    let other = || plan::held_pod(&view, ledger).or_else(|| view.staying_pods().next().filter(is_held).cloned());
+    leaving.cloned().or_else(other).map(|pod| pod.name.clone())
 }
 
 fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup {
@@ -55,7 +112,8 @@ fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup 
     let procedures = guard.iter().flat_map(|guard| &guard.ledger.procedures);
     let (entries, cache) = (tenant.policies.entries(), lock(&tenant.cache));
     let pods = cache.pods_of(owner);
-    let bears = |it: &&Entry| listed.contains(&it.name) || it.applies && pods.iter().any(|pod| it.matches(&pod.labels));
+    let selects = |entry: &Entry| entry.applies && entry.state.selector().is_some_and(|it| pods.any_matches(it));
+    let bears = |entry: &&Entry| listed.contains(&entry.name) || selects(entry);
     Lookup {
         set_selector: match owner.is_deployment() {
             true => cache.deployments.get(&owner.name).map(|deployment| deployment.selector.clone()),
@@ -63,7 +121,6 @@ fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup 
         },
         selectors: entries.iter().filter(bears).filter_map(|entry| entry.state.selector().cloned()).collect(),
         names: procedures.map(|procedure| procedure.pod.clone()).collect(),
-        fresh_pods: None,
     }
 }
 

@@ -5,7 +5,7 @@ use crate::domain::plan::testing::{NOW, held, procedure, set};
 /// The commands for an eviction of `db-0`, up to its answer or its wait.
 fn commands(pods: &str, ledger: Option<Ledger>, is_going: bool) -> String {
     let (mut hearing, view) = (Hearing::new(Cause::Eviction, "", NOW, MINUTE), set(2, pods));
-    let pod = Pod { owners: vec![view.owner.clone()], ..Pod::clone(&view.pods[0]) };
+    let pod = Pod { owners: vec![view.owner.clone()], ..Pod::clone(view.pod("db-0").unwrap()) };
     let mut event = Event::Pod(Some(Subject { pod, may_be_held: true, is_selected: true, doubt: None }.into()));
     let mut words = Vec::new();
     loop {
@@ -27,8 +27,10 @@ fn commands(pods: &str, ledger: Option<Ledger>, is_going: bool) -> String {
 
 #[test]
 fn a_yes_takes_a_stored_go_a_live_read_and_a_write() {
-    let asked =
-        Ledger { requests: vec![Request::new(&set(1, "u").pods[0], Asker::Evictor, String::new(), NOW)], ..held() };
+    let asked = Ledger {
+        requests: vec![Request::new(&set(1, "u").pod("db-0").unwrap(), Asker::Evictor, String::new(), NOW)],
+        ..held()
+    };
     let state = State::Cleared { go_until: Some(NOW + SECOND), waived: false };
     let cleared =
         Ledger { procedures: vec![Procedure { state, ..procedure(0, Cause::Eviction, Verdict::Go) }], ..asked.clone() };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Cause, DETACHED, Labels, Millis, Owner, Pod, Selector};
+use super::{Cause, DETACHED, Labels, Millis, Owner, Pod, Pods, Selector};
 
 /// A ReplicaSet that has no Deployment is described as one, with itself as its only ReplicaSet.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -77,7 +77,7 @@ impl Deployment {
     }
 
     /// How many more of these pods the ReplicaSet has than it is to have.
-    pub fn surplus(&self, set: &ReplicaSet, pods: &[Arc<Pod>]) -> usize {
+    pub fn surplus(&self, set: &ReplicaSet, pods: &Pods) -> usize {
         set.count(pods).saturating_sub(self.wanted(set))
     }
 
@@ -92,7 +92,7 @@ impl Deployment {
     }
 
     /// Whether its controllers have yet to make some pod.
-    pub fn expects_pods(&self, pods: &[Arc<Pod>]) -> bool {
+    pub fn expects_pods(&self, pods: &Pods) -> bool {
         let has_no_current = self.replicas > 0 && !self.paused && self.current().is_none();
         has_no_current || self.replica_sets.iter().any(|set| set.count(pods) < self.wanted(set))
     }
@@ -104,8 +104,8 @@ impl ReplicaSet {
     }
 
     /// As its controller counts them.
-    fn count(&self, pods: &[Arc<Pod>]) -> usize {
-        pods.iter().filter(|pod| pod.is_staying() && self.owns(pod)).count()
+    pub fn count(&self, pods: &Pods) -> usize {
+        pods.staying_under(&self.owner.uid)
     }
 }
 

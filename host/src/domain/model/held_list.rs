@@ -16,13 +16,30 @@ pub struct HeldList {
     pub host: String,
     pub policies: Vec<ListedPolicy>,
     /// Matching one pod holds a whole StatefulSet.
+    #[serde(with = "as_keys")]
     pub sets: BTreeSet<String>,
     /// An eviction carries only its pod's name. These are how the names begin whose evictions need a host.
+    #[serde(with = "as_keys")]
     pub prefixes: BTreeSet<String>,
     /// The names that their owner's prefix does not cover.
     pub pods: BTreeSet<String>,
     /// The UIDs of the controllers that a person has freed. A running host empties this.
     pub freed: BTreeSet<String>,
+}
+
+/// Stores names as the keys of a map, in which a gate finds one as quickly among a thousand as among ten.
+pub mod as_keys {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(names: &BTreeSet<String>, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map(names.iter().map(|name| (name, true)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeSet<String>, D::Error> {
+        Ok(BTreeMap::<String, bool>::deserialize(from)?.into_keys().collect())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,10 +77,8 @@ impl HeldList {
             self.sets.insert(owner.name.clone());
         }
         if ledger.gates.holds && ledger.gates.holds_evictions {
-            let prefix = prefix_of(owner);
-            let is_covered = |name: &&String| name.strip_prefix(&prefix).is_some_and(is_generated);
-            self.pods.extend(ledger.gates.pods.iter().filter(|name| !is_covered(name)).cloned());
-            self.prefixes.insert(prefix);
+            self.pods.extend(ledger.gates.pods.iter().filter(|name| !prefix_covers(owner, name)).cloned());
+            self.prefixes.insert(prefix_of(owner));
         }
     }
 
@@ -86,19 +101,33 @@ impl HeldList {
     }
 }
 
-fn prefix_of(owner: &Owner) -> String {
+pub fn prefix_of(owner: &Owner) -> String {
     let longest = if owner.is_stateful_set() { usize::MAX } else { MAX_GENERATED_PREFIX };
     owner.name.chars().chain(['-']).take(longest).collect()
 }
 
-/// Whether this end of a pod's name is one that the evictions gate knows.
-fn is_generated(end: &str) -> bool {
-    let (hash, letters) = end.rsplit_once('-').unwrap_or(("4444", end));
-    let is_made_of = |text: &str, alphabet: &str| text.chars().all(|letter| alphabet.contains(letter));
-    (4..=10).contains(&hash.len())
-        && is_made_of(hash, "456789bcdf")
-        && letters.len() == 5
-        && is_made_of(letters, "bcdfghjklmnpqrstvwxz2456789")
+/// Whether the evictions gate knows this name by the owner's prefix.
+pub fn prefix_covers(owner: &Owner, name: &str) -> bool {
+    let is_generated = |end: &str| {
+        let Some((start, letters)) = end.split_at_checked(end.len().saturating_sub(5)) else { return false };
+        // A long name leaves room for only a part of the hash.
+        let (hash, shortest) = start.strip_suffix('-').map_or((start, 0), |hash| (hash, 4));
+        (shortest..=10).contains(&hash.len()) && is_made_of(hash, "456789bcdf") && is_random_end(letters)
+    };
+    name.strip_prefix(&prefix_of(owner)).is_some_and(is_generated)
+}
+
+/// Whether this controller could have made the name up.
+pub fn is_named_after(controller: &Owner, name: &str) -> bool {
+    name.strip_prefix(&prefix_of(controller)).is_some_and(is_random_end)
+}
+
+fn is_random_end(letters: &str) -> bool {
+    letters.len() == 5 && is_made_of(letters, "bcdfghjklmnpqrstvwxz2456789")
+}
+
+fn is_made_of(text: &str, alphabet: &str) -> bool {
+    text.chars().all(|letter| alphabet.contains(letter))
 }
 
 #[cfg(test)]

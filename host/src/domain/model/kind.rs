@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Deployment, Labels, Millis, POD_INDEX_LABEL, POD_NAME_LABEL, Selector, Set, Strategy};
+use super::{Deployment, Labels, Millis, Selector, Set, Strategy};
 
 /// A selector that names one pod is tried on this many of a set's ordinals.
 const MAX_ORDINALS: usize = 1000;
@@ -74,8 +74,7 @@ impl Kind {
 
     /// Whether the selector matches any pod that it would make.
     pub fn would_have(&self, selector: &Selector) -> bool {
-        let mut keys = selector.match_labels.keys().chain(selector.match_expressions.iter().map(|it| &it.key));
-        let tried = if keys.any(|key| key == POD_NAME_LABEL || key == POD_INDEX_LABEL) { MAX_ORDINALS } else { 1 };
+        let tried = if selector.names_a_pod() { MAX_ORDINALS } else { 1 };
         match self {
             Self::StatefulSet(set) => {
                 (set.first_ordinal..=set.range().end).take(tried).any(|n| selector.matches(&set.labels_of(n)))

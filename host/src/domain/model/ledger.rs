@@ -1,14 +1,14 @@
 //! What a Guard stores. Every later release must read what this one writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Not;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Cause, ClaimFate, EndStep, Millis, PastDeparture, Pod, Procedure, Request, Selector, SharedBudget, State, Time,
-    Turn, Verdict, Vote,
+    Cause, ClaimFate, EndStep, Millis, OrdinalSet, PastDeparture, Pod, Procedure, Request, Selector, SharedBudget,
+    State, Time, Turn, Verdict, Vote,
 };
 
 /// Each write of a Guard carries them all, and each replica keeps them in memory.
@@ -57,9 +57,12 @@ pub struct Ledger {
     /// The pods whose evictions and deletes are held. If there are none, that is all of the workload's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub selectors: Vec<Selector>,
-    /// The workload's other pods.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unselected: Vec<String>,
+    /// No pod that was made before this is new. A StatefulSet's pods need no such telling apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known_before: Option<Time>,
+    /// The later pods that are not new either.
+    #[serde(alias = "unselected", skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<String>,
     /// New pods that may be the replacements of pods that have yet to leave.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub newcomers: Vec<String>,
@@ -164,7 +167,7 @@ impl Ledger {
     /// The ledger as a new owner of the same name takes it over. The new one has lost no ordinals.
     pub fn inherited(&self) -> Self {
         // Its generations start afresh, so any number of changes may have been missed.
-        let ordinals = Ordinals { members: BTreeSet::new(), set_generation: Some(-1), ..self.ordinals.clone() };
+        let ordinals = Ordinals { members: OrdinalSet::default(), set_generation: Some(-1), ..self.ordinals.clone() };
         Self { ordinals, ..self.clone() }
     }
 
@@ -217,8 +220,9 @@ impl Ledger {
 #[serde(rename_all = "camelCase", default)]
 pub struct Ordinals {
     /// The ordinals that have run and have not left with a scale-down "go".
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub members: BTreeSet<u32>,
+    #[serde(rename = "memberRanges", alias = "members", skip_serializing_if = "OrdinalSet::is_empty")]
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub members: OrdinalSet,
     /// For each ordinal that is being scaled down, whether its claims are to be kept or deleted.
     #[serde(rename = "surplus", deserialize_with = "by_ordinal", skip_serializing_if = "BTreeMap::is_empty")]
     pub claim_fates: BTreeMap<u32, ClaimFate>,
@@ -241,7 +245,8 @@ pub struct GateSpec {
     /// Whether evictions are refused when no webhook answers.
     pub holds_evictions: bool,
     pub claim_templates: Vec<String>,
-    /// The pods of an owner that is not a StatefulSet, since an eviction carries only a name.
+    /// An eviction carries only a name. These are the pods that their owner's name does not lead to, which is all of
+    /// them if the host cannot read that owner.
     pub pods: Vec<String>,
 }
 

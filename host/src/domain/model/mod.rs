@@ -1,13 +1,17 @@
 //! The plain data that flows through the host. Nothing here does I/O or knows a library's types.
 
+mod claims;
 mod deployment;
 mod held_list;
 mod history;
 mod kind;
 mod ledger;
+mod lineup;
 mod mark;
 mod neighbours;
+mod ordinal_set;
 mod pod;
+mod pods;
 mod procedure;
 mod question;
 mod request;
@@ -16,10 +20,14 @@ mod selector;
 mod sharing;
 mod state;
 mod stateful_set;
+#[cfg(test)]
+mod tests;
 mod time;
 mod view;
+pub mod visits;
 mod window;
 
+pub use claims::*;
 pub use deployment::*;
 pub use held_list::*;
 pub use history::*;
@@ -27,7 +35,9 @@ pub use kind::*;
 pub use ledger::*;
 pub use mark::*;
 pub use neighbours::*;
+pub use ordinal_set::*;
 pub use pod::*;
+pub use pods::*;
 pub use procedure::*;
 pub use question::*;
 pub use request::*;
@@ -51,5 +61,7 @@ pub const RELEASED_BY: &str = "offramp.dev/released-by";
 pub const KEPT: &str = "offramp.dev/kept";
 /// On a pod: when it was changed only to wake its controller.
 pub const WOKEN: &str = "offramp.dev/woken";
+/// On a pod: it was changed only to check that the watch on pods is up to date.
+pub const WATCH_CHECK: &str = "offramp.dev/watch-check";
 /// On a pod that is being prepared: what is to be undone if it stays.
 pub const PREPARED: &str = "offramp.dev/prepared";

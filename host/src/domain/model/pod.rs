@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, RELEASED, Time};
+use super::{Labels, PREPARED, RELEASED, Time, WATCH_CHECK, digest};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -39,6 +39,14 @@ pub struct Pod {
 impl Pod {
     pub fn controller(&self) -> Option<&Owner> {
         self.owners.iter().find(|owner| owner.controller)
+    }
+
+    /// Of all that may change, but for the host's own notes, so that writing one is no reason to ask again.
+    pub fn digest(&self) -> u64 {
+        let Self { uid, labels, owners, phase, reason, ready, terminating, node, ips, containers, .. } = self;
+        let annotations = self.annotations.iter().filter(|(key, _)| ![PREPARED, WATCH_CHECK].contains(&key.as_str()));
+        let state = (phase, reason, ready, self.ready_changed_at, terminating, node, ips, containers);
+        digest((uid, labels, Vec::from_iter(annotations), owners, state))
     }
 
     pub fn revision(&self) -> Option<&str> {
@@ -157,7 +165,7 @@ pub enum RestartPolicy {
     Never,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Container {
     pub name: String,
@@ -177,7 +185,7 @@ impl Container {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ContainerState {
     #[default]
@@ -187,7 +195,7 @@ pub enum ContainerState {
     Terminated(Box<Termination>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Termination {
     pub exit_code: i32,

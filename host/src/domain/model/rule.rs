@@ -110,6 +110,8 @@ pub struct Interfaces {
     pub order: bool,
     pub cleanup: bool,
     pub repair: bool,
+    /// It prepares and finishes a departure without looking at the workload's other pods.
+    pub ignores_peers: bool,
 }
 
 impl Interfaces {
@@ -130,11 +132,12 @@ impl Interfaces {
             order: self.order && !other.order,
             cleanup: self.cleanup && !other.cleanup,
             repair: self.repair && !other.repair,
+            ignores_peers: self.ignores_peers || other.ignores_peers,
         }
     }
 
     pub fn names(self) -> Vec<&'static str> {
-        let Self { settings, removal, preview, order, cleanup, repair } = self;
+        let Self { settings, removal, preview, order, cleanup, repair, .. } = self;
         let names = ["removal", "preview", "order", "cleanup", "repair", "settings"];
         (names.into_iter().zip([removal, preview, order, cleanup, repair, settings]))
             .filter_map(|(name, exported)| exported.then_some(name))

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Labels;
+use super::{Labels, POD_INDEX_LABEL, POD_NAME_LABEL};
 
 /// A Kubernetes label selector.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Selector {
     /// Labels that a pod must all have.
@@ -15,7 +15,7 @@ pub struct Selector {
     pub match_expressions: Vec<Requirement>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Requirement {
     pub key: String,
@@ -24,7 +24,7 @@ pub struct Requirement {
     pub values: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Operator {
     In,
     NotIn,
@@ -62,6 +62,12 @@ impl Selector {
             values: vec![value.clone()],
         };
         self.match_labels.iter().map(is).chain(self.match_expressions.iter().cloned()).collect()
+    }
+
+    /// Whether it tells a StatefulSet's pods apart by their names or ordinals.
+    pub fn names_a_pod(&self) -> bool {
+        let mut keys = self.match_labels.keys().chain(self.match_expressions.iter().map(|it| &it.key));
+        keys.any(|key| key == POD_NAME_LABEL || key == POD_INDEX_LABEL)
     }
 
     pub fn is_empty(&self) -> bool {

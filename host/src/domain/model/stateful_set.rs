@@ -102,15 +102,18 @@ impl Set {
                 || self.watched.as_ref().is_some_and(|watched| watched.ordinals.contains(&ordinal)))
     }
 
-    /// Whether the set's controller would replace this pod for a newer template.
+    /// The ordinals whose pods the set's controller would replace for a newer template.
+    pub fn rolled_range(&self) -> Range<u32> {
+        let Range { start, end } = self.range();
+        match self.strategy {
+            Strategy::OnDelete => end..end,
+            Strategy::Rolling { partition } => start.saturating_add(partition).min(end)..end,
+            Strategy::TopDown => start..end,
+        }
+    }
+
     pub fn is_outdated(&self, pod: &Pod) -> bool {
-        let partition = match self.strategy {
-            Strategy::OnDelete => return false,
-            Strategy::Rolling { partition } => partition,
-            Strategy::TopDown => 0,
-        };
-        pod.ordinal.is_some_and(|n| self.range().contains(&n) && n - self.first_ordinal >= partition)
-            && self.is_behind(pod)
+        pod.ordinal.is_some_and(|ordinal| self.rolled_range().contains(&ordinal)) && self.is_behind(pod)
     }
 
     /// Whether the pod is known to have an earlier template.
@@ -144,6 +147,8 @@ pub struct Claim {
     pub released: Option<String>,
     pub kept: Option<String>,
     pub anchor: Anchor,
+    /// It has the label by which the strict gate knows it.
+    pub is_labelled: bool,
 }
 
 /// Whether the namespace is an owner of a claim, which keeps the garbage collector from it with no gate and no host.

@@ -3,19 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{
-    Claim, Kind, Labels, Ledger, Millis, Neighbours, Owner, Pod, Procedure, Rule, RuleState, Time, split_ordinal,
-};
+use super::*;
 
 #[derive(Clone, Debug, Default)]
 pub struct View {
     pub now: Time,
     pub owner: Owner,
     pub kind: Kind,
-    /// By ordinal, then by name.
-    pub pods: Vec<Arc<Pod>>,
+    pub pods: Pods,
     /// The claims of the set's `volumeClaimTemplates`.
-    pub claims: Vec<Claim>,
+    pub claims: Claims,
     /// The names of released pods that have just gone.
     pub released: Vec<String>,
     /// By name.
@@ -42,18 +39,15 @@ pub struct Peer {
 
 impl View {
     pub fn pod(&self, name: &str) -> Option<&Arc<Pod>> {
-        let in_its_place = split_ordinal(name).and_then(|(_, ordinal)| self.pod_at(ordinal));
-        in_its_place.into_iter().chain(&self.pods).find(|pod| pod.name == name)
+        self.pods.get(name)
     }
 
-    /// The pods are in order, so a set with a claim for each pod is not searched through once for each.
     pub fn pod_at(&self, ordinal: u32) -> Option<&Arc<Pod>> {
-        let first = self.pods.partition_point(|pod| pod.ordinal < Some(ordinal));
-        self.pods.get(first).filter(|pod| pod.ordinal == Some(ordinal))
+        self.pods.at(ordinal)
     }
 
     pub fn pod_by_uid(&self, uid: &str) -> Option<&Arc<Pod>> {
-        self.pods.iter().find(|pod| pod.uid == uid)
+        self.pods.by_uid(uid)
     }
 
     pub fn rule(&self, name: &str) -> Option<&Rule> {
@@ -61,7 +55,7 @@ impl View {
     }
 
     pub fn claims_of(&self, ordinal: Option<u32>) -> impl Iterator<Item = &Claim> {
-        self.claims.iter().filter(move |claim| Some(claim.ordinal) == ordinal)
+        ordinal.into_iter().flat_map(|ordinal| self.claims.at(ordinal))
     }
 
     pub fn pod_name(&self, ordinal: u32) -> String {
@@ -72,8 +66,28 @@ impl View {
         self.pods.iter().filter(|pod| pod.is_staying())
     }
 
+    /// Those that are staying and are not simply serving, such as the released and the marked.
+    pub fn unusual_pods(&self) -> impl DoubleEndedIterator<Item = &Arc<Pod>> {
+        self.pods.unusual().filter(|pod| pod.is_staying())
+    }
+
     pub fn detached_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.staying_pods().filter(|pod| pod.is_detached())
+        self.unusual_pods().filter(|pod| pod.is_detached())
+    }
+
+    pub fn released_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.unusual_pods().filter(|pod| pod.is_released())
+    }
+
+    pub fn pods_out_of_range(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.kind.set().into_iter().flat_map(|set| self.pods.outside(set.range()))
+    }
+
+    /// Those that are to be replaced for a newer template, highest first.
+    pub fn outdated_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        let rolled = |set: &Set| if self.rolls_on_delete() { set.range() } else { set.rolled_range() };
+        let is_outdated = |pod: &Pod| self.kind.set().map_or_else(|| self.is_outdated(pod), |set| set.is_behind(pod));
+        self.pods.alike_to(self.kind.set().map(rolled), is_outdated)
     }
 
     /// The procedure's own pod, unless that is on its way out or gone.
@@ -97,15 +111,15 @@ impl View {
         match &self.kind {
             Kind::StatefulSet(set) => set.replicas as usize,
             Kind::Deployment(deployment) => deployment.replicas as usize,
-            Kind::Other => self.pods.iter().filter(|pod| !pod.is_finished()).count(),
+            Kind::Other => self.pods.len() - self.pods.unusual().filter(|pod| pod.is_finished()).count(),
         }
     }
 
     /// How many pods it wants and does not have.
     pub fn missing(&self) -> usize {
         self.desired().saturating_sub(match self.kind {
-            Kind::StatefulSet(_) => self.pods.iter().filter(|pod| !self.kind.is_out_of_range(pod.ordinal)).count(),
-            Kind::Deployment(_) => self.staying_pods().count(),
+            Kind::StatefulSet(_) => self.pods.len() - self.pods_out_of_range().count(),
+            Kind::Deployment(_) => self.pods.len() - self.pods.unusual().filter(|pod| !pod.is_staying()).count(),
             Kind::Other => usize::MAX,
         })
     }
@@ -138,10 +152,6 @@ impl View {
     pub fn set_time(&mut self, now: Time) {
         self.now = now;
         self.peers.iter_mut().for_each(|peer| peer.view.now = now);
-    }
-
-    pub fn sort_pods(&mut self) {
-        sort_pods(&mut self.pods);
     }
 }
 

@@ -54,7 +54,7 @@ pub enum Hold {
     /// The API server evicts no pod that more than one PodDisruptionBudget selects.
     SeveralPdbs(Vec<String>),
     /// So many pods that are down are being asked already.
-    TooManyDown(usize),
+    TooManyDown,
     /// This pod has the new template, and has not come up.
     TemplateNotStarted(String),
     /// A dry run shows that the API server would not let the host delete the pod.
@@ -106,6 +106,11 @@ impl Hold {
             Self::SharedBudget { policy, .. } | Self::OtherZone { policy, .. } => Some(policy),
             _ => None,
         }
+    }
+
+    /// A status without the pods that take the budget, which change with each departure.
+    pub(super) fn gist(status: &str) -> &str {
+        status.split_once(", taken by ").map_or(status, |(gist, _)| gist)
     }
 
     pub(super) fn budget<'a>(max: usize, names: impl ExactSizeIterator<Item = &'a str>, missing: usize) -> Self {
@@ -163,7 +168,7 @@ impl fmt::Display for Hold {
             Self::LowerPodIsDown(pod) => {
                 write!(f, "waiting for {pod} to be ready, or the set would not recreate this pod")
             }
-            Self::TooManyDown(count) => write!(f, "waiting for one of the {count} other pods that are down to leave"),
+            Self::TooManyDown => f.write_str("waiting for one of the other pods that are down to leave"),
             Self::TemplateNotStarted(pod) => write!(f, "waiting for {pod} to start on the new template"),
             Self::DeleteRefused(why) => write!(f, "not prepared, since its delete would be refused: {why}"),
             Self::PolicyExpected(policy) => write!(f, "policy {policy} is being created"),

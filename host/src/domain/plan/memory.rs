@@ -1,7 +1,6 @@
 //! What the planner has heard lately. Losing it costs only a repeated question.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::ballot::Ballot;
 use super::times::{LATEST_RETRY, SLOW_RETRY, SOONEST_RETRY, USUAL_RETRY, backoff};
@@ -134,13 +133,17 @@ impl Memory {
         self.deletable.get(uid).is_some_and(|at| now.since(*at) < MINUTE)
     }
 
-    pub(super) fn has_deleted(&self, uid: &str) -> bool {
+    pub fn has_deleted(&self, uid: &str) -> bool {
         self.deleted.contains(uid)
     }
 
     /// Whether this action failed the last time that it was tried.
     pub fn has_failed(&self, action: &Action) -> bool {
         self.failure_of(action).is_some()
+    }
+
+    pub(super) fn failed_actions(&self) -> usize {
+        self.failed_actions.len()
     }
 
     pub(super) fn failure_of(&self, action: &Action) -> Option<&FailedAction> {
@@ -166,11 +169,4 @@ fn pause_after(answer: &Answer, failures: u32) -> Millis {
         Verdict::Blocked | Verdict::CannotReturn | Verdict::Healthy => SLOW_RETRY,
         _ => answer.retry_after.unwrap_or(USUAL_RETRY).clamp(SOONEST_RETRY, LATEST_RETRY),
     }
-}
-
-/// Stands for the facts on which answers rest. It is never stored, so it may differ between builds.
-pub(super) fn digest(facts: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    facts.hash(&mut hasher);
-    hasher.finish()
 }

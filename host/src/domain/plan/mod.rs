@@ -68,7 +68,7 @@ pub fn plan(view: &View, stored: Option<&Ledger>, memory: &Memory) -> Step {
         return Step::Dissolve;
     }
     let act = procedure::next_action(&facts, actions).map(Step::Act);
-    let ask = || procedure::next_round(&facts).map(Step::Ask);
+    let ask = || Some(procedure::next_rounds(&facts)).filter(|rounds| !rounds.is_empty()).map(Step::Ask);
     act.or_else(ask).unwrap_or_else(|| act_or_rest(&facts, stateful_set::precautions(&facts)))
 }
 

@@ -12,8 +12,8 @@ pub enum Step {
     Store { ledger: Ledger, notices: Vec<Notice> },
     /// Change the cluster, and tell [`super::Memory::acted`] how that went.
     Act(Action),
-    /// Ask these questions together, and give the answers to [`super::Memory::heard`].
-    Ask(Round),
+    /// Ask the first of these rounds, or more of them in turn, and give the answers to [`super::Memory::heard`].
+    Ask(Vec<Round>),
     /// Delete the Guard.
     Dissolve,
     /// Nothing, until something changes or this time comes.

@@ -35,7 +35,7 @@ fn pod(letter: char, number: u32) -> Pod {
     Pod { uid: name.clone(), name, ready, terminating, phase, created_at, ..Pod::default() }
 }
 
-fn view(owner: Owner, kind: Kind, pods: Vec<Arc<Pod>>) -> View {
+fn view(owner: Owner, kind: Kind, pods: Pods) -> View {
     let rules = vec![Rule { name: "p".into(), ..Rule::default() }];
     View { now: NOW, owner, kind, pods, rules, eviction_lapse: super::EVICTION_LAPSES, ..View::default() }
 }

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1 as apps;
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -112,24 +113,63 @@ fn describe(mut template: PodTemplateSpec) -> (Labels, u64) {
 
 /// The pods are read first. With counts that are older than the pods, a scale-up would look like a surplus.
 pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Lookup) -> Result<Parts> {
-    let (api, mut known) =
-        (Api::<apps::Deployment>::namespaced(client.clone(), namespace), lookup.set_selector.clone());
+    let mut known = lookup.set_selector.clone();
     loop {
-        let pods = lookup.pods(client, namespace, known.as_slice()).await?;
-        let sets = async {
-            match &known {
-                Some(selector) => {
-                    replica_sets(client, namespace, &ListParams::default().labels(&selector.query())).await
-                }
-                None => Ok(Vec::new()),
-            }
-        };
-        let (deployment, sets) = tokio::try_join!(async { Ok(timed(api.get_opt(&owner.name)).await?) }, sets)?;
-        match deployment.map(convert) {
+        let pods = live::matching_pods(client, namespace, known.as_slice()).await?;
+        let (deployment, sets) = with_replica_sets(client, namespace, owner, known.as_ref()).await?;
+        match deployment {
             Some(deployment) if known.as_ref() != Some(&deployment.selector) => known = Some(deployment.selector),
             deployment => return Ok(parts(owner, deployment.as_ref(), &sets, pods)),
         }
     }
+}
+
+/// The Deployment and all its ReplicaSets, without their pods. None if it has gone.
+pub async fn read_whole(client: &Client, namespace: &str, owner: &Owner, selector: &Selector) -> Result<Option<Kind>> {
+    let (deployment, sets) = with_replica_sets(client, namespace, owner, Some(selector)).await?;
+    Ok(deployment.filter(|it| it.owner == *owner).map(|it| parts(owner, Some(&it), &sets, []).kind))
+}
+
+async fn with_replica_sets(
+    client: &Client,
+    namespace: &str,
+    owner: &Owner,
+    selector: Option<&Selector>,
+) -> Result<(Option<Deployment>, Vec<StoredReplicaSet>)> {
+    let api = Api::<apps::Deployment>::namespaced(client.clone(), namespace);
+    let sets = async {
+        let Some(selector) = selector else { return Ok(Vec::new()) };
+        replica_sets(client, namespace, &ListParams::default().labels(&selector.query())).await
+    };
+    tokio::try_join!(async { Ok(timed(api.get_opt(&owner.name)).await?.map(convert)) }, sets)
+}
+
+/// The Deployment as it is now, with each ReplicaSet that is `in_doubt`. None if what is known of the others is no use,
+/// since the Deployment has changed or one of those is no longer its own.
+pub async fn read_again(
+    client: &Client,
+    namespace: &str,
+    known: &Deployment,
+    in_doubt: impl Fn(&ReplicaSet) -> bool,
+) -> Result<Option<Kind>> {
+    let api = &Api::<apps::ReplicaSet>::namespaced(client.clone(), namespace);
+    let read_set = |set: &Arc<ReplicaSet>| {
+        let (set, is_in_doubt) = (set.clone(), in_doubt(set));
+        async move {
+            if !is_in_doubt {
+                return Ok(Some(set));
+            }
+            let stored = timed(api.get_opt(&set.owner.name)).await?.map(StoredReplicaSet::read);
+            let is_same = |it: &StoredReplicaSet| it.set.owner == set.owner && it.workload.uid == known.owner.uid;
+            Ok(stored.filter(is_same).map(|stored| stored.set))
+        }
+    };
+    let sets = try_join_all(Vec::from_iter(known.replica_sets.iter().map(read_set)));
+    let api = Api::<apps::Deployment>::namespaced(client.clone(), namespace);
+    let (deployment, sets) = tokio::try_join!(timed(api.get_opt(&known.owner.name)), sets)?;
+    let same = deployment.map(convert).filter(|it| it.owner == known.owner && it.generation == known.generation);
+    let with_sets = |(deployment, replica_sets)| Kind::Deployment(Deployment { replica_sets, ..deployment }.into());
+    Ok(same.zip(sets.into_iter().collect()).map(with_sets))
 }
 
 /// A ReplicaSet alone, whether or not it has a Deployment. None if it has gone.
@@ -139,7 +179,7 @@ pub async fn read_replica_set(client: &Client, namespace: &str, owner: &Owner) -
         return Ok(None);
     };
     let pods = live::pods(client, namespace, owner, std::slice::from_ref(&workload.selector)).await?;
-    Ok(Some(Parts { kind: Kind::Deployment(workload.into()), ..Parts::of(owner, pods) }))
+    Ok(Some(Parts { kind: Kind::Deployment(workload.into()), ..Parts::of(owner, pods.into_iter().collect()) }))
 }
 
 /// The Deployment of this ReplicaSet, or else the ReplicaSet itself.
@@ -170,7 +210,7 @@ pub fn parts<'a>(
     sets: impl IntoIterator<Item = &'a StoredReplicaSet>,
     pods: impl IntoIterator<Item = Arc<Pod>>,
 ) -> Parts {
-    let Some(mut deployment) = deployment.cloned() else { return Parts::of(owner, Vec::new()) };
+    let Some(mut deployment) = deployment.cloned() else { return Parts::of(owner, Pods::default()) };
     let own = sets.into_iter().filter(|stored| stored.workload.uid == deployment.owner.uid);
     deployment.replica_sets = own.map(|stored| stored.set.clone()).collect();
     deployment.replica_sets.sort_by_key(|set| (set.revision, set.owner.name.clone()));
@@ -179,8 +219,7 @@ pub fn parts<'a>(
         // A Deployment of this name was deleted with `--cascade=orphan`.
         None => pod.is_detached() && deployment.selector.matches(&pod.labels),
     };
-    let mut pods: Vec<_> = pods.into_iter().filter(is_own).collect();
-    sort_pods(&mut pods);
+    let pods = pods.into_iter().filter(is_own).collect();
     Parts { owner: deployment.owner.clone(), kind: Kind::Deployment(deployment.into()), pods }
 }
 

@@ -15,7 +15,7 @@ pub use parts::{Lookup, Parts};
 pub use stateful_set::parts as parts_of_set;
 
 use super::{Guard, NodeLabels, live};
-use crate::domain::model::{Owner, Pod, Selector, View};
+use crate::domain::model::{Kind, Owner, PREPARED, Pod, ReplicaSet, Selector, View};
 
 /// A StatefulSet or a Deployment is found by its name, whatever its UID.
 pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Lookup) -> Result<Parts> {
@@ -31,6 +31,21 @@ pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Look
         return Ok(parts);
     }
     other::read(client, namespace, owner, lookup).await
+}
+
+/// Reads only the owner of a StatefulSet or a Deployment whose pods are known. None if that is not enough.
+pub async fn read_owner(client: &Client, namespace: &str, known: &Parts) -> Result<Option<Kind>> {
+    match &known.kind {
+        Kind::StatefulSet(set) => stateful_set::read_again(client, namespace, set).await,
+        Kind::Deployment(it) if it.owner.is_deployment() => {
+            // An old count of any other could only keep a pod from being chosen yet.
+            let is_marked = |pod: &&Arc<Pod>| pod.is_staying() && pod.annotations.contains_key(PREPARED);
+            let has_marked = |set: &ReplicaSet| known.pods.unusual().filter(is_marked).any(|pod| set.owns(pod));
+            deployment::read_again(client, namespace, it, |set| it.surplus(set, &known.pods) > 0 || has_marked(set))
+                .await
+        }
+        _ => Ok(None),
+    }
 }
 
 /// The workload of a pod with this controller.

@@ -9,7 +9,7 @@ use kube::Client;
 
 use super::{Lookup, Parts};
 use crate::config::policy::is_dns_name;
-use crate::domain::model::{Owner, Pod, sort_pods};
+use crate::domain::model::{Owner, Pod, Pods, prefix_covers};
 use crate::k8s::{Guard, live};
 
 const READS_AT_ONCE: usize = 16;
@@ -22,9 +22,7 @@ pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Look
     let found: Vec<_> = stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await?;
     let is_owned = |pod: &Pod| pod.controller().is_some_and(|controller| controller.uid == owner.uid);
     pods.extend(found.into_iter().flatten().filter(is_owned).map(Arc::new));
-    sort_pods(&mut pods);
-    pods.dedup_by(|a, b| a.name == b.name);
-    Ok(Parts::of(owner, pods))
+    Ok(Parts::of(owner, pods.into_iter().collect()))
 }
 
 /// Sorts pods by their owners, leaving out those of StatefulSets and of nodes.
@@ -32,8 +30,8 @@ pub fn group(pods: &[Arc<Pod>]) -> impl Iterator<Item = Parts> {
     let mut by_owner: BTreeMap<&str, Parts> = BTreeMap::new();
     for pod in pods.iter().filter(|pod| pod.is_staying()) {
         if let Some(owner) = pod.controller().filter(|owner| !owner.is_stateful_set() && owner.kind != "Node") {
-            let parts = by_owner.entry(&owner.uid).or_insert_with(|| Parts::of(owner, Vec::new()));
-            parts.pods.push(pod.clone());
+            let parts = by_owner.entry(&owner.uid).or_insert_with(|| Parts::of(owner, Pods::default()));
+            parts.pods.put(pod.clone());
         }
     }
     by_owner.into_values()
@@ -41,4 +39,5 @@ pub fn group(pods: &[Arc<Pod>]) -> impl Iterator<Item = Parts> {
 
 pub fn covers(guard: &Guard, pod: &str) -> bool {
     guard.ledger.gates.pods.iter().any(|name| name == pod)
+        || guard.target.has_replica_sets() && prefix_covers(&guard.target, pod)
 }

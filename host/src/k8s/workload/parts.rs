@@ -1,23 +1,16 @@
 //! What is asked for and what is found when a workload is read.
 
-use std::sync::Arc;
-
-use anyhow::Result;
-use kube::Client;
-
-use crate::domain::model::{Kind, Owner, Pod, Selector, Time, View};
-use crate::k8s::live;
+use crate::domain::model::{Kind, Owner, Pods, Selector, Time, View};
 
 #[derive(Clone)]
 pub struct Parts {
     pub owner: Owner,
     pub kind: Kind,
-    /// In a view's order.
-    pub pods: Vec<Arc<Pod>>,
+    pub pods: Pods,
 }
 
 impl Parts {
-    pub fn of(owner: &Owner, pods: Vec<Arc<Pod>>) -> Self {
+    pub fn of(owner: &Owner, pods: Pods) -> Self {
         Self { owner: owner.clone(), kind: Kind::Other, pods }
     }
 
@@ -28,7 +21,7 @@ impl Parts {
     }
 
     pub fn is_selected_by(&self, selector: &Selector) -> bool {
-        self.pods.iter().any(|pod| selector.matches(&pod.labels)) || self.kind.would_have(selector)
+        self.pods.any_matches(selector) || self.kind.would_have(selector)
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -61,13 +54,4 @@ pub struct Lookup {
     pub selectors: Vec<Selector>,
     /// Pods to read one by one if no selector finds them.
     pub names: Vec<String>,
-    /// The namespace's pods that a StatefulSet or a Deployment could have, if they are known as freshly as by a list.
-    pub fresh_pods: Option<Vec<Arc<Pod>>>,
-}
-
-impl Lookup {
-    pub(super) async fn pods(&self, client: &Client, namespace: &str, selectors: &[Selector]) -> Result<Vec<Arc<Pod>>> {
-        let Some(pods) = &self.fresh_pods else { return live::matching_pods(client, namespace, selectors).await };
-        Ok(pods.iter().filter(|pod| selectors.iter().any(|selector| selector.matches(&pod.labels))).cloned().collect())
-    }
 }

@@ -1,7 +1,7 @@
 //! Reads the workloads with which one shares a budget. It lists their namespace, so that a hundred of them take no more
 //! requests than two.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,7 +9,7 @@ use kube::Client;
 
 use super::{Parts, deployment, stateful_set};
 use crate::config::names::guard_name;
-use crate::domain::model::{Kind, Owner, Peer, Pod, Selector, sort_pods};
+use crate::domain::model::{Kind, Owner, Peer, Pod, Pods, Selector};
 use crate::k8s::{Guard, live};
 use crate::support::sync::now;
 
@@ -63,10 +63,11 @@ pub fn with_those_of<'a>(
     policies: &[String],
     mut known: Sharers,
 ) -> Sharers {
-    for guard in guards {
+    let names: HashSet<String> = known.iter().map(|(owner, _)| guard_name(owner)).collect();
+    for guard in guards.filter(|guard| !names.contains(&guard.name)) {
         let shared = guard.ledger.shared.iter().map(|budget| &budget.policy).filter(|policy| policies.contains(policy));
         let shared: Vec<String> = shared.cloned().collect();
-        if !shared.is_empty() && !known.iter().any(|(owner, _)| guard_name(owner) == guard.name) {
+        if !shared.is_empty() {
             known.push((guard.target.clone(), shared));
         }
     }
@@ -84,9 +85,7 @@ pub fn peer(parts: Parts, guard: Option<&Guard>, policies: Vec<String>) -> Optio
     (!is_gone).then(|| Peer { view: parts.into_view(now()), ledger, policies })
 }
 
-fn owned_by(owner: &Owner, pods: &[Arc<Pod>]) -> Vec<Arc<Pod>> {
+fn owned_by(owner: &Owner, pods: &[Arc<Pod>]) -> Pods {
     let is_owned = |pod: &&Arc<Pod>| pod.controller().is_some_and(|controller| controller.uid == owner.uid);
-    let mut owned: Vec<_> = pods.iter().filter(is_owned).cloned().collect();
-    sort_pods(&mut owned);
-    owned
+    pods.iter().filter(is_owned).cloned().collect()
 }

@@ -8,19 +8,25 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::{Api, Client};
 
 use super::{Lookup, Parts};
-use crate::domain::model::{Kind, Owner, Pod, Set, sort_pods, split_ordinal};
+use crate::domain::model::{Kind, Owner, Pod, Set, split_ordinal};
 use crate::k8s::{Guard, convert, live, timed};
 
 pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Lookup) -> Result<Parts> {
     // A set's selector never changes, so the one that is known lets both be read at once.
     let known = lookup.set_selector.as_slice();
     let (set, mut pods) =
-        tokio::try_join!(live::set(client, namespace, &owner.name), lookup.pods(client, namespace, known))?;
+        tokio::try_join!(live::set(client, namespace, &owner.name), live::matching_pods(client, namespace, known))?;
     let selectors = set.as_ref().map_or(&lookup.selectors[..], |set| std::slice::from_ref(&set.selector));
     if selectors != known {
-        pods = lookup.pods(client, namespace, selectors).await?;
+        pods = live::matching_pods(client, namespace, selectors).await?;
     }
     Ok(parts(owner, set.map(Arc::new), pods))
+}
+
+/// The set as it is now, unless it is not the one that is known.
+pub async fn read_again(client: &Client, namespace: &str, known: &Set) -> Result<Option<Kind>> {
+    let set = live::set(client, namespace, &known.name).await?.filter(|set| set.uid == known.uid);
+    Ok(set.map(|set| Kind::StatefulSet(set.into())))
 }
 
 /// Picks the workload's own out of `pods`. With no set, those are the pods that it has left behind.
@@ -34,8 +40,7 @@ pub fn parts(owner: &Owner, set: Option<Arc<Set>>, pods: impl IntoIterator<Item 
             will_adopt.then(|| Arc::new(Pod { ordinal: Some(ordinal), ..Pod::clone(&pod) }))
         }
     };
-    let mut pods: Vec<_> = pods.into_iter().filter_map(own).collect();
-    sort_pods(&mut pods);
+    let pods = pods.into_iter().filter_map(own).collect();
     Parts { owner, kind: set.map_or(Kind::Other, Kind::StatefulSet), pods }
 }
 

@@ -55,6 +55,12 @@ impl CallIo {
         Self { cluster, namespace: namespace.into(), known, pods, reads, secrets, streams }
     }
 
+    /// Says when the API server last confirmed the question's pods.
+    pub fn fresh_at(mut self, time: Option<tokio::time::Instant>) -> Self {
+        self.pods.fresh_at = time;
+        self
+    }
+
     async fn secret(&mut self, SecretKey { name, key }: &SecretKey) -> Result<Option<Vec<u8>>, IoError> {
         if !self.secrets.contains_key(name) {
             self.secrets.insert(name.clone(), objects::secret(&self.cluster, &self.namespace, name).await?);

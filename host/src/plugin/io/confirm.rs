@@ -21,12 +21,20 @@ pub struct Pods {
     client: Client,
     namespace: String,
     asked_about: Vec<Arc<Pod>>,
+    /// They are as they were at this time or later.
+    pub fresh_at: Option<Instant>,
     confirmed: HashMap<String, (Instant, Arc<Pod>)>,
 }
 
 impl Pods {
     pub fn new(client: Client, namespace: &str, pods: &[Arc<Pod>]) -> Self {
-        Self { client, namespace: namespace.into(), asked_about: pods.to_vec(), confirmed: HashMap::new() }
+        Self {
+            client,
+            namespace: namespace.into(),
+            asked_about: pods.to_vec(),
+            fresh_at: None,
+            confirmed: HashMap::new(),
+        }
     }
 
     /// The pod as it is now.
@@ -34,14 +42,22 @@ impl Pods {
         if let Some((_, pod)) = self.confirmed.get(name).filter(|(at, _)| at.elapsed() < ANSWER_LASTS) {
             return Ok(pod.clone());
         }
-        let current = timer.api_request(live::pod(&self.client, &self.namespace, name)).await.map_err(failed)?;
-        let same = current.filter(|pod| self.asked_about.iter().any(|asked| asked.uid == pod.uid));
-        let pod = Arc::new(same.ok_or_else(|| IoError::Unreachable(format!("{name} has gone")))?);
+        let fresh_at = self.fresh_at.filter(|at| at.elapsed() < ANSWER_LASTS);
+        let (at, pod) = match fresh_at.zip(self.asked_about.iter().find(|pod| pod.name == name)) {
+            Some((at, pod)) => (at, pod.clone()),
+            None => self.read(name, timer).await.map(|pod| (Instant::now(), pod))?,
+        };
         let running = pod.containers.iter().any(|container| matches!(container.state, ContainerState::Running(_)));
         if pod.is_finished() || pod.terminating && !running {
             return Err(IoError::Unreachable(format!("{name} has stopped")));
         }
-        self.confirmed.insert(name.into(), (Instant::now(), pod.clone()));
+        self.confirmed.insert(name.into(), (at, pod.clone()));
         Ok(pod)
+    }
+
+    async fn read(&self, name: &str, timer: &ImportTimer) -> Result<Arc<Pod>, IoError> {
+        let current = timer.api_request(live::pod(&self.client, &self.namespace, name)).await.map_err(failed)?;
+        let same = current.filter(|pod| self.asked_about.iter().any(|asked| asked.uid == pod.uid));
+        same.map(Arc::new).ok_or_else(|| IoError::Unreachable(format!("{name} has gone")))
     }
 }

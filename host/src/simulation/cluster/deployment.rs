@@ -6,6 +6,11 @@ use std::sync::Arc;
 use super::objects::Cluster;
 use crate::domain::model::*;
 
+/// The number's last digits, in the letters that Kubernetes uses for a hash.
+fn letters(number: u64, count: u32) -> String {
+    (0..count).rev().map(|place| char::from(b"456789bcdf"[(number / 10u64.pow(place) % 10) as usize])).collect()
+}
+
 impl Cluster {
     /// One step of either controller. Returns what it did, if anything.
     pub(super) fn reconcile_deployment(&mut self) -> Option<String> {
@@ -32,7 +37,11 @@ impl Cluster {
     /// Pods are numbered in the order in which they are made.
     fn create_in(&mut self, set: &ReplicaSet) -> Option<String> {
         let (serial, rolling) = (self.next_serial(), self.rolling.as_mut()?);
-        let (name, number) = (format!("{}-{}", self.set.name, rolling.made), rolling.made);
+        let (number, prefix) = (rolling.made, prefix_of(&set.owner));
+        let name = match rolling.makes_up_names {
+            true => format!("{prefix}{}", letters(number.into(), 5)),
+            false => format!("{}-{number}", self.set.name),
+        };
         rolling.made += 1;
         let mut labels = self.set.template_labels.clone();
         labels.insert(HASH_LABEL.into(), set.hash.clone()?);
@@ -123,7 +132,7 @@ impl Cluster {
     }
 
     fn add_replica_set(&mut self, deployment: &Deployment) -> Option<()> {
-        let hash = format!("{:x}", deployment.template);
+        let hash = letters(deployment.template, 10);
         let (name, rolling) = (format!("{}-{hash}", self.set.name), self.rolling.as_mut()?);
         rolling.replica_sets.push(Arc::new(ReplicaSet {
             owner: Owner::of_apps("ReplicaSet", &name, &name),

@@ -23,9 +23,11 @@ impl Driver {
         self.worker.step(self.event.take().unwrap_or(Event::Woken), now)
     }
 
-    /// Answers a read with the cluster as it is, as seen through `view`.
+    /// Answers a read with the cluster as it is, as seen through `view`. The Guard then shows each step at once.
     pub fn read(&mut self, cluster: &Cluster, view: View) {
-        self.show(Snapshot { guard: cluster.stored(), found: Found::Workload(view.into()) }, cluster.guard_version);
+        self.worker.stores_at_once = true;
+        let snapshot = Snapshot { guard: cluster.stored(), found: Found::Workload(view.into()), follows_on: true };
+        self.show(snapshot, cluster.guard_version);
     }
 
     /// Answers a read with what may be an earlier state.

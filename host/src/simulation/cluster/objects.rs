@@ -34,6 +34,8 @@ pub struct Rolling {
     pub paused: bool,
     /// False while a quota refuses new pods.
     pub may_create: bool,
+    /// Pods are named as Kubernetes would name them, and not numbered as a scenario's are.
+    pub makes_up_names: bool,
     pub replica_sets: Vec<Arc<ReplicaSet>>,
     /// The size for which its controller last scaled the ReplicaSets.
     pub(super) sized_for: u32,
@@ -49,6 +51,7 @@ impl Rolling {
             max_unavailable,
             paused: false,
             may_create: true,
+            makes_up_names: false,
             replica_sets: Vec::new(),
             sized_for: 0,
             made: 0,
@@ -92,19 +95,16 @@ impl Cluster {
     }
 
     pub fn view(&self, rules: Vec<Rule>) -> View {
-        let (now, owner, pods, claims) = (self.now, self.owner(), self.pods.clone(), self.claims.clone());
-        let mut view = View {
-            now,
-            owner,
+        View {
+            now: self.now,
+            owner: self.owner(),
             kind: self.kind(),
-            pods,
-            claims,
+            pods: self.pods.iter().cloned().collect(),
+            claims: self.claims.iter().cloned().collect(),
             rules,
             eviction_lapse: plan::EVICTION_LAPSES,
             ..View::default()
-        };
-        view.sort_pods();
-        view
+        }
     }
 
     pub fn kind(&self) -> Kind {
@@ -230,8 +230,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// Returns the pod's new version, as the host's writer does.
-    pub fn act(&mut self, action: &Action) -> Result<Option<String>, Failure> {
+    pub fn act(&mut self, action: &Action) -> Result<(), Failure> {
         let conflict = |why: &str| Failure::Conflict(why.into());
         if let Some((name, uid)) = action.pod() {
             self.pod(name).filter(|pod| pod.uid == uid).ok_or(conflict("the pod has gone"))?;
@@ -244,7 +243,6 @@ impl Cluster {
                     merge(&mut pod.labels, labels);
                     merge(&mut pod.annotations, annotations);
                 });
-                return Ok(self.pod(pod).map(|pod| pod.version.clone()));
             }
             Action::Unrelease { pod, .. } => _ = self.edit_pod(pod, |pod| drop(pod.annotations.remove(RELEASED))),
             Action::Detach { pod, hash, .. } => self.change_controller(pod, self.owner(), HASH_LABEL, (DETACHED, hash)),
@@ -271,7 +269,7 @@ impl Cluster {
                 claim.version = next;
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     fn change_controller(&mut self, name: &str, to: Owner, lost: &str, gained: (&str, &str)) {

@@ -1,5 +1,6 @@
 //! Histories too particular for chance to find.
 
+mod cost;
 mod limits;
 mod order;
 mod races;

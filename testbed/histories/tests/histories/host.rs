@@ -23,6 +23,10 @@ pub struct Host {
     guard: (Option<StoredLedger>, u64),
     /// What its caches last showed, with the Guard's version.
     cached: Option<(Snapshot, u64)>,
+    /// The cluster as it was then.
+    cached_cluster: Option<Cluster>,
+    /// It has since read or changed a pod.
+    has_passed_its_cache: bool,
     /// Its cache of claims, which lags even in a live read.
     claims: Vec<Claim>,
     answers: Vec<(Answer, Time)>,
@@ -36,7 +40,7 @@ enum Task {
     /// It hears how its command went, and takes the next.
     Plan,
     ReadGuard,
-    ReadWorkload,
+    ReadWorkload(Source),
     Write(Box<Command>),
     /// With its place in the round, and when that began.
     Ask(Box<Query>, usize, Time),
@@ -70,12 +74,7 @@ impl World {
         match workload.host.agenda.pop_front().expect("a task").1 {
             Task::Plan => self.plan(index),
             Task::ReadGuard => workload.host.guard = (workload.cluster.stored(), workload.cluster.guard_version),
-            Task::ReadWorkload => {
-                let (guard, version) = std::mem::take(&mut workload.host.guard);
-                let snapshot = self.snapshot(index, guard);
-                self.workloads[index].host.seen = self.workloads.iter().map(|it| it.cluster.clone()).collect();
-                self.show(index, snapshot, version);
-            }
+            Task::ReadWorkload(source) => self.read_workload(index, source),
             Task::Write(command) => self.write(index, &command),
             Task::Ask(query, place, began) => {
                 self.workloads[index].host.answers[place] = (self.answer(index, &query, began), self.now);
@@ -102,9 +101,11 @@ impl World {
                 self.read_caches(index);
                 (Vec::new(), Some(now))
             }
-            Command::Read(Source::Live) => {
-                let reads =
-                    vec![(now + within_first, Task::ReadGuard), (now + first + within_second, Task::ReadWorkload)];
+            Command::Read(source) => {
+                let reads = vec![
+                    (now + within_first, Task::ReadGuard),
+                    (now + first + within_second, Task::ReadWorkload(source)),
+                ];
                 (reads, Some(now + first + second))
             }
             Command::Ask(queries) => {
@@ -130,16 +131,45 @@ impl World {
         workload.oracle.lacks_policies &= !is_guarded;
     }
 
+    /// What the source leaves to the caches may be behind by any amount.
+    fn read_workload(&mut self, index: usize, source: Source) {
+        let (guard_lags, owner_lags) =
+            (source < Source::Live && self.chance(10), source < Source::Workload && self.chance(30));
+        let host = &mut self.workloads[index].host;
+        let cached_guard =
+            host.cached.as_ref().filter(|_| guard_lags).map(|(it, version)| (it.guard.clone(), *version));
+        let (guard, version) = cached_guard.unwrap_or(std::mem::take(&mut host.guard));
+        let mut snapshot = self.snapshot(index, guard);
+        let mut seen: Vec<Cluster> = self.workloads.iter().map(|it| it.cluster.clone()).collect();
+        let host = &mut self.workloads[index].host;
+        if let (Found::Workload(view), Some(old)) = (&mut snapshot.found, &host.cached_cluster)
+            && owner_lags
+            && old.set.uid == view.owner.uid
+            && !view.kind.is_other()
+        {
+            (view.kind, seen[index].set, seen[index].rolling) = (old.kind(), old.set.clone(), old.rolling.clone());
+            seen[index].counters = old.counters.clone();
+        }
+        self.events.extend((source < Source::Live).then_some("a routine read"));
+        (host.seen, host.has_passed_its_cache) = (seen, true);
+        host.is_stale |= guard_lags || owner_lags;
+        self.show(index, snapshot, version);
+    }
+
     /// They may be behind by any amount, and the watches then wake the worker again.
     fn read_caches(&mut self, index: usize) {
         let behind = self.workloads[index].host.cached.take().filter(|_| self.chance(30));
         self.events.extend(behind.is_some().then_some("a stale cache"));
         self.workloads[index].host.is_stale |= behind.is_some();
-        let Cluster { guard_version, .. } = self.workloads[index].cluster;
+        let Workload { host, cluster, .. } = &mut self.workloads[index];
+        if behind.is_none() {
+            (host.cached_cluster, host.has_passed_its_cache) = (Some(cluster.clone()), false);
+        }
+        let (guard_version, follows_on) = (cluster.guard_version, !host.has_passed_its_cache);
         let fresh = || (self.snapshot(index, self.workloads[index].cluster.stored()), guard_version);
         let (snapshot, version) = behind.unwrap_or_else(fresh);
         self.workloads[index].host.cached = Some((snapshot.clone(), version));
-        self.show(index, snapshot, version);
+        self.show(index, Snapshot { follows_on, ..snapshot }, version);
     }
 
     fn show(&mut self, index: usize, snapshot: Snapshot, version: u64) {
@@ -166,16 +196,19 @@ impl World {
         };
         let rules = self.shape.policies_of(index).map(rule).filter(is_known).collect();
         let workload = &self.workloads[index];
-        let mut view =
-            View { claims: workload.host.claims.clone(), peers: self.peers(index), ..workload.cluster.view(rules) };
+        let mut view = View {
+            claims: workload.host.claims.iter().cloned().collect(),
+            peers: self.peers(index),
+            ..workload.cluster.view(rules)
+        };
         view.max_eviction_hold = self.shape.max_eviction_hold;
         view.neighbours.pdbs.extend(self.shape.pdb.map(|most| workload.pdb(most).into()));
         if workload.orphaned {
-            (view.kind, view.claims) = (Kind::Other, Vec::new());
+            (view.kind, view.claims) = (Kind::Other, Claims::default());
         }
         let has_gone = workload.orphaned && (guard.is_none() || view.staying_pods().next().is_none());
         let guard = guard.map(|guard| StoredLedger { inherited: workload.guard_target != view.owner.uid, ..guard });
-        Snapshot { guard, found: if has_gone { Found::Gone } else { Found::Workload(view.into()) } }
+        Snapshot { guard, found: if has_gone { Found::Gone } else { Found::Workload(view.into()) }, follows_on: true }
     }
 
     /// It may fail before it takes effect, or after.
@@ -211,6 +244,7 @@ impl World {
         if fails_after {
             host.driver.event = fail(busy);
         }
+        host.has_passed_its_cache |= matches!(command, Command::Act(_));
         match command {
             Command::Act(delete @ Action::Delete { .. }) => _ = host.seen[index].act(delete),
             Command::Act(_) => {}

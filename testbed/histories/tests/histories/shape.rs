@@ -101,7 +101,9 @@ fn workload(name: &str, mix: Mix, random: &mut Rng) -> (Set, Option<Rolling>) {
         ..Set::default()
     };
     if is_deployment {
-        return (set, Some(Rolling::new(surge, unavailable)));
+        let mut rolling = Rolling::new(surge, unavailable);
+        rolling.makes_up_names = random.u8(..4) > 0;
+        return (set, Some(rolling));
     }
     let set = Set {
         ordered: random.bool(),

@@ -160,7 +160,7 @@ impl Sweep {
         labels["repaired"] = if subject == Subject::RepairedSet { "yes" } else { "no" }.into();
         let app = bed.deploy(set, app);
         eventually("both pods are members", || {
-            bed.get("guards", name).is_some_and(|guard| guard["status"]["members"] == json!([0, 1]))
+            bed.get("guards", name).is_some_and(|guard| guard["status"]["memberRanges"] == "0-1")
         });
         bed.wait_until_held(name);
         app

@@ -90,7 +90,7 @@ fn a_pod_that_was_restarting_when_replicas_dropped_is_lost_too() {
     assert!(bed.has_claim("data-db-1"));
 
     // Otherwise db-0 could take the budget from the revived pod, whose drain would begin again.
-    bed.wait_for_event("the rollout of db-0 is over");
+    bed.wait_for_history("db", "db-0", "replaced");
     bed.follow_advice(&status);
     eventually("it is drained, and its claim collected", || !bed.has_claim("data-db-1"));
     assert_eq!(app.lock().distinct_changes("db-1"), ["POST /drain rollout", "POST /drain scale-down"]);

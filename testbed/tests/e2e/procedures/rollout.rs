@@ -40,7 +40,7 @@ fn a_partition_is_respected() {
     let bed = Bed::start();
     drained(&bed, Set::new("db", 3).spec("updateStrategy", json!({"rollingUpdate": {"partition": 2}})), "");
     bed.set_image("db", "v2");
-    bed.wait_for_event("the rollout of db-2 is over");
+    bed.wait_for_history("db", "db-2", "replaced");
     assert_eq!(bed.get("guards", "db").unwrap()["status"]["summary"], "");
     assert_eq!(["db-0", "db-1", "db-2"].map(|pod| bed.image(pod)), ["v1", "v1", "v2"]);
 

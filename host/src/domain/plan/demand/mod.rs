@@ -5,9 +5,10 @@ mod requests;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
 pub use requests::{note_pods, settle};
 
 use super::facts::Facts;
@@ -22,9 +23,46 @@ pub struct DuePod<'a> {
 }
 
 /// Most urgent first. Within a cause, pods that are down come first, and then the highest or the first victim.
-pub fn due_pods<'a>(facts: &Facts<'a>) -> Vec<DuePod<'a>> {
+///
+/// Most of a large StatefulSet's outdated pods are idle: they are simply serving, and nobody has named them. They come
+/// only for as long as `wants_idle` says so.
+pub fn due_pods<'a, W: Fn() -> bool>(
+    facts: &Facts<'a>,
+    wants_idle: W,
+) -> impl Iterator<Item = DuePod<'a>> + use<'a, W> {
+    let (view, notable) = (facts.view, notable_pods(facts));
+    let names: HashSet<&'a str> = notable.iter().map(|pod| pod.name.as_str()).collect();
+    let outdated = (facts.ledger.gates.holds && view.kind.set().is_some()).then(|| view.outdated_pods());
+    let idle = outdated.into_iter().flatten().take_while(move |_| wants_idle());
+    let idle = idle.filter(move |pod| pod.is_staying() && !names.contains(pod.name.as_str()));
+    let goes_first =
+        |it: &DuePod, idle: &DuePod| it.cause != Cause::Rollout || !it.pod.ready || it.pod.ordinal > idle.pod.ordinal;
+    causes(facts, notable)
+        .into_iter()
+        .merge_by(idle.map(|pod| DuePod { pod, cause: Cause::Rollout, fault: None }), goes_first)
+}
+
+/// The causes of the pods that someone has released.
+pub fn released<'a>(facts: &Facts<'a>) -> Vec<DuePod<'a>> {
+    causes(facts, facts.view.released_pods().collect())
+}
+
+/// The staying pods that are not idle.
+pub fn notable_pods<'a>(facts: &Facts<'a>) -> Vec<&'a Arc<Pod>> {
+    let (view, ledger) = (facts.view, &facts.ledger);
+    let names = ledger.procedures.iter().map(|it| it.pod.as_str()).chain(facts.chosen());
+    let requested = ledger.requests.iter().filter_map(|request| view.pod_by_uid(&request.uid));
+    let blamed = repair::blamed(facts).filter_map(|uid| view.pod_by_uid(uid));
+    let named = names.filter_map(|name| view.pod(name)).chain(requested).chain(blamed);
+    let victims = facts.victims.all.iter().map(|(pod, _)| *pod);
+    in_order(
+        view.pods.unusual().chain(view.pods_out_of_range()).chain(victims).chain(named).filter(|it| it.is_staying()),
+    )
+}
+
+fn causes<'a>(facts: &Facts<'a>, mut staying: Vec<&'a Arc<Pod>>) -> Vec<DuePod<'a>> {
     let turns: HashMap<_, _> = facts.victims.all.iter().enumerate().map(|(turn, (pod, _))| (&pod.uid, turn)).collect();
-    let mut staying: Vec<&'a Arc<Pod>> = facts.view.staying_pods().rev().collect();
+    staying.reverse();
     staying.sort_by_key(|pod| (pod.ready, turns.get(&pod.uid)));
     let (surplus, kept): (Vec<_>, Vec<_>) = staying.into_iter().partition(|pod| facts.is_surplus(pod));
     let due = |pod: &'a Arc<Pod>, cause| DuePod { pod, cause, fault: None };

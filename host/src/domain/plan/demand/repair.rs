@@ -41,7 +41,7 @@ pub fn is_set_checked(facts: &Facts) -> bool {
     facts.view.missing() == 0
         && !facts.has_pods_out_of_range()
         && facts.victims.all.is_empty()
-        && !facts.view.pods.iter().any(is_going)
+        && !facts.view.pods.unusual().any(is_going)
         && !facts.ledger.procedures.iter().any(Procedure::takes_budget)
         && checks(facts, Topic::PodChecks).is_some_and(|answers| answers.replies.iter().all(is_healthy))
 }
@@ -53,6 +53,13 @@ fn checks<'a>(facts: &Facts<'a>, topic: Topic) -> Option<&'a Answers> {
 
 pub fn are_fresh(facts: &Facts, topic: Topic) -> bool {
     checks(facts, topic).is_some_and(|answers| !facts.clock.has_passed_or_wake(answers.at + GO_IS_FRESH))
+}
+
+/// The UIDs of the pods that the latest checks would replace.
+pub fn blamed<'a>(facts: &Facts<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    let replies = [Topic::PodChecks, Topic::SetChecks].map(|topic| checks(facts, topic)).into_iter().flatten();
+    let replies = replies.flat_map(|answers| &answers.replies).filter(|it| it.answer.verdict == Verdict::Replace);
+    replies.filter_map(|reply| reply.uid.as_deref())
 }
 
 pub fn fresh_fault(facts: &Facts, pod: &Pod) -> Option<Fault> {

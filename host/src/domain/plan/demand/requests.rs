@@ -58,9 +58,8 @@ pub fn note_pods(facts: &mut Facts) {
         request.pdb_refuses_since.take_if(|_| !procedure.is_some_and(Procedure::is_under_way));
     }
     // A release belongs to one cause, so one that finds none does not wait for the next.
-    let mut released = facts.view.staying_pods().filter(|pod| pod.is_released()).peekable();
-    let due = if released.peek().is_some() { super::due_pods(facts) } else { Vec::new() };
-    let unused = released.filter(|pod| !due.iter().any(|due| due.pod.uid == pod.uid));
+    let due = super::released(facts);
+    let unused = facts.view.released_pods().filter(|pod| !due.iter().any(|due| due.pod.uid == pod.uid));
     let since = |uid: &String| facts.ledger.unused_releases.get(uid).copied().unwrap_or(facts.view.now);
     facts.ledger.unused_releases = unused.map(|pod| (pod.uid.clone(), since(&pod.uid))).collect();
 }

@@ -13,8 +13,8 @@ fn a_pod_is_due_for_each_of_its_causes_and_the_most_urgent_come_first() {
     ] {
         let view = set(replicas, pods);
         let requests =
-            Vec::from_iter(evicted.map(|n: usize| Request::new(&view.pods[n], Asker::Evictor, String::new(), NOW)));
-        let found = super::due_pods(&Facts::unheard(&view, &Ledger { requests, ..held() }));
-        assert_eq!(Vec::from_iter(found.iter().map(|it| format!("{} {}", it.pod.name, it.cause))).join(", "), due);
+            Vec::from_iter(evicted.map(|n| Request::new(view.pod_at(n).unwrap(), Asker::Evictor, String::new(), NOW)));
+        let found = super::due_pods(&Facts::unheard(&view, &Ledger { requests, ..held() }), || true);
+        assert_eq!(Vec::from_iter(found.map(|it| format!("{} {}", it.pod.name, it.cause))).join(", "), due);
     }
 }

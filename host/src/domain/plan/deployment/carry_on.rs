@@ -33,7 +33,7 @@ fn wants_more_victims(facts: &Facts) -> bool {
 /// Whether no victim can go until the controller has cleared away the pods of a bad template.
 fn waits_for_broken_pods(facts: &Facts, deployment: &Deployment) -> bool {
     let available =
-        |set: &ReplicaSet| facts.view.pods.iter().filter(|pod| set.owns(pod) && facts.is_available(pod)).count();
+        |set: &ReplicaSet| set.count(&facts.view.pods) - facts.census().down().filter(|pod| set.owns(pod)).count();
     let is_broken = |set: &Arc<ReplicaSet>| !deployment.is_current(set) && available(set) < set.replicas as usize;
     let is_held = |pod: &Pod, cause| {
         let stage = facts.ledger.under_way(pod).map_or(Stage::Start, |procedure| Stage::Go(procedure.id));

@@ -8,6 +8,8 @@ pub fn merged(old: &Ledger, mut new: Ledger) -> Ledger {
     new.gates.holds_evictions |= old.gates.holds_evictions;
     new.holds_deployment |= old.holds_deployment;
     add_missing(&mut new.gates.pods, &old.gates.pods);
+    add_missing(&mut new.known, &old.known);
+    new.known_before = new.known_before.or(old.known_before);
     add_missing(&mut new.policies, &old.policies);
     new.expected.extend(old.expected.clone());
     new.refused.extend(old.refused.clone());

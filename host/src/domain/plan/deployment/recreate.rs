@@ -12,7 +12,7 @@ pub fn takes(facts: &Facts, pod: &Pod) -> bool {
 /// The hashes of the ReplicaSets that this healthy pod's departure would commit the Deployment to empty.
 pub fn emptied_with(facts: &Facts, pod: &Pod, cause: Cause) -> Vec<String> {
     let commits = cause == Cause::Rollout && pod.ready && takes(facts, pod);
-    let has_pods = |set: &&ReplicaSet| commits && facts.view.pods.iter().any(|pod| set.owns(pod));
+    let has_pods = |set: &&ReplicaSet| commits && facts.view.pods.samples().any(|pod| set.owns(pod));
     old_replica_sets(facts.view).filter(has_pods).filter_map(|set| set.hash.clone()).collect()
 }
 

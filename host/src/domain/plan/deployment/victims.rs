@@ -1,28 +1,42 @@
 //! Chooses the victims, which are the pods that make up a ReplicaSet's surplus. Its own controller would choose anew at
 //! each sync, so the gate refuses all its deletes. A victim that has a procedure stays one while there is a surplus.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::domain::model::*;
+use itertools::Itertools;
 
-const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+use crate::domain::model::*;
 
 #[derive(Default)]
 pub struct Victims<'a> {
     /// Each with its cause, in the order in which they are to go.
     pub all: Vec<(&'a Arc<Pod>, Cause)>,
-    /// The healthy pods of each ReplicaSet that has victims yet to be chosen among them. As with ordinals, the one
-    /// that Kubernetes would take first comes last.
-    pub choice: Vec<(&'a Arc<Pod>, Cause)>,
-    /// The same causes, by UID.
+    /// The ReplicaSets that have victims yet to be chosen among their healthy pods.
+    open: Vec<(&'a ReplicaSet, Cause)>,
+    /// The victims' causes, by UID.
     causes: BTreeMap<&'a str, Cause>,
 }
 
-impl Victims<'_> {
+impl<'a> Victims<'a> {
     pub fn cause_of(&self, pod: &Pod) -> Option<Cause> {
         self.causes.get(pod.uid.as_str()).copied()
+    }
+
+    /// Whether policies could choose this pod to be a victim for this cause.
+    pub fn is_open_to(&self, ledger: &Ledger, pod: &Pod, cause: Cause) -> bool {
+        self.open.iter().any(|(set, of)| set.owns(pod) && *of == cause)
+            && rank(ledger, pod, None) == VictimRank::Healthy
+    }
+
+    /// All such pods. As with ordinals, the one that Kubernetes would take first comes last.
+    pub fn choice(&self, view: &'a View, ledger: &Ledger, cause: Cause) -> Vec<&'a Arc<Pod>> {
+        let (lineup, mut choice) = (view.pods.lineup(), Vec::new());
+        for (set, _) in self.open.iter().filter(|(_, of)| *of == cause) {
+            let healthy = lineup.first(&set.owner.uid, usize::MAX).filter(|pod| self.is_open_to(ledger, pod, cause));
+            choice.extend(healthy.sorted_by_cached_key(|pod| lineup.rank(pod)).rev());
+        }
+        choice
     }
 }
 
@@ -50,14 +64,11 @@ pub fn victims<'a>(view: &'a View, ledger: &Ledger, chosen: Option<&str>) -> Vic
         if surplus == 0 {
             continue;
         }
-        let in_own_order = ranked(view, ledger, set, chosen);
-        let mut ranked = in_own_order.clone();
-        ranked.sort_by_key(|(rank, _)| *rank);
-        victims.all.extend(ranked[..surplus].iter().map(|(_, pod)| (*pod, cause)));
-        if ranked[surplus - 1].0 >= VictimRank::Chosen {
-            let healthy = in_own_order.iter().rev().filter(|(rank, _)| *rank >= VictimRank::Chosen);
-            victims.choice.extend(healthy.map(|(_, pod)| (*pod, cause)));
+        let first = first_of(view, ledger, set, surplus, chosen);
+        if first.last().is_some_and(|pod| rank(ledger, pod, chosen) >= VictimRank::Chosen) {
+            victims.open.push((set, cause));
         }
+        victims.all.extend(first.into_iter().map(|pod| (pod, cause)));
     }
     let holds = ledger.holds_deployment;
     victims.all.extend(view.detached_pods().filter_map(|pod| Some((pod, cause_of_detached(deployment, holds, pod)?))));
@@ -83,16 +94,26 @@ fn cause_of_detached(deployment: &Deployment, holds: bool, pod: &Pod) -> Option<
     }
 }
 
-/// The ReplicaSet's pods, in the order in which its own controller would take them.
-fn ranked<'a>(
+/// The first `count` of the ReplicaSet's pods, by their rank as victims and then as its own controller would take them.
+fn first_of<'a>(
     view: &'a View,
     ledger: &Ledger,
     set: &ReplicaSet,
+    count: usize,
     chosen: Option<&str>,
-) -> Vec<(VictimRank, &'a Arc<Pod>)> {
-    let mut crowds: BTreeMap<Option<&str>, usize> = BTreeMap::new();
-    view.staying_pods().for_each(|pod| *crowds.entry(pod.node.as_deref()).or_default() += 1);
-    let rank = |pod: &Pod| match pinning(ledger, pod) {
+) -> Vec<&'a Arc<Pod>> {
+    let (lineup, names) = (view.pods.lineup(), ledger.procedures.iter().map(|it| it.pod.as_str()).chain(chosen));
+    let requested = ledger.requests.iter().filter_map(|request| view.pod_by_uid(&request.uid));
+    let favoured = view.pods.unusual().chain(names.filter_map(|name| view.pod(name))).chain(requested);
+    let favoured = favoured.filter(|pod| pod.is_staying() && set.owns(pod));
+    let mut pods = in_order(favoured.chain(lineup.first(&set.owner.uid, count)));
+    pods.sort_by_cached_key(|pod| (rank(ledger, pod, chosen), lineup.rank(pod)));
+    pods.truncate(count);
+    pods
+}
+
+fn rank(ledger: &Ledger, pod: &Pod, chosen: Option<&str>) -> VictimRank {
+    match pinning(ledger, pod) {
         Some(procedure) => VictimRank::Pinned(procedure.id),
         None if ledger.current(&pod.name).is_some() => VictimRank::Busy,
         None if pod.is_released() => VictimRank::Released,
@@ -100,22 +121,5 @@ fn ranked<'a>(
         None if ledger.is_requested(&pod.uid) => VictimRank::Requested,
         None if chosen == Some(&pod.name) => VictimRank::Chosen,
         None => VictimRank::Healthy,
-    };
-    let mut ranked: Vec<_> = view.staying_pods().filter(|pod| set.owns(pod)).map(|pod| (rank(pod), pod)).collect();
-    ranked.sort_by_cached_key(|(_, pod)| kubernetes_rank(pod, crowds[&pod.node.as_deref()]));
-    ranked
-}
-
-/// The order of a ReplicaSet's own controller: the lowest goes first.
-fn kubernetes_rank(pod: &Pod, on_its_node: usize) -> impl Ord + use<> {
-    let progress = match pod.phase {
-        PodPhase::Pending => 0,
-        PodPhase::Unknown => 1,
-        _ => 2,
-    };
-    let cost: i32 = pod.annotations.get(DELETION_COST).and_then(|cost| cost.parse().ok()).unwrap_or(0);
-    let ready_since = pod.ready_changed_at.filter(|_| pod.ready);
-    let restarts = pod.containers.iter().filter(|it| !it.init).map(|it| it.restarts).max();
-    let highest_first = (on_its_node, ready_since, restarts, pod.created_at, pod.name.clone());
-    (pod.node.is_some(), progress, pod.ready, cost, Reverse(highest_first))
+    }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::domain::model::Pod;
+use crate::domain::model::{Pod, Pods};
 
 pub struct Census<'a> {
-    /// The names of the pods that are available and that nobody has released.
-    pub up: BTreeSet<&'a str>,
+    pub(super) pods: &'a Pods,
+    /// The names of the pods that are not available, or that someone has released.
+    pub(super) not_up: BTreeSet<&'a str>,
     /// Those that are not available, whether or not they are on their way out. Leftovers count for nothing.
     pub unavailable: Vec<&'a Pod>,
     /// How many pods the workload wants and does not have.
@@ -16,7 +17,8 @@ pub struct Census<'a> {
 impl<'a> Census<'a> {
     /// A pod that is being prepared does not serve.
     pub fn serving(&self, busy: &BTreeSet<&str>) -> usize {
-        self.up.len() - busy.iter().filter(|name| self.up.contains(*name)).count()
+        let is_up = |name: &&&str| !self.not_up.contains(*name) && self.pods.get(name).is_some();
+        self.pods.len() - self.not_up.len() - busy.iter().filter(is_up).count()
     }
 
     pub fn down(&self) -> impl Iterator<Item = &'a Pod> {

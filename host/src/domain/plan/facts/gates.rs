@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::Facts;
+use super::{Facts, successors};
 use crate::domain::model::*;
 use crate::domain::plan::{POLICY_ARRIVES, stateful_set};
 
@@ -25,6 +25,10 @@ pub fn expect_policy(view: &View, earlier: &Ledger, policy: &ListedPolicy, refus
     list_pods(view, ledger);
     // The view has only the pods that this policy selects.
     ledger.gates.pods.extend(earlier.gates.pods.iter().filter(|name| view.pod(name).is_none()).cloned());
+    if !view.owner.is_stateful_set() && earlier.known_before.is_none() {
+        successors::note_known(view, ledger);
+        ledger.known.extend(earlier.known.iter().filter(|name| view.pod(name).is_none()).cloned());
+    }
     // A scale-down in the same apply comes before any watch has seen the set.
     if earlier.policies.is_empty() && earlier.ordinals.set_generation.is_none() {
         stateful_set::settle_fates(view, ledger, &mut Vec::new());
@@ -40,7 +44,7 @@ pub fn settle(facts: &mut Facts) {
     let holds = |rule: &&Rule| rule.abilities.holds() && (!rule.is_retired() || has_unfinished_removal(facts, rule));
     let holding: Vec<&Rule> = bound.iter().copied().filter(holds).collect();
     // The gates stay up until no undrained claim hangs on a pod that has gone.
-    let is_owed = facts.ledger.gates.holds && view.claims.iter().any(|claim| stateful_set::is_orphaned(view, claim));
+    let is_owed = facts.ledger.gates.holds && view.claims.unusual().any(|claim| stateful_set::is_orphaned(view, claim));
     // Nothing else would remove a detached pod whose ReplicaSet has gone.
     let has_stray = facts.victims.all.iter().any(|(pod, _)| pod.is_detached());
 
@@ -69,10 +73,11 @@ fn list_pods(view: &View, ledger: &mut Ledger) {
         (ledger.gates.claim_templates, ledger.gates.pods) = (set.claim_templates.clone(), Vec::new());
     }
     if !view.owner.is_stateful_set() {
-        let (guarded, others) =
-            view.pods.iter().partition(|pod| ledger.guards(pod) || ledger.current(&pod.name).is_some());
-        let names = |pods: Vec<&Arc<Pod>>| pods.iter().map(|pod| pod.name.clone()).collect();
-        (ledger.gates.pods, ledger.unselected) = (names(guarded), names(others));
+        let is_unlisted = |pod: &Pod| !view.owner.has_replica_sets() || !prefix_covers(&view.owner, &pod.name);
+        let pods = in_order(view.pods.alike_to(None, is_unlisted).chain(view.pods.unusual()));
+        let listed =
+            pods.iter().filter(|pod| is_unlisted(pod) && (ledger.guards(pod) || ledger.current(&pod.name).is_some()));
+        ledger.gates.pods = listed.map(|pod| pod.name.clone()).collect();
     }
 }
 
@@ -108,13 +113,11 @@ fn has_unfinished_work(facts: &Facts, rule: &Rule) -> bool {
 
 fn has_unfinished_removal(facts: &Facts, rule: &Rule) -> bool {
     let is_owed = |pod: &Arc<Pod>| {
-        facts.is_surplus(pod)
-            && rule.selects(pod)
-            && rule.causes.contains(stateful_set::removal_cause(facts.view, &facts.ledger, pod.ordinal))
+        rule.selects(pod) && rule.causes.contains(stateful_set::removal_cause(facts.view, &facts.ledger, pod.ordinal))
     };
     let has_left =
         |p: &Procedure| p.cause.is_removal() && facts.view.staying_pod(p).is_none() && awaits(&facts.ledger, p, rule);
-    facts.view.pods.iter().any(is_owed) || facts.ledger.procedures.iter().any(has_left)
+    facts.surplus_pods().any(is_owed) || facts.ledger.procedures.iter().any(has_left)
 }
 
 /// One that a shutdown has overtaken cannot finish until the set is back, which may be never.

@@ -9,7 +9,7 @@ use super::clock::Clock;
 use crate::domain::model::*;
 use crate::domain::plan::ballot::{Ballot, Decision};
 use crate::domain::plan::deployment::{self, Victims};
-use crate::domain::plan::memory::{Answers, digest};
+use crate::domain::plan::memory::Answers;
 use crate::domain::plan::times::GO_IS_FRESH;
 use crate::domain::plan::{ADMISSION_LANDS, Memory, Topic, stateful_set};
 
@@ -27,7 +27,6 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn new(view: &'a View, ledger: Ledger, memory: &'a Memory) -> Self {
-        debug_assert!(view.pods.is_sorted_by_key(|pod| pod.ordinal), "the planner reads pods in order");
         let (victims, census, shape, peers) = Default::default();
         let mut facts = Self { view, memory, ledger, victims, clock: Clock::new(view.now), census, shape, peers };
         facts.choose_victims();
@@ -42,11 +41,16 @@ impl<'a> Facts<'a> {
 
     /// The choice rests on the procedures, so it is made again when those have changed.
     pub fn choose_victims(&mut self) {
-        let chosen = self.view.kind.deployment().and_then(|_| match self.fresh_ballot()?.decision() {
+        self.victims =
+            deployment::victims(self.view, &self.ledger, self.view.kind.deployment().and_then(|_| self.chosen()));
+    }
+
+    /// The pod that the policies which have an order have just agreed on.
+    pub fn chosen(&self) -> Option<&'a str> {
+        match self.fresh_ballot()?.decision() {
             Decision::Pod(pod) => Some(pod),
             _ => None,
-        });
-        self.victims = deployment::victims(self.view, &self.ledger, chosen);
+        }
     }
 
     /// Each workload with which this one shares the policy's budget, as its own Guard has it.
@@ -110,8 +114,8 @@ impl<'a> Facts<'a> {
         self.overdue_since(uid).is_some()
     }
 
-    /// What plugins are told of the workload.
-    pub fn describe(&self, in_flight: Vec<String>) -> Arc<Workload> {
+    /// What plugins are told of the workload, which has these of its pods.
+    pub fn describe(&self, pods: Vec<Arc<Pod>>, in_flight: Vec<String>) -> Arc<Workload> {
         let (view, set) = (self.view, self.view.kind.set());
         Arc::new(Workload {
             owner: view.owner.clone(),
@@ -119,19 +123,24 @@ impl<'a> Facts<'a> {
             replicas: set.map(|set| set.replicas),
             first_ordinal: set.map_or(0, |set| set.first_ordinal),
             service_name: set.and_then(|set| set.service_name.clone()),
-            pods: view.pods.clone(),
-            outdated: view.pods.iter().filter(|pod| view.is_outdated(pod)).map(|pod| pod.name.clone()).collect(),
+            outdated: pods.iter().filter(|pod| view.is_outdated(pod)).map(|pod| pod.name.clone()).collect(),
+            pods,
             in_flight,
         })
     }
 
     pub fn workload(&self) -> Arc<Workload> {
-        self.describe(self.at_work().filter(|p| p.takes_budget()).map(|p| p.pod.clone()).collect())
+        self.workload_of(self.view.pods.iter())
     }
 
-    pub fn departure(&self, pod: Arc<Pod>, cause: Cause, since: Time) -> Departure {
+    pub fn workload_of<'p>(&self, pods: impl IntoIterator<Item = &'p Arc<Pod>>) -> Arc<Workload> {
+        let in_flight = self.at_work().filter(|p| p.takes_budget()).map(|p| p.pod.clone());
+        self.describe(pods.into_iter().cloned().collect(), in_flight.collect())
+    }
+
+    pub fn departure(&self, pod: Arc<Pod>, cause: Cause, since: Time, workload: Arc<Workload>) -> Departure {
         let claims = stateful_set::claim_fate(self.view, &self.ledger, &pod, cause);
-        Departure { cause, never_ran: self.never_ran(&pod), pod, workload: self.workload(), since, claims }
+        Departure { cause, never_ran: self.never_ran(&pod), pod, workload, since, claims }
     }
 
     /// What the policies that have an order have chosen, and when, unless anything has changed since.
@@ -152,11 +161,10 @@ impl<'a> Facts<'a> {
     pub fn shape(&self) -> u64 {
         *self.shape.get_or_init(|| {
             let View { pods, rules, kind, .. } = self.view;
-            let pods: Vec<_> = pods.iter().map(|pod| (&pod.uid, pod.ready, pod.terminating, pod.phase)).collect();
             let rules: Vec<_> = rules.iter().map(|rule| (&rule.name, &rule.digest)).collect();
             let sizes: Vec<_> =
                 kind.deployment().iter().flat_map(|it| &it.replica_sets).map(|it| it.replicas).collect();
-            digest((pods, rules, kind.generation(), kind.set().map(|set| &set.update_revision), sizes))
+            digest((pods.shape(), rules, kind.generation(), kind.set().map(|set| &set.update_revision), sizes))
         })
     }
 }

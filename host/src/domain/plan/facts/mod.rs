@@ -16,7 +16,7 @@ use crate::domain::model::{Rule, SharedBudget};
 
 /// Brings the ledger up to date with the pods and the policies that there are.
 pub fn settle(facts: &mut Facts) {
-    // A pod is new only until the gates have been given its name.
+    // A pod that the gates have been given by name is no longer new.
     successors::settle(facts);
     gates::settle(facts);
     facts.ledger.shared = facts.view.rules_in_force().filter_map(|rule| shared_budget(facts, rule)).collect();

@@ -1,5 +1,7 @@
 //! How each pod stands: whether it is wanted, up, or merely left lying about.
 
+use std::sync::Arc;
+
 use super::Facts;
 use super::census::Census;
 use crate::domain::model::*;
@@ -8,10 +10,18 @@ use crate::domain::plan::times::{START_TAKES, TERMINATION_LAGS, UNDO_SHOWS};
 impl<'a> Facts<'a> {
     pub fn census(&self) -> &Census<'a> {
         self.census.get_or_init(|| {
-            let pods = self.view.pods.iter().map(AsRef::as_ref).filter(|pod| !self.is_leftover(pod));
-            let (available, unavailable): (Vec<&Pod>, _) = pods.partition(|pod| self.is_available(pod));
-            let up = available.iter().filter(|pod| !pod.is_released()).map(|pod| pod.name.as_str()).collect();
-            Census { up, unavailable, missing: self.view.missing() }
+            let View { pods, kind, now, .. } = self.view;
+            let waiting_since = Some(kind.min_ready()).filter(|it| *it > 0).map(|it| Time(now.0.saturating_sub(it)));
+            let doubtful =
+                in_order(pods.unusual().chain(waiting_since.into_iter().flat_map(|it| pods.changed_since(it))));
+            let doubtful = || doubtful.iter().map(|&pod| &**pod);
+            let not_up = doubtful().filter(|pod| !self.is_available(pod) || pod.is_released());
+            Census {
+                pods,
+                not_up: not_up.map(|pod| pod.name.as_str()).collect(),
+                unavailable: doubtful().filter(|pod| !self.is_leftover(pod) && !self.is_available(pod)).collect(),
+                missing: self.view.missing(),
+            }
         })
     }
 
@@ -25,7 +35,12 @@ impl<'a> Facts<'a> {
     }
 
     pub fn has_pods_out_of_range(&self) -> bool {
-        self.view.pods.iter().any(|pod| self.view.kind.is_out_of_range(pod.ordinal))
+        self.view.pods_out_of_range().next().is_some()
+    }
+
+    pub fn surplus_pods(&self) -> impl Iterator<Item = &'a Arc<Pod>> {
+        let victims = self.victims.all.iter().filter(|(_, cause)| *cause == Cause::ScaleDown);
+        self.view.pods_out_of_range().chain(victims.map(|(pod, _)| *pod))
     }
 
     /// Whether it should have ended long ago, as on a dead node. Only a StatefulSet cannot replace such a pod.

@@ -1,11 +1,14 @@
 //! Pairs each departure with the pod that takes its place, where names do not tell. A pod is new if the ledger has not
-//! listed it before, and no two departures get the same one.
+//! known of it before, and no two departures get the same one.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Facts;
 use crate::domain::model::*;
+
+/// A pod may arrive a little after one that has a later time of creation.
+const ARRIVES_WITHIN: Millis = 5 * SECOND;
 
 pub fn settle(Facts { view, ledger, .. }: &mut Facts) {
     if view.owner.is_stateful_set() {
@@ -24,17 +27,32 @@ pub fn settle(Facts { view, ledger, .. }: &mut Facts) {
     }
     // A new pod may be here for one that has yet to leave.
     let replaces_early =
-        ledger.holds_deployment && view.staying_pods().any(|pod| pod.is_detached() || view.is_outdated(pod));
+        ledger.holds_deployment && view.detached_pods().chain(view.outdated_pods()).any(|pod| pod.is_staying());
     ledger.newcomers = unpaired.iter().filter(|_| replaces_early).map(|pod| pod.name.clone()).collect();
+    note_known(view, ledger);
+}
+
+/// From now on none of the view's pods is new.
+pub fn note_known(view: &View, ledger: &mut Ledger) {
+    let newest = latest_pods(view, ledger).iter().map(|pod| pod.created_at).max();
+    ledger.known_before = ledger.known_before.max(newest.map(|it| Time(it.0.saturating_sub(ARRIVES_WITHIN))));
+    ledger.known = latest_pods(view, ledger).iter().map(|pod| pod.name.clone()).collect();
+}
+
+/// Those that their age alone does not show to be known.
+fn latest_pods<'a>(view: &'a View, ledger: &Ledger) -> Vec<&'a Arc<Pod>> {
+    let since = ledger.known_before.unwrap_or_default();
+    in_order(view.pods.changed_since(since).filter(|pod| pod.created_at >= since))
 }
 
 /// The new pods that have taken no pod's place, oldest first.
 fn unpaired_pods<'a>(view: &'a View, ledger: &Ledger) -> Vec<&'a Arc<Pod>> {
-    let known: BTreeSet<&String> = ledger.gates.pods.iter().chain(&ledger.unselected).collect();
-    let is_new = |pod: &Pod| !known.contains(&pod.name) || ledger.newcomers.contains(&pod.name);
+    let known: BTreeSet<&String> = ledger.gates.pods.iter().chain(&ledger.known).collect();
+    let unknown = latest_pods(view, ledger).into_iter().filter(|pod| !known.contains(&pod.name));
+    let mut pods = in_order(unknown.chain(ledger.newcomers.iter().filter_map(|name| view.pod(name))));
     let is_taken =
         |pod: &Pod| ledger.procedures.iter().any(|p| p.pod == pod.name || p.successor.as_ref() == Some(&pod.uid));
-    let mut pods: Vec<_> = view.staying_pods().filter(|pod| is_new(pod) && !is_taken(pod)).collect();
+    pods.retain(|pod| pod.is_staying() && !is_taken(pod));
     pods.sort_by_key(|pod| pod.created_at);
     pods
 }

@@ -11,6 +11,8 @@ use crate::domain::plan::{Hold, stateful_set};
 
 /// Bounds the size of the Guard, and the calls to an app that is down.
 const MAX_DOWN_ASKED: usize = 100;
+/// While so many surplus pods that are down wait only for a slot, asking another would get none of them out sooner.
+const MAX_DOWN_AGREED: usize = 5;
 
 pub(super) fn hold(facts: &Facts, Leaver { pod, stage, .. }: Leaver) -> Option<Hold> {
     compare(facts, pod, tally::count(facts, stage, Some(pod), tally::max_wait(facts, pod)))
@@ -29,7 +31,7 @@ pub fn max_removals(facts: &Facts) -> usize {
 }
 
 pub fn size_with_surplus(facts: &Facts) -> usize {
-    facts.view.desired() + facts.view.pods.iter().filter(|pod| facts.is_surplus(pod)).count()
+    facts.view.desired() + facts.surplus_pods().count()
 }
 
 /// For a pod that is already down.
@@ -37,7 +39,10 @@ pub(super) fn slot_hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> 
     let procedures = || facts.ledger.procedures.iter().filter(|p| p.was_down);
     if stage == Stage::Start {
         let asked = procedures().filter(|p| p.is_under_way()).count();
-        return (asked >= MAX_DOWN_ASKED.max(facts.max_unavailable())).then_some(Hold::TooManyDown(asked));
+        let may_agree = |p: &&Procedure| p.votes.iter().all(|it| matches!(it.verdict, Verdict::Asking | Verdict::Go));
+        let agreed = procedures().filter(|p| p.is_under_way() && p.cause.is_removal()).filter(may_agree).count();
+        let has_enough = cause.is_removal() && agreed >= MAX_DOWN_AGREED + max_removals(facts);
+        return (has_enough || asked >= MAX_DOWN_ASKED.max(facts.max_unavailable())).then_some(Hold::TooManyDown);
     }
     // A removal has no replacement to spoil. A replacement that has not started goes in its predecessor's slot.
     let replaces = |p: &Procedure| p.pod == pod.name || p.successor.as_ref() == Some(&pod.uid);

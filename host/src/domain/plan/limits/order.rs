@@ -1,6 +1,7 @@
 //! Whose turn it is in a rollout, or in a Deployment's scale-down. Plugins may choose, but only among the pods that the
 //! other limits would let go.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Stage, obstacle, rollout_hold, tally};
@@ -11,7 +12,7 @@ use crate::domain::plan::{Hold, Topic, demand};
 
 pub fn hold(facts: &Facts, pod: &Pod, cause: Cause) -> Option<Hold> {
     let has_choice = match facts.view.kind {
-        Kind::Deployment(_) => facts.victims.choice.iter().any(|(other, of)| other.uid == pod.uid && *of == cause),
+        Kind::Deployment(_) => facts.victims.is_open_to(&facts.ledger, pod, cause),
         _ => cause == Cause::Rollout && pod.ready,
     };
     orderers(facts.view, cause).next().filter(|_| has_choice)?;
@@ -39,37 +40,60 @@ fn is_candidate(facts: &Facts, pod: &Pod, cause: Cause) -> bool {
 
 /// The cause that is next, and the pods among which its policies may choose now.
 fn candidates<'a>(facts: &Facts<'a>) -> Option<(Cause, Vec<&'a str>)> {
-    facts.view.rules.iter().find(|rule| rule.abilities.order)?;
-    let mut choice: Vec<(&Arc<Pod>, Cause)> = match facts.view.kind {
-        Kind::Deployment(_) => facts.victims.choice.clone(),
-        _ => demand::due_pods(facts)
-            .iter()
-            .rev()
-            .map(|it| (it.pod, it.cause))
-            .filter(|it| it.1 == Cause::Rollout)
-            .collect(),
-    };
-    choice.retain(|(pod, cause)| orderers(facts.view, *cause).next().is_some() && is_candidate(facts, pod, *cause));
     // A scale-down goes before a rollout.
-    let first = choice.iter().map(|(_, cause)| *cause).min()?;
-    Some((first, choice.into_iter().filter(|(_, cause)| *cause == first).map(|(pod, _)| &*pod.name).collect()))
+    let mut causes =
+        [Cause::ScaleDown, Cause::Rollout].into_iter().filter(|it| orderers(facts.view, *it).next().is_some());
+    causes.find_map(|cause| {
+        let pods = choice(facts, cause).into_iter().filter(|pod| is_candidate(facts, pod, cause));
+        Some((cause, Vec::from_iter(pods.map(|pod| pod.name.as_str())))).filter(|(_, names)| !names.is_empty())
+    })
 }
 
-pub fn questions(facts: &Facts) -> Option<(Topic, Vec<(String, Question)>)> {
-    let (cause, candidates) = candidates(facts)?;
+/// The pod that Kubernetes would take first comes last. What the budget says of one idle pod it says of all, so they
+/// are left out while it has no room.
+fn choice<'a>(facts: &Facts<'a>, cause: Cause) -> Vec<&'a Arc<Pod>> {
+    let Facts { view, ledger, victims, .. } = facts;
+    let is_idle = |pod: &&Arc<Pod>| pod.ready && ledger.current(&pod.name).is_none() && !facts.is_overdue(&pod.uid);
+    let has_room = |pod: &Arc<Pod>| !matches!(obstacle(facts, pod, cause, Stage::Start), Some(Hold::Budget { .. }));
+    if view.kind.deployment().is_some() {
+        let mut open = victims.all.iter().map(|(pod, _)| *pod).filter(|pod| victims.is_open_to(ledger, pod, cause));
+        return if open.find(is_idle).is_none_or(has_room) { victims.choice(view, ledger, cause) } else { Vec::new() };
+    }
+    let rolled = |wants_idle| {
+        demand::due_pods(facts, move || wants_idle).filter(|due| due.cause == Cause::Rollout).map(|due| due.pod)
+    };
+    let mut pods = match cause {
+        Cause::Rollout => Vec::from_iter(rolled(rolled(true).find(is_idle).is_none_or(has_room))),
+        _ => Vec::new(),
+    };
+    pods.reverse();
+    pods
+}
+
+/// None if no policy has an order.
+pub fn topic(facts: &Facts) -> Option<Topic> {
+    facts.view.rules.iter().find(|rule| rule.abilities.order)?;
+    let is_open = facts.fresh_ballot().is_some_and(|ballot| matches!(ballot.decision(), Decision::Open(_)));
+    Some(if is_open { Topic::Runoff } else { Topic::Order })
+}
+
+pub fn questions(facts: &Facts) -> Vec<(String, Question)> {
+    let Some((cause, candidates)) = candidates(facts) else { return Vec::new() };
     let Some((ballot, Decision::Open(offers))) = facts.fresh_ballot().map(|it| (it, it.decision())) else {
         let question = question(facts, &candidates, &[]);
-        return Some((Topic::Order, orderers(facts.view, cause).map(|it| (it.into(), question.clone())).collect()));
+        return orderers(facts.view, cause).map(|it| (it.into(), question.clone())).collect();
     };
     let ask = |(policy, offer): (&str, Vec<&str>)| (policy.into(), question(facts, &offer, &ballot.candidates));
-    Some((Topic::Runoff, offers.into_iter().map(ask).collect()))
+    offers.into_iter().map(ask).collect()
 }
 
 /// Those of `all` that are not offered are said to be in flight.
 fn question(facts: &Facts, offered: &[&str], all: &[String]) -> Question {
     // Waiting for a Deployment's pod that has gone could be for ever, since its replacement may need the others gone.
     let busy = tally::busy(facts, Stage::Start);
-    let supposed = all.iter().map(String::as_str).filter(|pod| !offered.contains(pod));
-    let workload = facts.describe(busy.into_iter().chain(supposed).map(String::from).collect());
+    let is_offered: HashSet<&str> = offered.iter().copied().filter(|_| !all.is_empty()).collect();
+    let supposed = all.iter().map(String::as_str).filter(|pod| !is_offered.contains(pod));
+    let pods = facts.view.pods.iter().cloned().collect();
+    let workload = facts.describe(pods, busy.into_iter().chain(supposed).map(String::from).collect());
     Question::Next { workload, candidates: offered.iter().copied().map(String::from).collect() }
 }

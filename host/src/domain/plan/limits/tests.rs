@@ -16,8 +16,12 @@ fn the_first_limit_that_applies_holds_the_first_pod() {
         (deployment(2, "uu"), None, Cause::Rollout, Some("2 of the Deployment's pods must keep serving")),
     ] {
         let procedures = Vec::from_iter(busy.map(|n| procedure(n, Cause::Deletion, Verdict::Wait)));
-        let found =
-            obstacle(&Facts::unheard(&view, &Ledger { procedures, ..held() }), &view.pods[0], cause, Stage::Start);
+        let found = obstacle(
+            &Facts::unheard(&view, &Ledger { procedures, ..held() }),
+            view.pod("db-0").unwrap(),
+            cause,
+            Stage::Start,
+        );
         let found = found.map(|hold| hold.to_string());
         assert!(
             found.as_ref().zip(hold).map_or(found.is_none() && hold.is_none(), |(it, end)| it.ends_with(end)),

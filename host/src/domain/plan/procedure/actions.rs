@@ -34,8 +34,7 @@ pub fn next_action(Facts { memory, clock, .. }: &Facts, actions: Vec<Action>) ->
 /// each release that has long found no cause.
 fn releases(facts: &Facts) -> Vec<Action> {
     let Facts { view, ledger, clock, .. } = facts;
-    let due = if view.pods.iter().any(|pod| pod.is_released()) { demand::due_pods(facts) } else { Vec::new() };
-    let released = due.iter().filter(|due| due.pod.is_released() && demand::is_left_to_host(facts, due.pod, due.cause));
+    let released = demand::released(facts).into_iter().filter(|due| demand::is_left_to_host(facts, due.pod, due.cause));
     let deletes = released.map(|due| delete(ledger, due.pod, due.cause, "it was released".into()));
     let lasts = view.eviction_lapse.min(MINUTE) * RELEASE_LASTS;
     let lapsed = ledger.unused_releases.iter().filter_map(|(uid, since)| {

@@ -1,5 +1,7 @@
-//! Which questions are due. A pod is prepared only once its procedure is stored and its labels are set.
+//! Which questions are due. A pod is prepared only once its procedure is stored and its labels are set. A question
+//! may carry every pod of the workload, so none is built before it is due.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::{marks, outcome, preparing, votes};
@@ -7,28 +9,51 @@ use crate::domain::model::*;
 use crate::domain::plan::demand::repair;
 use crate::domain::plan::facts::Facts;
 use crate::domain::plan::limits::order;
-use crate::domain::plan::memory::digest;
 use crate::domain::plan::{Round, SOONEST_RETRY, Topic};
 
-/// The round that is most overdue, so that none starves another.
-pub fn next_round(facts: &Facts) -> Option<Round> {
+/// So many procedures' rounds may share one read.
+const MAX_ROUNDS: usize = 16;
+
+type Questions = Vec<(String, Question)>;
+/// A round that has no questions yet, and what makes them.
+type Unasked<'f> = (Round, Box<dyn FnOnce() -> Questions + 'f>);
+
+/// The most overdue first, so that none starves another. Only the rounds of procedures come more than one at a time.
+pub fn next_rounds(facts: &Facts) -> Vec<Round> {
     if facts.view.paused_by().is_some() {
-        return None;
+        return Vec::new();
     }
-    let of_procedure = |procedure: &Procedure| match procedure.end_step() {
+    let of_procedure = |procedure| match Procedure::end_step(procedure) {
         None => prepare_round(facts, procedure),
         Some(EndStep::Finishing) => finish_round(facts, procedure),
         Some(_) => None,
     };
-    let mut rounds: Vec<Round> = facts.at_work().filter_map(of_procedure).collect();
-    rounds
-        .extend(order::questions(facts).map(|(topic, questions)| round(facts, topic, facts.order_basis(), questions)));
-    if repair::repairers(facts.view).next().is_some() {
-        rounds.push(round(facts, Topic::PodChecks, facts.shape(), repair::pod_checks(facts)));
-        rounds.push(round(facts, Topic::SetChecks, facts.shape(), repair::set_checks(facts)));
+    let mut unasked: Vec<Unasked> = facts.at_work().filter_map(of_procedure).collect();
+    let (shape, contents) = (facts.shape(), facts.view.pods.contents());
+    if let Some(topic) = order::topic(facts) {
+        unasked.push((round(topic, facts.order_basis(), contents), Box::new(|| order::questions(facts))));
     }
-    rounds.retain(|round| !round.questions.is_empty() && facts.clock.has_passed_or_wake(due_at(facts, round)));
-    rounds.into_iter().min_by_key(|round| due_at(facts, round))
+    let repairers = Vec::from_iter(repair::repairers(facts.view).map(|rule| &rule.name));
+    let trigger = digest((contents, &repairers));
+    if !repairers.is_empty() {
+        unasked.push((round(Topic::PodChecks, shape, trigger), Box::new(|| repair::pod_checks(facts))));
+    }
+    if !repairers.is_empty() && repair::is_set_checked(facts) {
+        unasked.push((round(Topic::SetChecks, shape, trigger), Box::new(|| repair::set_checks(facts))));
+    }
+    unasked.retain(|(round, _)| facts.clock.has_passed_or_wake(due_at(facts, round)));
+    unasked.sort_by_key(|(round, _)| due_at(facts, round));
+
+    let mut rounds: Vec<Round> = Vec::new();
+    let is_of_procedure = |round: &Round| matches!(round.topic, Topic::Procedure(_));
+    for (round, questions) in unasked {
+        let may_follow = |last: &Round| is_of_procedure(last) && is_of_procedure(&round) && rounds.len() < MAX_ROUNDS;
+        if !rounds.last().is_none_or(may_follow) {
+            break;
+        }
+        rounds.extend(Some(Round { questions: questions(), ..round }).filter(|round| !round.questions.is_empty()));
+    }
+    rounds
 }
 
 fn due_at(facts: &Facts, round: &Round) -> Time {
@@ -40,48 +65,69 @@ fn due_at(facts: &Facts, round: &Round) -> Time {
     }
 }
 
-fn round(facts: &Facts, topic: Topic, basis: u64, questions: Vec<(String, Question)>) -> Round {
-    let asked: Vec<_> = questions.iter().map(|(policy, _)| policy).collect();
-    let versions: Vec<_> = facts.view.pods.iter().map(|pod| &pod.version).collect();
-    let trigger = digest((facts.shape(), versions, asked));
-    Round { topic, questions, basis, trigger, go_expired: false }
+fn round(topic: Topic, basis: u64, trigger: u64) -> Round {
+    Round { topic, questions: Vec::new(), basis, trigger, go_expired: false }
 }
 
-fn prepare_round(facts: &Facts, procedure: &Procedure) -> Option<Round> {
+fn prepare_round<'f>(facts: &'f Facts, procedure: &'f Procedure) -> Option<Unasked<'f>> {
     let pod = facts
         .view
         .staying_pod(procedure)
         .filter(|pod| !pod.is_released() && marks::action(facts, procedure).is_none())?;
-    let departure = facts.departure(pod.clone(), procedure.cause, procedure.since);
-    let ask = |state| Question::Prepare { departure: departure.clone(), state };
+    let ask = move |workload, state| Question::Prepare {
+        departure: facts.departure(pod.clone(), procedure.cause, procedure.since, workload),
+        state,
+    };
     let go_expired = preparing::host_deletes(facts, procedure, pod)
         && votes::go_has_expired(facts, procedure, pod)
         && preparing::obstacle_to_go(facts, procedure, pod).is_none();
-    let round = procedure_round(facts, procedure, votes::go_basis(facts, pod), ask);
+    let (round, questions) = procedure_round(facts, procedure, votes::go_basis(facts, pod), ask)?;
     // The last word before an overdue eviction must not wait for the plugin's `retry-after`.
-    Some(Round { go_expired, trigger: digest((round.trigger, facts.is_overdue(&pod.uid))), ..round })
+    Some((Round { go_expired, trigger: digest((round.trigger, facts.is_overdue(&pod.uid))), ..round }, questions))
 }
 
-fn finish_round(facts: &Facts, procedure: &Procedure) -> Option<Round> {
+fn finish_round<'f>(facts: &'f Facts, procedure: &'f Procedure) -> Option<Unasked<'f>> {
     let outcome = outcome::of(facts, procedure)?;
     if outcome == Outcome::CalledOff && facts.delete_may_land(procedure) {
         return None;
     }
-    let pod = facts.view.pod_by_uid(&procedure.uid).cloned().unwrap_or_else(|| {
-        let (name, uid) = (procedure.pod.clone(), procedure.uid.clone());
-        Arc::new(Pod { name, uid, ordinal: procedure.ordinal, ..Pod::default() })
-    });
-    let mut departure = facts.departure(pod, procedure.cause, procedure.since);
-    if outcome != Outcome::CalledOff {
-        departure.never_ran = procedure.never_ran;
-    }
-    let ask = |state| Question::Finish { departure: departure.clone(), outcome: outcome.clone(), state };
-    Some(procedure_round(facts, procedure, digest(outcome.to_string()), ask))
+    let basis = digest(outcome.to_string());
+    let ask = move |workload, state| {
+        let pod = facts.view.pod_by_uid(&procedure.uid).cloned().unwrap_or_else(|| {
+            let (name, uid) = (procedure.pod.clone(), procedure.uid.clone());
+            Arc::new(Pod { name, uid, ordinal: procedure.ordinal, ..Pod::default() })
+        });
+        let mut departure = facts.departure(pod, procedure.cause, procedure.since, workload);
+        if outcome != Outcome::CalledOff {
+            departure.never_ran = procedure.never_ran;
+        }
+        Question::Finish { departure, outcome: outcome.clone(), state }
+    };
+    procedure_round(facts, procedure, basis, ask)
 }
 
-/// Asks each policy that has yet to finish, with its own state.
-fn procedure_round(facts: &Facts, procedure: &Procedure, basis: u64, ask: impl Fn(Bytes) -> Question) -> Round {
-    let open = procedure.votes.iter().filter(|it| it.verdict != Verdict::Done && votes::can_be_asked(facts.view, it));
-    let questions = open.map(|vote| (vote.policy.clone(), ask(vote.state.clone()))).collect();
-    round(facts, Topic::Procedure(procedure.id), basis, questions)
+/// Asks each policy that has yet to finish, with its own state. It is asked again early if the pod or its replacement
+/// changes, or any pod's readiness does. One that looks at the other pods is asked again when they change too.
+fn procedure_round<'f>(
+    facts: &'f Facts,
+    procedure: &'f Procedure,
+    basis: u64,
+    ask: impl Fn(Arc<Workload>, Bytes) -> Question + 'f,
+) -> Option<Unasked<'f>> {
+    let view = facts.view;
+    let open = procedure.votes.iter().filter(|it| it.verdict != Verdict::Done && votes::can_be_asked(view, it));
+    let open = Some(Vec::from_iter(open)).filter(|open| !open.is_empty())?;
+    let ignores_peers = |vote: &Vote| view.rule(&vote.policy).is_some_and(|rule| rule.abilities.ignores_peers);
+    let own = in_order(view.pod_by_uid(&procedure.uid).into_iter().chain(view.successor(procedure)));
+    let seen = match open.iter().all(|vote| ignores_peers(vote)) {
+        true => digest(Vec::from_iter(own.iter().map(|pod| pod.digest()))),
+        false => view.pods.contents(),
+    };
+    let trigger = digest((facts.shape(), seen, Vec::from_iter(open.iter().map(|vote| &vote.policy))));
+    let questions = move || {
+        let whole = LazyCell::new(|| facts.workload());
+        let workload = |vote| if ignores_peers(vote) { facts.workload_of(own.iter().copied()) } else { whole.clone() };
+        open.iter().map(|&vote| (vote.policy.clone(), ask(workload(vote), vote.state.clone()))).collect()
+    };
+    Some((round(Topic::Procedure(procedure.id), basis, trigger), Box::new(questions)))
 }

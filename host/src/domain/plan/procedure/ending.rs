@@ -54,7 +54,9 @@ pub fn advance(facts: &mut Facts, procedure: &mut Procedure, notices: &mut Vec<N
         return stateful_set::close_loss(facts, procedure, notices);
     }
     let message = format!("the {} of {} is over: {outcome}", procedure.cause, procedure.pod);
-    notices.push(Notice::of(procedure, "Finished", message));
+    // A rollout's pod has had the event of its delete, and coming back is no news.
+    let is_as_expected = procedure.cause == Cause::Rollout && matches!(outcome, Outcome::Replaced(_));
+    notices.push(Notice::of(procedure, if is_as_expected { "Rolled" } else { "Finished" }, message));
     true
 }
 

@@ -25,16 +25,17 @@ pub fn action(facts: &Facts, procedure: &Procedure) -> Option<Action> {
     let open: Vec<&Procedure> = facts.ledger.procedures.iter().filter(is_open).collect();
     let labels = if undone { labels_to_put_back(procedure, pod, &open) } else { labels_to_set(procedure, pod) };
     let wanted = annotation(&open, &facts.ledger);
-    let annotations =
+    let mut annotations =
         Changes::from_iter((pod.annotations.get(PREPARED) != wanted.as_ref()).then(|| (PREPARED.into(), wanted)));
     let is_due = !labels.is_empty() || !annotations.is_empty();
+    annotations.extend(undone.then(|| (WATCH_CHECK.into(), None)));
     is_due.then(|| Action::Label { pod: pod.name.clone(), uid: pod.uid.clone(), labels, annotations })
 }
 
 /// Takes up the procedures of a Guard that has gone. Their plugins' state has gone with it.
 pub fn recover(facts: &mut Facts, notices: &mut Vec<Notice>) {
     let is_forgotten = |pod: &Pod| pod.annotations.contains_key(PREPARED) && !facts.ledger.has_procedure(&pod.uid);
-    for pod in Vec::from_iter(facts.view.staying_pods().filter(|pod| is_forgotten(pod))) {
+    for pod in Vec::from_iter(facts.view.unusual_pods().filter(|pod| is_forgotten(pod))) {
         for Mark { cause, policies, mut labels, .. } in Mark::all_on(pod).into_iter().take(MAX_RECOVERED) {
             // Two swaps of one label could undo each other for ever.
             let mut keys = BTreeSet::new();

@@ -15,7 +15,7 @@ mod votes;
 mod wake;
 
 pub use actions::{actions, next_action};
-pub use asks::next_round;
+pub use asks::next_rounds;
 pub use preparing::{clearance, obstacle_to_go};
 pub use start::begin;
 

@@ -1,5 +1,7 @@
 //! Starts the procedures whose turn has come, and queues the rest with the reason why they wait.
 
+use std::cell::Cell;
+
 use super::{actions, marks, summary, votes};
 use crate::domain::model::*;
 use crate::domain::plan::demand::{self, DuePod};
@@ -34,14 +36,18 @@ pub fn begin(facts: &mut Facts, notices: &mut Vec<Notice>) -> Vec<Action> {
 fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Notice>) -> Need {
     let (mut queue, mut need, mut no_room_for) = (Vec::<(Queued, bool)>::new(), Need::None, None);
     let (busy, max_removals) = (tally::busy(facts, Stage::Start).len(), limits::max_removals(facts));
-    for due in demand::due_pods(facts) {
+    let (wants_idle, mut awaits_choice, mut too_many_down) = (Cell::new(true), false, None);
+    for due in demand::due_pods(facts, || wants_idle.get()) {
         let DuePod { pod, cause, .. } = due;
         let is_asked_for = matches!(cause, Cause::Eviction | Cause::Deletion);
         let is_listed = queue.len() < MAX_QUEUED || is_asked_for;
         // The many healthy pods of a large set could neither start nor be listed.
         let most = if cause.is_removal() { max_removals } else { facts.max_unavailable() };
         let has_no_room = busy >= most || no_room_for == Some(cause);
-        let is_hopeless = has_no_room && !is_listed && pod.ready && facts.ledger.current(&pod.name).is_none();
+        let is_shut_out = if pod.ready { has_no_room } else { too_many_down == Some(cause) };
+        let is_hopeless = is_shut_out && !is_listed && facts.ledger.current(&pod.name).is_none();
+        let is_passed_over = cause == Cause::Rollout && !is_listed && awaits_choice;
+        wants_idle.set(wants_idle.get() && !(cause == Cause::Rollout && pod.ready && is_hopeless || is_passed_over));
         if is_hopeless || pod.is_released() || facts.ledger.under_way(pod).is_some() {
             continue;
         }
@@ -49,6 +55,8 @@ fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Noti
         if pod.ready && matches!(hold, Some(Hold::Budget { .. } | Hold::Floor { .. })) {
             no_room_for = Some(cause);
         }
+        too_many_down = too_many_down.filter(|it| *it == cause).or((hold == Some(Hold::TooManyDown)).then_some(cause));
+        awaits_choice |= matches!(hold, Some(Hold::NotChosen(_) | Hold::NoneChosen { .. }));
         need = need.max(hold.as_ref().map(Need::of).unwrap_or_default());
         let hold = match (hold, trial(facts, pod, cause)) {
             (Some(hold), _) => hold,
@@ -94,7 +102,8 @@ fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Noti
 /// The others get one event, or none if they wait behind a departure, which has events of its own.
 fn is_news(ledger: &Ledger, queued: &Queued, hold: &Hold, is_awaited: bool) -> bool {
     let is_leaving = |pod: &String| ledger.current(pod).is_some();
-    let waits_its_turn = matches!(hold, Hold::Budget { taken_by, .. } if taken_by.iter().any(is_leaving));
+    let waits_its_turn =
+        *hold == Hold::TooManyDown || matches!(hold, Hold::Budget { taken_by, .. } if taken_by.iter().any(is_leaving));
     match ledger.queue.iter().find(|it| it.pod == queued.pod && it.cause == queued.cause) {
         Some(earlier) => is_awaited && earlier.status != queued.status,
         None => is_awaited || !waits_its_turn,

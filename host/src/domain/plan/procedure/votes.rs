@@ -4,7 +4,7 @@ use super::outcome;
 use crate::domain::model::*;
 use crate::domain::plan::demand::repair;
 use crate::domain::plan::facts::Facts;
-use crate::domain::plan::memory::{Answers, digest};
+use crate::domain::plan::memory::Answers;
 use crate::domain::plan::times::{GO_IS_FRESH, RETIRED_LASTS};
 use crate::domain::plan::{Notice, Topic, stateful_set};
 

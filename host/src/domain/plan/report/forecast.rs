@@ -1,5 +1,6 @@
 //! Questions for observe mode and for commands, which start nothing.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use crate::domain::model::*;
@@ -13,13 +14,18 @@ pub fn due(view: &View) -> Vec<Departure> {
     let mut facts = Facts::unheard(view, &Ledger::default());
     facts::settle(&mut facts);
     facts.choose_victims();
-    demand::due_pods(&facts).into_iter().map(|due| facts.departure(due.pod.clone(), due.cause, view.now)).collect()
+    let workload = LazyCell::new(|| facts.workload());
+    let due = demand::due_pods(&facts, || true);
+    due.map(|due| facts.departure(due.pod.clone(), due.cause, view.now, workload.clone())).collect()
 }
 
 /// The departure that this pod would begin now, and what would keep it from beginning.
 pub fn departure_of(view: &View, ledger: &Ledger, pod: &Arc<Pod>, cause: Cause) -> (Departure, Option<Hold>) {
     let facts = Facts::unheard(view, ledger);
-    (facts.departure(pod.clone(), cause, view.now), limits::obstacle(&facts, pod, cause, Stage::Start))
+    (
+        facts.departure(pod.clone(), cause, view.now, facts.workload()),
+        limits::obstacle(&facts, pod, cause, Stage::Start),
+    )
 }
 
 /// The first phase of repair, and the second, which is to be asked only if all of the first say healthy.
@@ -33,13 +39,14 @@ pub fn repair_checks(view: &View) -> (Vec<Question>, Option<Question>) {
 /// The pods that a scale-down is holding.
 pub fn surplus_pods(view: &View, ledger: &Ledger) -> Vec<Arc<Pod>> {
     let facts = Facts::unheard(view, ledger);
-    view.staying_pods().filter(|pod| facts.is_surplus(pod)).cloned().collect()
+    in_order(facts.surplus_pods().filter(|pod| pod.is_staying())).into_iter().cloned().collect()
 }
 
 /// A pod that the gates hold in a scale-down or a rollout.
 pub fn held_pod(view: &View, ledger: &Ledger) -> Option<Arc<Pod>> {
     let facts = Facts::unheard(view, ledger);
-    view.staying_pods().rfind(|pod| facts.is_surplus(pod) || demand::is_due_for_rollout(&facts, pod)).cloned()
+    let mut due = demand::due_pods(&facts, || true);
+    due.find(|due| due.cause.is_removal() || due.cause == Cause::Rollout).map(|due| due.pod.clone())
 }
 
 /// What gives each detached pod back to its ReplicaSet, whoever wants it gone.

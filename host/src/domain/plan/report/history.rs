@@ -33,9 +33,9 @@ fn of_request(view: &View, Request { pod, uid, cause, by, since, .. }: Request) 
 
 /// What is to be recorded when each released pod goes.
 fn releases(facts: &Facts, earlier: &[PastDeparture]) -> Vec<PastDeparture> {
-    let unprepared = facts.view.staying_pods().filter(|pod| pod.is_released() && !facts.ledger.has_procedure(&pod.uid));
+    let unprepared = facts.view.released_pods().filter(|pod| !facts.ledger.has_procedure(&pod.uid));
     let pods: Vec<_> = unprepared.take(MAX_HISTORY).collect();
-    let due = if pods.is_empty() { Vec::new() } else { demand::due_pods(facts) };
+    let due = demand::released(facts);
     let note = |pod: &Arc<Pod>| {
         // The webhook lets a released pod go and records nothing, so only an earlier request shows who asked.
         let cause = due.iter().find(|due| due.pod.uid == pod.uid).map(|due| due.cause);

@@ -10,7 +10,7 @@ mod tests;
 pub use history::record_unprepared;
 
 use super::facts::Facts;
-use super::{Action, Notice};
+use super::{Action, Hold, Notice};
 use crate::domain::text;
 
 pub fn describe(facts: &mut Facts, actions: &[Action], notices: &mut Vec<Notice>) {
@@ -18,7 +18,7 @@ pub fn describe(facts: &mut Facts, actions: &[Action], notices: &mut Vec<Notice>
         let procedure = &facts.ledger.procedures[index];
         let (kind, status) = status::of(facts, procedure);
         let status = text::line(&status, status::MAX_STATUS);
-        if let Some(kind) = kind.filter(|_| status != procedure.status) {
+        if let Some(kind) = kind.filter(|_| Hold::gist(&status) != Hold::gist(&procedure.status)) {
             let message = format!("{} ({}): {status}", procedure.pod, procedure.cause);
             notices.push(Notice { warning: kind != "Waiting", ..Notice::of(procedure, kind, message) });
         }

@@ -43,10 +43,26 @@ pub fn is_precaution(view: &View, claim: &Claim) -> bool {
     claim.anchor == Anchor::None && !view.kind.is_out_of_range(Some(claim.ordinal))
 }
 
-/// A large set has many of these, so no pod and no question waits for them.
+/// Whether each member's claims are anchored ahead of any scale-down.
+fn anchors_members(Facts { view, ledger, .. }: &Facts) -> bool {
+    ledger.gates.holds && fates::deletes_claims(view) && view.kind.set().is_some_and(|set| !set.takes_claims_along)
+}
+
+/// The claims that may have an anchor for no reason.
+pub fn needless<'a>(facts: &Facts<'a>) -> impl Iterator<Item = &'a Claim> + use<'a> {
+    let (claims, set) = (&facts.view.claims, facts.view.kind.set().filter(|_| anchors_members(facts)));
+    let places = match set {
+        Some(set) => facts.ledger.ordinals.members.gaps(set.range()).into_iter().map(Some).collect(),
+        None => vec![None],
+    };
+    places.into_iter().flat_map(|ordinals| claims.anchored(ordinals))
+}
+
+/// A large set has many of these, so no pod and no question waits for them. One is enough besides those that fail.
 pub fn precautions(facts: &Facts) -> Vec<Action> {
-    let claims = facts.view.claims.iter().filter(|claim| is_precaution(facts.view, claim));
-    claims.filter_map(|claim| action(facts, claim)).collect()
+    let set = facts.view.kind.set().filter(|_| anchors_members(facts));
+    let claims = set.into_iter().flat_map(|set| facts.view.claims.bare(set.range()));
+    claims.filter_map(|claim| action(facts, claim)).take(facts.memory.failed_actions() + 1).collect()
 }
 
 /// What a set with no policy and no Guard still has from when it was held. A scale-down keeps its anchors.
@@ -54,7 +70,7 @@ pub fn stray_anchors(facts: &Facts) -> Vec<Action> {
     let view = facts.view;
     let is_leaving =
         |claim: &Claim| view.kind.is_out_of_range(Some(claim.ordinal)) && view.pod_at(claim.ordinal).is_some();
-    let strays = view.claims.iter().filter(|claim| claim.anchor.is_hosts() && !is_leaving(claim));
+    let strays = view.claims.anchored(None).filter(|claim| !is_leaving(claim));
     strays.filter_map(|claim| action(facts, claim)).collect()
 }
 

@@ -1,6 +1,8 @@
 //! The changes to volume claims that a stored ledger calls for. The host never deletes a claim. It leaves one to the
 //! garbage collector only after its pod left with a scale-down "go".
 
+use itertools::Itertools;
+
 use super::{anchors, fates};
 use crate::domain::model::*;
 use crate::domain::plan::facts::Facts;
@@ -9,7 +11,12 @@ use crate::domain::plan::{Action, ClaimChange};
 pub fn claim_actions(facts: &Facts) -> Vec<Action> {
     let anchor = |claim| (!anchors::is_precaution(facts.view, claim)).then(|| anchors::action(facts, claim))?;
     let action = |claim| wanted(facts, claim).map(|wanted| Action::claim(claim, wanted)).or_else(|| anchor(claim));
-    facts.view.claims.iter().filter_map(action).collect()
+    // Any other claim is in range, belongs to no pod, and has the anchor that it should.
+    let Facts { view, ledger, .. } = facts;
+    let out_of_range = view.kind.set().into_iter().flat_map(|set| view.claims.outside(set.range()));
+    let of_procedures = ledger.procedures.iter().flat_map(|procedure| view.claims_of(procedure.ordinal));
+    let claims = view.claims.unusual().chain(out_of_range).chain(of_procedures).chain(anchors::needless(facts));
+    claims.sorted_by_key(|claim| (claim.ordinal, &claim.name)).dedup().filter_map(action).collect()
 }
 
 fn wanted(facts: &Facts, claim: &Claim) -> Option<ClaimChange> {
@@ -95,9 +102,10 @@ fn unblocking(claim: &Claim, pod: &Pod) -> Option<ClaimChange> {
 
 /// All that is left to do for a set that is being deleted.
 pub fn unblock_claims(view: &View) -> Vec<Action> {
-    let unblock =
-        |claim| view.pods.iter().find_map(|pod| unblocking(claim, pod)).map(|wanted| Action::claim(claim, wanted));
-    view.claims.iter().filter_map(unblock).collect()
+    let unblock = |claim: &Claim| {
+        unblocking(claim, view.pod_by_uid(claim.pod_owner.as_ref()?)?).map(|wanted| Action::claim(claim, wanted))
+    };
+    view.claims.unusual().filter_map(unblock).collect()
 }
 
 fn attach(pod: &Pod) -> ClaimChange {

@@ -14,9 +14,9 @@ pub fn settle_fates(view: &View, ledger: &mut Ledger, notices: &mut Vec<Notice>)
     }
     // Whoever deletes the Guard erases the fates.
     let has_forgotten = ledger.ordinals.claim_fates.is_empty()
-        && view.pods.iter().flat_map(|pod| Mark::all_on(pod)).any(|mark| mark.keeps_claims);
+        && view.pods.unusual().flat_map(|pod| Mark::all_on(pod)).any(|mark| mark.keeps_claims);
     let mut fates = BTreeMap::new();
-    for ordinal in surplus_ordinals(view, ledger) {
+    for ordinal in surplus_ordinals(view, set, ledger) {
         let goes =
             set.deletes_claims && !has_forgotten && has_no_gap(set, ledger, ordinal) && would_go(view, ledger, ordinal);
         fates.insert(ordinal, if goes { ClaimFate::Deleted } else { ClaimFate::Kept });
@@ -30,11 +30,11 @@ pub fn settle_fates(view: &View, ledger: &mut Ledger, notices: &mut Vec<Notice>)
 }
 
 /// Those that have a pod, or that are yet to be accounted for.
-fn surplus_ordinals(view: &View, ledger: &Ledger) -> BTreeSet<u32> {
-    let of_pods = view.pods.iter().filter_map(|pod| pod.ordinal);
+fn surplus_ordinals(view: &View, set: &Set, ledger: &Ledger) -> BTreeSet<u32> {
+    let of_pods = view.pods.ordinals().outside(set.range());
     let all = of_pods
         .chain(ledger.procedures.iter().filter_map(|p| p.ordinal))
-        .chain(ledger.ordinals.members.iter().copied());
+        .chain(ledger.ordinals.members.outside(set.range()));
     // A fate also stands for an ordinal that is back in range before its claims have been settled.
     let left = ledger.procedures.iter().filter(|p| p.cause == Cause::ScaleDown && view.staying_pod(p).is_none());
     let unsettled = left.filter_map(|p| p.ordinal).filter(|ordinal| ledger.ordinals.claim_fates.contains_key(ordinal));

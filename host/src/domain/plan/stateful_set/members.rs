@@ -2,34 +2,35 @@
 //! lost. It is reported to its policies, and keeps its claims until it has been brought back and drained, or a person
 //! gives it up.
 
-use std::collections::BTreeSet;
-
 use super::{claims, is_orphaned, removal_cause};
 use crate::domain::model::*;
 use crate::domain::plan::facts::Facts;
 use crate::domain::plan::{Action, Notice};
 
-pub(super) fn members(facts: &Facts) -> BTreeSet<u32> {
+pub(super) fn members(facts: &Facts) -> OrdinalSet {
     let Facts { view, ledger, .. } = facts;
     if !ledger.gates.holds || view.kind.set().is_none() {
-        return BTreeSet::new();
+        return OrdinalSet::default();
     }
     let agreed = |p: &Procedure| p.exit() == Some(Exit::Agreed) || facts.left_on_its_go(p) && !p.is_waived();
     let was_drained =
         |uid: &str| ledger.procedures.iter().any(|p| p.uid == uid && p.cause == Cause::ScaleDown && agreed(p));
-    let pods = view.pods.iter().filter(|pod| pod.has_run() && (pod.is_staying() || !was_drained(&pod.uid)));
+    let mut members = view.pods.ordinals().clone();
+    let strangers = view.pods.unusual().filter(|pod| !pod.has_run() || !pod.is_staying() && was_drained(&pod.uid));
+    strangers.filter_map(|pod| pod.ordinal).for_each(|ordinal| members.remove(ordinal));
     // A pod may have come and gone while no host was looking.
     let is_undrained =
         |claim: &&Claim| claim.kept != claim.pod_owner && !claim.pod_owner.as_deref().is_some_and(was_drained);
-    let orphans = view.claims.iter().filter(|claim| is_orphaned(view, claim)).filter(is_undrained);
-    let seen = pods.filter_map(|pod| pod.ordinal).chain(orphans.map(|claim| claim.ordinal));
-    seen.chain(ledger.ordinals.members.iter().copied()).collect()
+    let orphans = view.claims.unusual().filter(|claim| is_orphaned(view, claim)).filter(is_undrained);
+    orphans.for_each(|claim| members.insert(claim.ordinal));
+    members.add_all(&ledger.ordinals.members);
+    members
 }
 
 /// The procedure's pod has left with every policy's scale-down "go". Returns what people should hear of its claims.
 pub fn note_drained(facts: &mut Facts, procedure: &Procedure) -> Option<Notice> {
     let came_back = facts.view.successor(procedure).is_some_and(|pod| pod.has_run());
-    facts.ledger.ordinals.members.remove(&procedure.ordinal.filter(|_| !came_back)?);
+    facts.ledger.ordinals.members.remove(procedure.ordinal.filter(|_| !came_back)?);
     let message = format!(
         "the claims of {} are kept, since they may not have been due to go when it left the range; delete them by hand",
         procedure.pod
@@ -51,12 +52,10 @@ pub fn outcome_of_absence(facts: &Facts, ordinal: u32) -> Option<Outcome> {
 /// The members that were lost with no procedure in flight, each with its last pod's UID, if a claim shows that.
 pub fn unreported_losses(facts: &Facts) -> Vec<(u32, String, Exit)> {
     let Facts { view, ledger, .. } = facts;
-    let is_removed = |ordinal| {
-        view.kind.is_out_of_range(ordinal) && removal_cause(facts.view, &facts.ledger, ordinal) == Cause::ScaleDown
-    };
-    let removed =
-        ledger.ordinals.members.iter().filter(|ordinal| !ledger.policies.is_empty() && is_removed(Some(**ordinal)));
-    let loss = |&ordinal: &u32| {
+    let set = view.kind.set().filter(|_| !ledger.policies.is_empty());
+    let out_of_range = set.into_iter().flat_map(|set| ledger.ordinals.members.outside(set.range()));
+    let removed = out_of_range.filter(|ordinal| removal_cause(view, ledger, Some(*ordinal)) == Cause::ScaleDown);
+    let loss = |ordinal: u32| {
         let name =
             Some(view.pod_name(ordinal)).filter(|name| view.pod(name).is_none() && ledger.current(name).is_none())?;
         let uid = view.claims_of(Some(ordinal)).find_map(|claim| claim.pod_owner.clone()).unwrap_or_default();
@@ -85,7 +84,7 @@ pub fn close_loss(facts: &mut Facts, procedure: &Procedure, notices: &mut Vec<No
     // Any procedure that this one overtook has yet to hear of the loss.
     let is_last = !ledger.procedures.iter().any(|p| p.pod == procedure.pod && p.id != procedure.id);
     if is_last && !was_drained_since {
-        ledger.ordinals.members.retain(|ordinal| Some(*ordinal) != procedure.ordinal);
+        procedure.ordinal.into_iter().for_each(|ordinal| ledger.ordinals.members.remove(ordinal));
         let message = format!("{} has left without being drained", procedure.pod);
         notices.push(Notice::warning(procedure, "LeftUndrained", message));
     }

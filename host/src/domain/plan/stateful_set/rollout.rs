@@ -8,23 +8,24 @@ use crate::domain::plan::times::OWNER_REACTS;
 pub fn must_wait_for(facts: &Facts, ordinal: Option<u32>) -> Option<String> {
     let view = facts.view;
     let first = view.kind.set().filter(|set| set.ordered && !view.kind.is_out_of_range(ordinal))?.first_ordinal;
-    let mut pods = view.pods.iter().skip_while(|pod| pod.ordinal < Some(first));
-    let mut next_is_up = |n: &u32| pods.next().is_some_and(|pod| pod.ordinal == Some(*n) && facts.is_available(pod));
-    (first..ordinal?).find(|n| !next_is_up(n)).map(|n| view.pod_name(n))
+    let lower = first..ordinal?;
+    let down = facts.census().unavailable.iter().filter_map(|pod| pod.ordinal).find(|n| lower.contains(n));
+    let missing = view.pods.ordinals().gaps(lower).first().map(|gap| gap.start);
+    down.into_iter().chain(missing).min().map(|n| view.pod_name(n))
 }
 
 /// The pod that must be updated first, or this one would come back unchanged.
 pub fn updates_first(view: &View, pod: &Pod) -> Option<String> {
     let comes_back_unchanged = |set: &&Set| pod.ready || pod.revision() == set.current_revision.as_deref();
     view.kind.set().filter(|set| set.strategy == Strategy::TopDown).filter(comes_back_unchanged)?;
-    let higher = view.pods.iter().rfind(|other| other.ordinal > pod.ordinal && view.is_outdated(other));
+    let higher = view.outdated_pods().next().filter(|highest| highest.ordinal > pod.ordinal);
     higher.map(|higher| higher.name.clone())
 }
 
 /// Kubernetes stops a rollout at the first pod that does not come up, so a bad template spoils no more than that.
 pub fn stops_rollout(facts: &Facts) -> Option<String> {
     let revision = facts.view.kind.set()?.update_revision.as_deref()?;
-    let updated = facts.view.staying_pods().filter(|pod| pod.revision() == Some(revision));
+    let updated = facts.view.unusual_pods().filter(|pod| pod.revision() == Some(revision));
     let mut unstarted = updated.filter(|pod| !facts.is_surplus(pod) && !facts.has_come_up(pod));
     unstarted.nth(facts.max_unavailable() - 1).map(|pod| pod.name.clone())
 }

@@ -31,9 +31,9 @@ fn a_claim_is_due_to_go_only_if_the_host_saw_that_it_was() {
 fn a_loss_stays_on_record_only_while_some_policy_is_in_force() {
     for has_gone in [false, true] {
         let mut view = set(1, "u");
-        view.claims = vec![Claim { ordinal: 1, ..Claim::default() }];
+        view.claims = Claims::from_iter([Claim { ordinal: 1, ..Claim::default() }]);
         let retired = has_gone.then(|| ("p".into(), NOW)).into_iter().collect();
-        let ordinals = Ordinals { members: [0, 1].into(), ..Ordinals::default() };
+        let ordinals = Ordinals { members: (0..2).collect(), ..Ordinals::default() };
         let mut facts = Facts::unheard(&view, &Ledger { ordinals, retired, ..held() });
         let lost = procedure(1, Cause::ScaleDown, Verdict::Done);
         assert_eq!(super::close_loss(&mut facts, &lost, &mut Vec::new()), has_gone);

@@ -176,6 +176,10 @@ impl questions::Host for Guest {
         }
         Ok(())
     }
+
+    async fn ignore_peers(&mut self) -> Result<()> {
+        self.declined().map(|declined| declined.ignores_peers = true)
+    }
 }
 
 impl exec::Host for Guest {

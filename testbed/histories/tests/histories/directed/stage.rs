@@ -136,7 +136,7 @@ impl Stage {
                 }
                 Command::Act(action) if (self.ignores)(action) => {
                     self.pass(SECOND);
-                    self.driver.event = Some(Event::Acted(Ok(None)));
+                    self.driver.event = Some(Event::Acted(Ok(())));
                 }
                 Command::Act(delete @ Action::Delete { .. }) => return Some(delete.clone()),
                 Command::Ask(queries) => {

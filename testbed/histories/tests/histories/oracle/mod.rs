@@ -33,7 +33,13 @@ pub const OF_ANY: &[&str] = &[
     "a request that lost a race",
     "a controller's late delete",
 ];
-pub const OF_SETS: &[&str] =
-    &["a shutdown", "a pod that went while down", "a collected claim", "an anchored claim", "a recreated owner"];
-pub const OF_DEPLOYMENTS: &[&str] = &["a detached pod", "a pod given back", "a rollout at its floor"];
+pub const OF_SETS: &[&str] = &[
+    "a shutdown",
+    "a pod that went while down",
+    "a collected claim",
+    "an anchored claim",
+    "a recreated owner",
+    "a routine read",
+];
+pub const OF_DEPLOYMENTS: &[&str] = &["a detached pod", "a pod given back", "a rollout at its floor", "a routine read"];
 pub const OF_SHARED_BUDGETS: &[&str] = &["a race for a share", "a wait for another zone", "a wait for its turn"];
