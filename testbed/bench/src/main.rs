@@ -1,7 +1,10 @@
 //! `cargo xtask bench`: the release build beside its peers. `docs/performance.md` gives each row's method.
 
 mod churn;
+mod cluster;
+mod commands;
 mod connections;
+mod cost;
 mod decision;
 mod departures;
 mod gates;
@@ -13,6 +16,7 @@ mod memory;
 mod peers;
 mod policies;
 mod takeover;
+mod workload;
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -51,10 +55,13 @@ enum Row {
     Held,
     Rollout,
     Drain,
+    Pending,
     Requests,
     Growth,
     Takeover,
     Connections,
+    Commands,
+    Cluster,
     Churn,
 }
 
@@ -73,12 +80,17 @@ fn main() {
             Row::Eviction => latency::eviction(),
             Row::Guards => gates::run(sizes(1000)),
             Row::Held => held::run(sizes(1000)),
-            Row::Rollout => departures::rollout(),
+            Row::Rollout => departures::rollout(&peers),
             Row::Drain => departures::drain(),
-            Row::Requests => departures::requests(),
-            Row::Growth => departures::growth(sizes(1000)),
+            Row::Pending => departures::pending(),
+            Row::Requests => cost::requests(),
+            Row::Growth => {
+                cost::growth(&sized([100, 1000, 10_000].map(|size| size / usize::from(scale)).into(), vec![2, 3]))
+            }
             Row::Takeover => takeover::run(sizes(100)[1]),
             Row::Connections => connections::run(sizes(1000)[1]),
+            Row::Commands => commands::run(sized([10, sizes(1000)[1]], [1, 2])),
+            Row::Cluster => cluster::run(sizes(150_000)[1]),
             Row::Churn => churn::run(sized(churn, Duration::from_secs(2))),
         }
     }
