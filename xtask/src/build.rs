@@ -13,7 +13,7 @@ pub fn debug() -> Result<PathBuf> {
     let (rustc, built) = (tools::wasm_rustc()?, target_dir().join("debug"));
     step("Building the host and the test bed; the first time takes some minutes");
     run(cargo().args(["build", "--workspace", "--bins"]))?;
-    components(&rustc, &built.join("offramp"), "plugins", &built.join("plugins"))?;
+    bundle(&rustc, &built)?;
     Ok(built)
 }
 
@@ -36,7 +36,7 @@ pub fn dist() -> Result<PathBuf> {
     std::fs::create_dir_all(&dist)?;
     std::fs::copy(target_dir().join("release/offramp"), dist.join("offramp"))?;
     std::os::unix::fs::symlink("offramp", dist.join("kubectl-offramp"))?;
-    components(&rustc, &dist.join("offramp"), "plugins", &dist.join("plugins"))?;
+    bundle(&rustc, &dist)?;
     step(&format!("Done: {}", dist.display()));
     Ok(dist)
 }
@@ -46,10 +46,24 @@ pub fn bench() -> Result<PathBuf> {
     let (rustc, built) = (tools::wasm_rustc()?, target_dir().join("release"));
     step("Building the benchmark");
     run(cargo().args(["build", "--release", "--package", "offramp", "--package", "offramp-bench", "--bin", "bench"]))?;
-    components(&rustc, &built.join("offramp"), "plugins", &built.join("plugins"))?;
+    bundle(&rustc, &built)?;
     let module = "kubewarden_policy.wasm";
     std::fs::copy(modules(&rustc, &["kubewarden-policy".into()])?.join(module), built.join(module))?;
     Ok(built.join("bench"))
+}
+
+/// Puts the plugins and the recipes in `plugins`, beside the host that is in `built`.
+fn bundle(rustc: &Path, built: &Path) -> Result<()> {
+    let into = built.join("plugins");
+    components(rustc, &built.join("offramp"), "plugins", &into)?;
+    for entry in std::fs::read_dir("recipes")? {
+        let entry = entry?;
+        let recipe = entry.path().join("recipe.yaml");
+        if recipe.exists() {
+            std::fs::copy(recipe, into.join(entry.file_name()).with_extension("yaml"))?;
+        }
+    }
+    Ok(())
 }
 
 /// Builds crates into core modules, and returns their folder.

@@ -9,7 +9,7 @@ use crate::shell::{output, run, search_path, step, which};
 
 const AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
-/// The image's files, which the Dockerfile copies too: the host, the plugins, and what the host loads.
+/// The image's files, which the Dockerfile copies too: the host, the plugins, the recipes, and what the host loads.
 pub fn root(built: &Path) -> Result<PathBuf> {
     let root = built.join("image-root");
     std::fs::remove_dir_all(&root).ok();

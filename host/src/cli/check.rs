@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::freshness;
 use super::local::{Local, PolicyFile, SandboxArgs, refuse_flaws, warning_lines};
 use super::output::print;
+use super::{freshness, needs};
 use crate::config::policy::{LABEL, Module, Source, lint};
 use crate::plugin::sandbox::Policy;
 use crate::simulation::scenario::objects;
@@ -104,6 +104,7 @@ fn describe(module: &Module, policy: Option<&Policy>) -> String {
         module.bytes.len().div_ceil(1024),
         module.digest,
     );
+    text.extend(policy.map(|policy| needs::lines(&policy.spec)));
     text.extend(policy.map(|policy| warning_lines(&policy.spec, lint::Imports::of(module))));
     text
 }

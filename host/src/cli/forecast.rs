@@ -84,7 +84,8 @@ impl Previewer {
             return Ok(None);
         };
         let source = Source::of(map);
-        let (text, spec) = source.spec()?;
+        let (text, _) = source.spec()?;
+        let spec = self.modules.bundled.spec(&text, name)?;
         let rule = spec.rule_for(name, "", Default::default(), &Kind::Other);
         let rule = Rule { selector: rule.selector.filter(|_| !guard.target.is_stateful_set()), ..rule };
         let window = plan::closed_window(&[&rule], &departure.pod, departure.cause, departure.since);

@@ -1,5 +1,5 @@
-//! `offramp lend` prints the narrowest Role and RoleBinding that a policy needs. It applies nothing, and needs neither
-//! a cluster nor the policy's module.
+//! `offramp lend` prints the narrowest Role and RoleBinding that a policy needs. It applies nothing, and needs no
+//! cluster.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::local::PolicyFile;
+use super::local::{BundledArgs, PolicyFile};
 use super::output::print;
 use crate::config::names::{DEFAULT_NAMESPACE, HOST, Install, namespace};
-use crate::config::policy::{Allow, digest, is_dns_name, kinds};
+use crate::config::policy::{Allow, ModuleRef, digest, is_dns_name, kinds};
 use crate::support::yaml;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -28,11 +28,14 @@ pub struct Args {
     /// The host's own namespace
     #[arg(long, env = "OFFRAMP_NAMESPACE", value_name = "NAME", default_value = DEFAULT_NAMESPACE, value_parser = namespace)]
     host_namespace: String,
+    #[command(flatten)]
+    bundled: BundledArgs,
 }
 
 pub fn run(args: Args) -> Result<()> {
     ensure!(args.name.as_deref().is_none_or(is_dns_name), "--name must be lower-case letters, digits, `-` and `.`");
-    let spec = PolicyFile::at(&args.policy).parse(&yaml::read_file(&args.policy)?)?;
+    let bundled = args.bundled.open()?;
+    let spec = bundled.spec(&yaml::read_file(&args.policy)?, &PolicyFile::at(&args.policy).name)?;
     let is_cluster_policy = spec.namespace_selector.is_some();
     ensure!(
         !is_cluster_policy || args.namespace.is_some(),
@@ -43,6 +46,10 @@ pub fn run(args: Args) -> Result<()> {
     let (pulls_here, pulls_at_home) = if is_cluster_policy { (None, pull_secret) } else { (pull_secret, None) };
     let rules = rules(&spec.allow, pulls_here)?;
     if rules.is_empty() {
+        // The name may be that of a recipe which is not at hand, and which needs more.
+        if let Some(ModuleRef::Bundled(name)) = &spec.module {
+            bundled.read(name)?;
+        }
         eprintln!("note: the policy needs nothing from the namespace, so its Role is empty");
     }
     let lender = Lender { install: Install { namespace: args.host_namespace, scope: Vec::new() }, name: args.name };

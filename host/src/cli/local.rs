@@ -13,10 +13,22 @@ use crate::plugin::fetch::{Modules, Puller, Registries};
 use crate::plugin::sandbox::{Limits, Policy, Sandbox};
 
 #[derive(clap::Args)]
-pub struct SandboxArgs {
-    /// The folder of bundled plugins [default: `plugins` beside this program]
+pub struct BundledArgs {
+    /// The folder of bundled plugins and recipes [default: `plugins` beside this program]
     #[arg(long, env = "OFFRAMP_PLUGIN_DIR", value_name = "DIR")]
     plugin_dir: Option<PathBuf>,
+}
+
+impl BundledArgs {
+    pub fn open(&self) -> Result<PluginDir> {
+        PluginDir::open(self.plugin_dir.as_deref())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SandboxArgs {
+    #[command(flatten)]
+    bundled: BundledArgs,
     /// Where compiled plugins are kept [default: `offramp` in the user's cache folder]
     #[arg(long, env = "OFFRAMP_CACHE_DIR", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
@@ -46,13 +58,10 @@ impl SandboxArgs {
         };
         let cache_dir = self.cache_dir.clone().or_else(users_cache);
         let puller = Puller::new(self.registries.clone(), cluster, cache_dir.as_deref())?;
-        let modules = Modules {
-            bundled: Arc::new(PluginDir::open(self.plugin_dir.as_deref())?),
-            puller,
-            max_size: self.limits.max_module(),
-        };
+        let bundled = Arc::new(self.bundled.open()?);
+        let modules = Modules { bundled: bundled.clone(), puller, max_size: self.limits.max_module() };
         let program = std::env::current_exe().context("cannot find this program's own file")?;
-        Ok(Local { sandbox: Sandbox::new(self.limits.clone(), program, cache_dir)?, modules })
+        Ok(Local { sandbox: Sandbox::new(self.limits.clone(), program, cache_dir, bundled)?, modules })
     }
 }
 
@@ -101,7 +110,7 @@ impl Local {
 
     /// Loads the policy that was read from `file`.
     pub async fn load(&self, text: &str, file: &PolicyFile, wasm: Option<&Path>) -> Result<(Arc<Policy>, Module)> {
-        let module = self.module(&file.parse(text)?, file, wasm).await?;
+        let module = self.module(&self.modules.bundled.spec(text, &file.name)?, file, wasm).await?;
         let plugin = self.sandbox.compile(module.clone()).await?;
         Ok((self.sandbox.accept("default", "policy", text, plugin).await?, module))
     }

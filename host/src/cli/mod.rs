@@ -12,12 +12,14 @@ mod housekeeping;
 mod install;
 mod lend;
 mod local;
+mod needs;
 mod new;
 mod on_node;
 mod output;
 mod pack;
 mod project;
 mod push;
+mod recipes;
 mod release;
 mod replay;
 mod run;
@@ -55,6 +57,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Let a pod go regardless of its policies and its budget; needs no host
     Release(release::Args),
+    /// List the recipes, or show the settings or the steps of one
+    Recipes(recipes::Args),
     /// Validate a policy, and print its ConfigMap
     Pack(pack::Args),
     /// Print the narrowest Role and RoleBinding that a policy needs
@@ -114,6 +118,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Doctor(args) => block_on(doctor::run(args)),
         Command::Release(args) => block_on(release::run(args)),
         Command::Pack(args) => block_on(pack::run(args)),
+        Command::Recipes(args) => recipes::run(args),
         Command::Lend(args) => lend::run(args),
         Command::Build(args) => build::run(&args),
         Command::New(args) => new::run(&args),

@@ -52,7 +52,7 @@ pub async fn run(args: Args) -> Result<()> {
     if at_hand {
         let (policy, module) = local.load(&text, &file, args.wasm.as_deref()).await?;
         refuse_flaws(policy.flaws())?;
-        eprint!("{}", warning_lines(&spec, lint::Imports::of(&module)));
+        eprint!("{}", warning_lines(&policy.spec, lint::Imports::of(&module)));
     } else {
         let imports = lint::Imports::implied_by(&spec);
         refuse_flaws(lint::port_flaw(&spec, imports).as_slice())?;

@@ -106,7 +106,9 @@ async fn run_one(local: &Local, args: &Args, file: &Path, scenario: &Scenario) -
         policy_file.name = "overrides".into();
         policy_file.parse(&text).map_err(yaml::without_place)?;
     }
-    let module = local.module(&policy_file.parse(&text)?, &policy_file, args.wasm.as_deref()).await?;
+    let module = local
+        .module(&local.modules.bundled.spec(&text, &policy_file.name)?, &policy_file, args.wasm.as_deref())
+        .await?;
     let plugin = local.sandbox.compile(module).await?;
     let io: Box<dyn PluginIo> = if args.verbose { Box::new(PrintsLog) } else { Box::new(NoIo) };
     let policy = local.sandbox.accept_with("default", "policy", &text, plugin, io).await?;

@@ -4,5 +4,5 @@ pub mod crypto;
 pub mod own_thread;
 pub mod supervise;
 pub mod sync;
-mod wording;
+pub(crate) mod wording;
 pub mod yaml;

@@ -235,7 +235,7 @@ fn every_limit_flag_is_in_the_manual_with_its_default() {
 #[test]
 fn pack_gives_the_same_warning_as_check() {
     let desk = Desk::new();
-    let policy = std::fs::read_to_string(repository().join("examples/vault/policy.yaml")).unwrap();
+    let policy = desk.run("recipes vault --print").unwrap();
     let policy = policy.replace("\nsettings:\n", "\nsettings:\n  tls: {secret: unlisted}\n");
     desk.write("policy.yaml", &policy);
     for command in ["check", "pack policy.yaml --name vault"] {

@@ -11,6 +11,7 @@ mod manual;
 mod messages;
 mod parsers;
 mod projects;
+mod recipes;
 mod replay;
 mod scenario_calls;
 mod scenarios;

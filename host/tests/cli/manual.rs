@@ -14,7 +14,7 @@ fn read(path: impl AsRef<Path>) -> String {
 fn pages() -> Vec<PathBuf> {
     let within =
         |folder: &str| std::fs::read_dir(repository().join(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let readmes = within("examples").map(|example| example.join("README.md"));
+    let readmes = within("examples").chain(within("recipes")).map(|example| example.join("README.md"));
     let all = within("docs").chain(within("docs/plugins")).chain(readmes);
     let tops = ["README.md", "examples/README.md"].map(|page| repository().join(page));
     all.chain(tops).filter(|page| page.is_file() && page.extension().is_some_and(|it| it == "md")).collect()

@@ -1,4 +1,4 @@
-//! `examples/opensearch` on OpenSearch, from three nodes to two. This build has no security plugin, so it speaks plain
+//! `bundled:opensearch` on OpenSearch, from three nodes to two. This build has no security plugin, so it speaks plain
 //! HTTP and ignores the login.
 //!
 //! From conda-forge: opensearch=3.5.0
@@ -107,7 +107,7 @@ impl Server for OpenSearch {
     fn policy(&self, cluster: &Cluster) -> String {
         let login = json!({"metadata": {"name": "opensearch-admin"}, "stringData": {"password": "not-checked"}});
         cluster.bed.create("secrets", &login);
-        recipe::lent(cluster, "opensearch").replace("  tls: ", "  # tls: ")
+        recipe::lent(cluster, "opensearch") + "settings: {tls: false}"
     }
 
     fn write(&self, pod: &Pod, key: u32) -> bool {

@@ -1,4 +1,4 @@
-//! `examples/patroni` on PostgreSQL under Patroni, from three servers to two. Patroni keeps its state in Kubernetes.
+//! `bundled:patroni` on PostgreSQL under Patroni, from three servers to two. Patroni keeps its state in Kubernetes.
 //!
 //! From conda-forge: python=3.11 pip postgresql=18 psycopg2
 //! From PyPI: patroni==4.1.5

@@ -1,4 +1,4 @@
-//! `examples/rabbitmq` on RabbitMQ with a quorum queue, from four nodes to three.
+//! `bundled:rabbitmq` on RabbitMQ with a quorum queue, from four nodes to three.
 //!
 //! From conda-forge: rabbitmq-server=4.2.5
 

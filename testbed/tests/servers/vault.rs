@@ -1,4 +1,4 @@
-//! `examples/vault` on Vault with Raft storage, from four servers to three.
+//! `bundled:vault` on Vault with Raft storage, from four servers to three.
 //!
 //! From conda-forge: vault=2.0.1
 
@@ -103,7 +103,7 @@ impl Server for Vault {
     }
 
     fn policy(&self, cluster: &Cluster) -> String {
-        let (leader, rules) = (cluster.pod(FIRST_LEADER), source("examples/vault/offramp.hcl"));
+        let (leader, rules) = (cluster.pod(FIRST_LEADER), source("recipes/vault/offramp.hcl"));
         let rules = json!({"policy": std::fs::read_to_string(rules).expect("the token's rules")});
         self.call(&leader, "PUT", "sys/policies/acl/offramp", &rules).expect("a policy");
         let request = json!({"policies": ["offramp"], "period": "768h"});

@@ -5,6 +5,7 @@ use kube::Client;
 
 use crate::cli::output::print;
 use crate::config::names::Install;
+use crate::config::policy::PluginDir;
 use crate::domain::text;
 use crate::k8s::{Connection, explain};
 
@@ -34,6 +35,7 @@ pub struct Doctor {
     pub connection: Connection,
     pub client: Client,
     pub install: Install,
+    pub bundled: PluginDir,
     pub failures: usize,
 }
 

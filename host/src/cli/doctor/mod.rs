@@ -10,6 +10,7 @@ mod rights;
 use anyhow::{Result, ensure};
 
 use self::findings::Doctor;
+use super::local::BundledArgs;
 use super::output::print;
 use crate::config::names::{self, DEFAULT_NAMESPACE, Install};
 use crate::k8s::Connection;
@@ -24,6 +25,8 @@ pub struct Args {
     namespace: Option<String>,
     #[command(flatten)]
     connection: Connection,
+    #[command(flatten)]
+    bundled: BundledArgs,
 }
 
 impl Doctor {
@@ -48,9 +51,9 @@ impl Doctor {
     }
 }
 
-pub async fn run(Args { host_namespace, namespace, connection }: Args) -> Result<()> {
+pub async fn run(Args { host_namespace, namespace, connection, bundled }: Args) -> Result<()> {
     let (client, install) = (connection.client().await?, Install { namespace: host_namespace, scope: Vec::new() });
-    let mut doctor = Doctor { connection, client, install, failures: 0 };
+    let mut doctor = Doctor { connection, client, install, bundled: bundled.open()?, failures: 0 };
     doctor.examine(namespace.as_deref()).await?;
     ensure!(doctor.failures == 0, "{} of the checks failed", doctor.failures);
     print("Offramp is working.\n")

@@ -8,7 +8,7 @@ use kube::{Api, Client};
 use super::findings::{Doctor, Finding};
 use super::rights;
 use crate::config::names::Install;
-use crate::config::policy::{LABEL, Source, Spec};
+use crate::config::policy::{LABEL, SPEC_KEY, Source, Spec};
 use crate::domain::coverage::SELECTS_NOTHING;
 use crate::k8s::probe::{self, FINE, Probed};
 use crate::k8s::{convert, explain, live, timed, workload};
@@ -24,7 +24,7 @@ pub async fn examine(doctor: &mut Doctor, served: &[String], has_webhook: bool) 
     };
     for source in sources {
         let (namespace, policy) = (&source.namespace, format!("{}/{}", source.namespace, source.name));
-        let spec = match source.text().and_then(|text| Spec::parse(&text)) {
+        let spec = match source.text().and_then(|text| doctor.bundled.spec(&text, SPEC_KEY)) {
             Ok(spec) => spec,
             Err(error) => {
                 doctor.report(

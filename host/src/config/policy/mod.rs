@@ -10,6 +10,7 @@ pub mod lint;
 mod module;
 mod names;
 mod outline;
+mod recipe;
 mod rule;
 mod source;
 mod spec;
@@ -20,6 +21,7 @@ pub use bundled::PluginDir;
 pub use module::{Module, digest};
 pub use names::{is_dns_name, is_label_key, is_label_value};
 pub use outline::Outline;
+pub use recipe::{Recipe, Setting};
 pub use source::Source;
 pub use spec::{Mode, ModuleRef, Spec};
 

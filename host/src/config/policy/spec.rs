@@ -23,7 +23,7 @@ pub(super) const MAX_BYTES: usize = 64 << 10;
 pub struct Spec {
     /// The pods to cover. Matching one pod of a StatefulSet guards the whole set.
     pub selector: Selector,
-    /// The plugin's own settings, which it validates on load.
+    /// The settings of the plugin or the recipe, which are validated on load.
     #[serde(default)]
     pub settings: Value,
     /// What the plugin may reach. Nothing by default.
@@ -39,10 +39,10 @@ pub struct Spec {
     /// Ask this policy only about these causes; all by default. The budget still covers every cause.
     #[serde(default, deserialize_with = "causes")]
     #[schemars(with = "Option<Vec<Cause>>", length(min = 1))]
-    causes: Option<Vec<Cause>>,
+    pub(crate) causes: Option<Vec<Cause>>,
     /// How many of a workload's pods may be down at once, or what percentage; 1 by default. The smallest among its
     /// policies wins.
-    max_unavailable: Option<MaxUnavailable>,
+    pub(super) max_unavailable: Option<MaxUnavailable>,
     /// All the workloads that the policy selects in a namespace share its maxUnavailable.
     #[serde(default, deserialize_with = "budget::sharing")]
     #[schemars(with = "Option<Sharing>")]
@@ -65,7 +65,10 @@ pub struct Spec {
     /// What is held of a Deployment; `hold` by default.
     pub deployments: Option<DeploymentMode>,
     /// What becomes of the outdated pods of a StatefulSet whose update strategy is `OnDelete`; nothing by default.
-    on_delete: Option<OnDelete>,
+    pub(super) on_delete: Option<OnDelete>,
+    /// The digest of the recipe that has completed it.
+    #[serde(skip)]
+    pub recipe: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -119,7 +122,7 @@ pub enum WhenHostDown {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-enum OnDelete {
+pub(super) enum OnDelete {
     /// Replace them, in the plugin's order.
     Roll,
 }
@@ -165,7 +168,7 @@ impl Spec {
         read().with_context(|| name.to_string())
     }
 
-    fn validate(&self) -> Result<()> {
+    pub(super) fn validate(&self) -> Result<()> {
         validate_selector(&self.selector)?;
         self.namespace_selector.iter().try_for_each(|selector| validate_terms("namespaceSelector", selector))?;
         if let Some(label) = self.shared_budget.as_ref().and_then(|sharing| sharing.by_label.as_ref()) {

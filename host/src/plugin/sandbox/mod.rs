@@ -1,5 +1,5 @@
-//! Compiles plugins and runs them, each call in a fresh instance and within its limits. It touches the compile cache
-//! and a child process, and knows nothing of Kubernetes.
+//! Compiles plugins and runs them, each call in a fresh instance and within its limits. It touches the compile cache,
+//! the recipes and a child process, and knows nothing of Kubernetes.
 
 mod backoff;
 mod cache;
@@ -33,7 +33,7 @@ pub use super::guest::{
     Effect, Endpoint, ImportTimer, IoError, Limits, LogLevel, MAX_REPLY, NoIo, PluginIo, Redactor, Reply, SecretKey,
     Tls, json_size,
 };
-use crate::config::policy::Module;
+use crate::config::policy::{Module, PluginDir};
 use crate::domain::model::{Answer, Question, Verdict};
 use crate::support::sync::lock;
 
@@ -41,13 +41,15 @@ pub struct Sandbox {
     linker: Arc<Linker<Guest>>,
     compiler: compile::Compiler,
     runner: call::Runner,
+    /// Has the recipes that policies may name.
+    bundled: Arc<PluginDir>,
     /// By digest, so that policies with equal modules share them.
     plugins: Mutex<HashMap<String, Weak<Plugin>>>,
 }
 
 impl Sandbox {
     /// `program` is the `offramp` binary, which compiles in a child process.
-    pub fn new(limits: Limits, program: PathBuf, cache_dir: Option<PathBuf>) -> Result<Self> {
+    pub fn new(limits: Limits, program: PathBuf, cache_dir: Option<PathBuf>, bundled: Arc<PluginDir>) -> Result<Self> {
         let engine = engine::for_running(&limits)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
@@ -55,6 +57,7 @@ impl Sandbox {
         Ok(Self {
             compiler: compile::Compiler::new(program, cache::Cache::open(cache_dir, &engine)?, &limits),
             runner: call::Runner::new(engine, limits)?,
+            bundled,
             plugins: Mutex::default(),
             linker: Arc::new(linker),
         })
@@ -110,8 +113,8 @@ impl Sandbox {
         plugin: Arc<Plugin>,
         io: Box<dyn PluginIo>,
     ) -> Result<Arc<Policy>> {
-        let (namespace, name, text) = (namespace.into(), name.into(), text.into());
-        let policy = Arc::new(spawn_blocking(move || Policy::parse(namespace, name, text, plugin)).await??);
+        let (namespace, name, text, bundled) = (namespace.into(), name.into(), text.into(), self.bundled.clone());
+        let policy = Arc::new(spawn_blocking(move || Policy::parse(namespace, name, text, plugin, &bundled)).await??);
         let call = Call { policy: &policy, question: &Question::Validate, read_only: true };
         let call::Ended { answer, remarks, crowded_out } = self.runner.ask(call, io).await;
         match answer.verdict {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::compiled::Plugin;
-use crate::config::policy::{Spec, digest, lint};
+use crate::config::policy::{PluginDir, SPEC_KEY, Spec, digest, lint};
 use crate::domain::model::Interfaces;
 use crate::plugin::guest::{Grant, Remarks};
 
@@ -17,7 +17,7 @@ pub struct Policy {
     /// `policy.yaml`, as written and as read.
     pub text: String,
     pub spec: Spec,
-    /// Of the module and `policy.yaml` together.
+    /// Of the module, any recipe and `policy.yaml` together.
     pub digest: String,
     pub plugin: Arc<Plugin>,
     /// The questions that it answers: its plugin's exports, less those that the plugin declined for these settings.
@@ -28,9 +28,16 @@ pub struct Policy {
 
 impl Policy {
     /// The plugin has yet to see the settings.
-    pub(super) fn parse(namespace: String, name: String, text: String, plugin: Arc<Plugin>) -> Result<Self> {
-        let spec = Spec::parse(&text)?;
-        let digest = digest(format!("{}\n{text}", plugin.digest).as_bytes());
+    pub(super) fn parse(
+        namespace: String,
+        name: String,
+        text: String,
+        plugin: Arc<Plugin>,
+        bundled: &PluginDir,
+    ) -> Result<Self> {
+        let spec = bundled.spec(&text, SPEC_KEY)?;
+        let recipe = spec.recipe.as_deref().unwrap_or_default();
+        let digest = digest(format!("{}{recipe}\n{text}", plugin.digest).as_bytes());
         let (settings, allow) = (spec.settings_json(), spec.allow.clone());
         let grant = Arc::new(Grant { namespace: namespace.clone(), policy: name.clone(), settings, allow });
         Ok(Self { namespace, name, text, spec, digest, abilities: plugin.exports, plugin, grant, flaws: Vec::new() })

@@ -40,8 +40,9 @@ fn group(bed: &Bed, name: &str) -> Shared<Green> {
 }
 
 /// The recipe, with its login made and lent.
-fn recipe(bed: &Bed) -> String {
-    let policy = std::fs::read_to_string(source("examples/opensearch/policy.yaml")).unwrap();
+fn recipe(bed: &Bed, tls: &str) -> String {
+    let policy = std::fs::read_to_string(source("recipes/opensearch/policy.yaml")).unwrap();
+    let policy = format!("{policy}settings: {{tls: {tls}}}");
     bed.kubectl("create secret generic opensearch-admin --from-literal=password=hunter22").ok();
     bed.lend_to("opensearch", &policy);
     policy
@@ -51,7 +52,7 @@ fn recipe(bed: &Bed) -> String {
 fn two_groups_do_not_each_give_up_a_copy_of_one_shard() {
     let (bed, groups) = (Bed::start(), ["east", "west"]);
     groups.iter().for_each(|name| drop(group(&bed, name)));
-    bed.policy("opensearch", &recipe(&bed).replace("  tls: ", "  # tls: "));
+    bed.policy("opensearch", &recipe(&bed, "false"));
     groups.iter().for_each(|name| bed.wait_until_taken_up(name));
     bed.node.state().pending.insert("east-1".into());
     eventually("the first copy goes", || bed.evict("east-1").is_ok());
@@ -69,8 +70,7 @@ fn the_password_is_not_sent_to_a_server_with_another_certificate() {
     let app = group(&bed, "east");
     bed.kubectl("create secret generic opensearch-ca --from-file=ca.crt").ok();
     // The stand-in demands a client certificate, and only the server's is to be at fault.
-    let policy = recipe(&bed).replace("tls: {", "tls: {clientSecret: tls, ").replace("secrets: [", "secrets: [tls, ");
-    bed.lend_to("opensearch", &policy);
+    let policy = recipe(&bed, "{secret: opensearch-ca, clientSecret: tls, serverName: opensearch-cluster-master}");
     bed.protect("east", &policy);
     assert!(bed.evict("east-1").is_err());
     eventually("it has been tried", || app.lock().0 > 0 || bed.status_of("east-1").contains("not valid for name"));

@@ -1,4 +1,4 @@
-//! What the tests of the recipes in `examples` share.
+//! What the tests of the recipes share.
 
 use offramp_testbed::source;
 use offramp_testbed::workloads::Set;
@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 
 use super::Cluster;
 
-/// The example's `policy.yaml`, as a user would ship it.
-pub fn policy(example: &str) -> String {
-    std::fs::read_to_string(source(&format!("examples/{example}/policy.yaml"))).expect("the example's policy")
+/// The recipe's `policy.yaml`, as a user would ship it.
+pub fn policy(recipe: &str) -> String {
+    std::fs::read_to_string(source(&format!("recipes/{recipe}/policy.yaml"))).expect("the recipe's policy")
 }
 
-/// The same, once the namespace has lent what it needs, as the example's page says.
-pub fn lent(cluster: &Cluster, example: &str) -> String {
-    let policy = policy(example);
-    cluster.bed.lend_to(example, &policy);
+/// The same, once the namespace has lent what it needs, as the recipe's page says.
+pub fn lent(cluster: &Cluster, recipe: &str) -> String {
+    let policy = policy(recipe);
+    cluster.bed.lend_to(recipe, &policy);
     policy
 }
 

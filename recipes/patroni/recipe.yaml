@@ -1,19 +1,28 @@
-# PostgreSQL under Patroni, as Zalando's postgres-operator runs it.
-module: bundled:steps
+summary: PostgreSQL under Patroni, as Zalando's postgres-operator runs it
+images: [spilo, patroni]
 selector:
   matchLabels: {application: spilo}
-causes: [scale-down, rollout, eviction, deletion]
-maxUnavailable: 1 # the steps count on every other pod staying up
-onDelete: roll
-allow:
-  ports: [8008]
 settings:
-  container: postgres
+  container: {type: name, default: postgres, about: The container that runs the server.}
+  port: {type: port, default: 8008, about: The port of Patroni's REST API.}
+  credentials: {type: credentials, about: The login of that API.}
+  tls: {type: tls, about: TLS for that API.}
+policy:
+  causes: [scale-down, rollout, eviction, deletion]
+  maxUnavailable: 1 # the steps count on every other pod staying up
+  onDelete: roll
+  allow:
+    ports: [$(port)]
+    secrets: [$(credentials.secret), $(tls.secret), $(tls.clientSecret)]
+steps:
+  container: $(container)
+  credentials: $(credentials)
+  tls: $(tls)
   order:
-    http: &cluster {port: 8008, path: /cluster}
+    http: &cluster {port: $(port), path: /cluster}
     last: response.json.members.exists(m, m.name == pod.name && m.role.endsWith('leader'))
   prepare:
-    - http: {port: 8008, path: /config}
+    - http: {port: $(port), path: /config}
       until: "!(string(response.json.?pause.orValue(false)).lowerAscii() in ['true', 'on', 'yes', '1'])"
       reason: Patroni is paused, so it would neither stop PostgreSQL nor start it again; run patronictl resume
       keep:
@@ -52,7 +61,7 @@ settings:
     - when: kept.leads && kept.heirs != []
       http:
         method: POST
-        port: 8008
+        port: $(port)
         path: /switchover
         json: {leader: "${pod.name}", candidate: "${kept.heirs[0]}"}
       timeout: 40s
@@ -64,7 +73,7 @@ settings:
       reason: "${kept.heirs != [] ? 'handing over to ' + kept.heirs[0] : 'it leads, and no replica can take over'}"
   restore:
     # Patroni answers 200 on the leader, and on a replica that streams and lags by no more than maximum_lag_on_failover.
-    - http: {port: 8008, path: /readiness}
+    - http: {port: $(port), path: /readiness}
       reason: waiting for ${pod.name} to catch up
     # Before Patroni 4.1, that answer comes as soon as PostgreSQL runs.
     - http: *cluster

@@ -1,17 +1,19 @@
-# Drains a Cassandra node before a restart, and decommissions it on a scale-down or if it has no volume claim.
-# It has met only scripted replies. The namespace must lend exec, with `offramp lend`.
-module: bundled:steps
+summary: Cassandra, with a StatefulSet for each rack
+images: [cassandra]
 selector:
   matchLabels: {app: cassandra}
-causes: [scale-down, rollout, eviction, deletion, repair] # in a shutdown the ring is never whole again
-sharedBudget: {} # each rack is a StatefulSet, and two that looked at the ring together would both find it whole
-allow:
-  exec: [cassandra]
 settings:
-  container: cassandra
+  container: {type: name, default: cassandra, about: The container that runs the server.}
+policy:
+  causes: [scale-down, rollout, eviction, deletion, repair] # in a shutdown the ring is never whole again
+  sharedBudget: {} # each rack is a StatefulSet, and two that looked at the ring together would both find it whole
+  allow:
+    exec: [$(container)]
+steps:
+  container: $(container)
   prepare:
     # The first line is such as "Mode: NORMAL".
-    - exec: &netstats {container: cassandra, command: [nodetool, netstats]}
+    - exec: &netstats {container: $(container), command: [nodetool, netstats]}
       once: false
       keep:
         mode: "output.stdout.split('Mode: ')[1].split('\\n')[0].trim()"
@@ -19,7 +21,7 @@ settings:
       timeout: 30s
     # A node that is leaving the ring has passed this check already, and so has one that is drained.
     - when: kept.mode == 'NORMAL'
-      exec: {container: cassandra, command: [nodetool, status]}
+      exec: {container: $(container), command: [nodetool, status]}
       until: >-
         output.stdout.contains('\nUN ') &&
         !['DN', 'DL', 'DJ', 'DM', 'UL', 'UJ', 'UM', '?N'].exists(state, output.stdout.contains('\n' + state + ' '))
@@ -28,10 +30,10 @@ settings:
       interval: 10s
     # Streaming outlasts the command, and goes on in the server. The mode is then LEAVING, so this is not sent again.
     - when: kept.leaves && kept.mode in ['NORMAL', 'DECOMMISSION_FAILED']
-      exec: {container: cassandra, command: [nodetool, decommission]}
+      exec: {container: $(container), command: [nodetool, decommission]}
       once: false
     - when: "!kept.leaves && kept.mode == 'NORMAL'"
-      exec: {container: cassandra, command: [nodetool, drain]}
+      exec: {container: $(container), command: [nodetool, drain]}
       timeout: 50s
     # `nodetool decommission` can exit with 0 while the node is still leaving, so only the mode is believed.
     - exec: *netstats
@@ -47,7 +49,7 @@ settings:
       timeout: 30s
     # Only a restart undoes a drain, or a decommission that failed. The kubelet starts the container again.
     - when: kept.needsRestart
-      exec: {container: cassandra, command: [nodetool, stopdaemon]}
+      exec: {container: $(container), command: [nodetool, stopdaemon]}
     - exec: *netstats
       until: "output.stdout.contains('Mode: NORMAL')"
       reason: waiting for the node to be normal; one that was decommissioned needs an empty volume

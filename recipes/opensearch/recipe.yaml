@@ -1,24 +1,36 @@
-# OpenSearch, as the opensearch/opensearch chart runs it.
-module: bundled:steps
+summary: OpenSearch, as the opensearch/opensearch chart runs it
+images: [opensearch]
 selector:
   matchLabels: {app.kubernetes.io/name: opensearch}
-causes: [scale-down, rollout, eviction, deletion]
-maxUnavailable: 1 # the steps count on every other pod staying up
-sharedBudget: {} # a shard's copies, and the managers, may be in different node groups
-allow:
-  ports: [http]
-  secrets: [opensearch-admin, opensearch-ca]
 settings:
-  container: opensearch
-  tls: {secret: opensearch-ca, serverName: opensearch-cluster-master}
-  credentials: {secret: opensearch-admin, username: admin}
+  container: {type: name, default: opensearch, about: The container that runs the server.}
+  port: {type: port, default: http, about: The port of the REST API.}
+  credentials:
+    type: credentials
+    default: {secret: opensearch-admin, username: admin}
+    about: The login of that API, or false if it has none.
+  tls:
+    type: tls
+    default: {secret: opensearch-ca, serverName: opensearch-cluster-master}
+    about: TLS for that API, or false if it has none.
+policy:
+  causes: [scale-down, rollout, eviction, deletion]
+  maxUnavailable: 1 # the steps count on every other pod staying up
+  sharedBudget: {} # a shard's copies, and the managers, may be in different node groups
+  allow:
+    ports: [$(port)]
+    secrets: [$(credentials.secret), $(tls.secret), $(tls.clientSecret)]
+steps:
+  container: $(container)
+  credentials: $(credentials)
+  tls: $(tls)
   order:
-    http: {port: http, path: "/_cat/cluster_manager?format=json"}
+    http: {port: $(port), path: "/_cat/cluster_manager?format=json"}
     last: response.json[0].node == pod.name
   prepare:
     # A transient setting hides a persistent one, so the names in that are carried over.
     - when: &loses-data cause == 'scale-down' || !hasClaims
-      http: &settings {port: http, path: "/_cluster/settings?flat_settings=true"}
+      http: &settings {port: $(port), path: "/_cluster/settings?flat_settings=true"}
       keep:
         excluded: >-
           response.json.transient[?'cluster.routing.allocation.exclude._name']
@@ -27,13 +39,13 @@ settings:
     - when: (cause == 'scale-down' || !hasClaims) && !(pod.name in kept.excluded)
       http:
         method: PUT
-        port: http
+        port: $(port)
         path: /_cluster/settings
         json:
           transient: {cluster.routing.allocation.exclude._name: "${(kept.excluded + [pod.name]).join(',')}"}
       once: false
     - when: cause == 'scale-down'
-      http: &shards {port: http, path: "/_cat/shards?format=json&h=index,shard,state,node"}
+      http: &shards {port: $(port), path: "/_cat/shards?format=json&h=index,shard,state,node"}
       until: "!response.json.exists(s, s.node != null && pod.name in s.node.split(' '))"
       reason: >-
         ${response.json.filter(s, s.node != null && pod.name in s.node.split(' ')).size()} shards are left
@@ -47,7 +59,7 @@ settings:
       reason: ${pod.name} has no volume claim, and has the only copy of a shard; see GET /_cluster/allocation/explain
     # A pod can be ready and out of the cluster, and a count of nodes takes in the other groups.
     - http: &members
-        port: http
+        port: $(port)
         path: /_cluster/state/nodes,metadata?filter_path=nodes.*.name,metadata.cluster_coordination.last_committed_config
       until: peers.all(p, !p.staying || response.json.nodes.exists(id, response.json.nodes[id].name == p.name))
       reason: >-
@@ -63,7 +75,7 @@ settings:
           2 * voters.filter(id, id in response.json.nodes && response.json.nodes[id].name != pod.name).size()
             > voters.size())
       reason: without ${pod.name}, too few voters would be left to elect a manager
-    - http: {port: http, path: /_cluster/health}
+    - http: {port: $(port), path: /_cluster/health}
       until: response.json.initializing_shards == 0
       reason: ${response.json.initializing_shards} shards are recovering
     # Some clusters are never green, so yellow will do if every shard that lacks a copy has one on another node.
@@ -75,7 +87,7 @@ settings:
       reason: a shard has no copy on another node; see GET /_cluster/allocation/explain
     # It answers once the others can elect a manager without this node.
     - when: cause == 'scale-down'
-      http: {method: POST, port: http, path: "/_cluster/voting_config_exclusions?node_names=${pod.name}&timeout=8s"}
+      http: {method: POST, port: $(port), path: "/_cluster/voting_config_exclusions?node_names=${pod.name}&timeout=8s"}
       once: false
   restore:
     - &read-exclusions
@@ -89,7 +101,7 @@ settings:
       when: (cause == 'scale-down' || !hasClaims) && pod.name in kept.names
       http:
         method: PUT
-        port: http
+        port: $(port)
         path: /_cluster/settings
         json:
           transient:
@@ -98,8 +110,8 @@ settings:
                 ? null : kept.names.filter(name, name != pod.name).join(',')}
     - &clear-votes
       when: cause == 'scale-down'
-      http: {method: DELETE, port: http, path: "/_cluster/voting_config_exclusions?wait_for_removal=false"}
-    - http: {port: http, path: /_cluster/health}
+      http: {method: DELETE, port: $(port), path: "/_cluster/voting_config_exclusions?wait_for_removal=false"}
+    - http: {port: $(port), path: /_cluster/health}
       until: response.json.initializing_shards == 0 && response.json.number_of_in_flight_fetch == 0
       reason: ${response.json.initializing_shards} shards are recovering
   afterLeaving: [*read-exclusions, *include, *clear-votes]

@@ -1,0 +1,3 @@
+module: bundled:cassandra
+selector:
+  matchLabels: {app: cassandra}

@@ -1,0 +1,3 @@
+module: bundled:opensearch
+selector:
+  matchLabels: {app.kubernetes.io/name: opensearch}

@@ -1,0 +1,3 @@
+module: bundled:patroni
+selector:
+  matchLabels: {application: spilo}

@@ -1,0 +1,3 @@
+module: bundled:rabbitmq
+selector:
+  matchLabels: {app.kubernetes.io/name: rabbitmq, app.kubernetes.io/component: rabbitmq}

@@ -1,0 +1,3 @@
+module: bundled:vault
+selector:
+  matchLabels: {app.kubernetes.io/name: vault, component: server}
