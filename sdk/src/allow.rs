@@ -50,6 +50,17 @@ pub fn get() -> Result<Allow> {
 impl Allow {
     /// Whether `ports` is known to lack this port. Only a pod can tell if a name and a number are the same.
     pub fn lacks_port(&self, port: &Port) -> bool {
-        self.ports.iter().all(|allowed| allowed != port && discriminant(allowed) == discriminant(port))
+        lacks(&self.ports, port)
     }
+}
+
+impl Companion {
+    /// As [`Allow::lacks_port`].
+    pub fn lacks_port(&self, port: &Port) -> bool {
+        lacks(&self.ports, port)
+    }
+}
+
+fn lacks(ports: &[Port], port: &Port) -> bool {
+    ports.iter().all(|allowed| allowed != port && discriminant(allowed) == discriminant(port))
 }

@@ -36,6 +36,8 @@ macro_rules! plugin_world {
                     "offramp:policy/pods@0.3.0": crate::bindings::offramp::policy::pods,
                     "offramp:policy/call@0.3.0": crate::bindings::offramp::policy::call,
                     "offramp:policy/questions@0.3.0": crate::bindings::offramp::policy::questions,
+                    "offramp:policy/download@0.3.0": crate::bindings::offramp::policy::download,
+                    "offramp:policy/exec-read-only@0.3.0": crate::bindings::offramp::policy::exec_read_only,
                 },
             });
         }

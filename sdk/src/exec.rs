@@ -23,4 +23,9 @@ impl Command {
     pub fn run(&self) -> Result<Output, IoError> {
         crate::imports::exec(self)
     }
+
+    /// The same for a command that changes nothing, which a preview may run too. The host takes the plugin's word.
+    pub fn run_read_only(&self) -> Result<Output, IoError> {
+        crate::imports::exec_read_only(self)
+    }
 }

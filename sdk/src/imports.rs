@@ -8,11 +8,12 @@ pub(crate) use host::*;
 #[cfg(target_arch = "wasm32")]
 mod host {
     use crate::bindings::offramp::policy::{
-        call, clock, exec, http, http2, io, log, objects, pods, questions, secrets, tcp, tls_upgrade,
+        call, clock, download, exec, exec_read_only, http, http2, io, log, objects, pods, questions, secrets, tcp,
+        tls_upgrade,
     };
     use crate::{IoError, Pod, Policy};
 
-    pub(crate) use {call::allow, clock::now, log::write as log};
+    pub(crate) use {call::allow, clock::now, download::Remainder, log::write as log};
 
     /// Otherwise the host sees only a trap.
     pub(crate) fn report_panics() {
@@ -55,6 +56,14 @@ mod host {
         Ok(http::send(request)?)
     }
 
+    pub(crate) fn download(request: &http::Request) -> Result<(http::Response, Option<Remainder>), IoError> {
+        Ok(download::start(request)?)
+    }
+
+    pub(crate) fn read_remainder(body: &mut Remainder, timeout: u64) -> Result<Vec<u8>, IoError> {
+        Ok(body.read(Some(timeout))?)
+    }
+
     pub(crate) fn http2(request: &http::Request) -> Result<http2::Response, IoError> {
         Ok(http2::send(request)?)
     }
@@ -77,6 +86,10 @@ mod host {
 
     pub(crate) fn exec(command: &exec::Command) -> Result<exec::Output, IoError> {
         Ok(exec::run(command)?)
+    }
+
+    pub(crate) fn exec_read_only(command: &exec::Command) -> Result<exec::Output, IoError> {
+        Ok(exec_read_only::run(command)?)
     }
 
     pub(crate) fn secret(key: &io::SecretKey) -> Result<Option<Vec<u8>>, IoError> {

@@ -58,6 +58,7 @@ mod arena;
 #[doc(hidden)]
 pub mod bindings;
 mod call;
+pub mod download;
 mod error;
 pub mod exec;
 pub mod flaws;

@@ -77,6 +77,15 @@ impl Connection {
         }
     }
 
+    /// Waits for data, and returns what has come. `None` means that the peer has closed the connection.
+    pub fn read_some(&mut self) -> Result<Option<Vec<u8>>, IoError> {
+        let bytes = match self.unread().len() {
+            0 => self.stream.read(CHUNK)?,
+            length => self.take(length),
+        };
+        Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
+    }
+
     fn unread(&self) -> &[u8] {
         &self.buffer[self.consumed..]
     }

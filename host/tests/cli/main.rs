@@ -16,6 +16,7 @@ mod replay;
 mod scenario_calls;
 mod scenarios;
 mod secrets;
+mod steps;
 mod tutorial;
 
 use std::path::{Path, PathBuf};

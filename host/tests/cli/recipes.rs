@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::{Desk, repository};
+use crate::{Desk, plugin, repository};
 
 const VAULT: &str = "module: bundled:vault\nselector: {matchLabels: {app: vault}}\n";
 
@@ -71,6 +71,30 @@ fn what_cannot_work_is_refused_by_name() {
         }
     }
     assert!(Desk::new().run("recipes patrony").unwrap_err().contains("did you mean `patroni`?"));
+}
+
+#[test]
+fn each_pod_is_prepared_with_the_setting_that_its_own_annotation_gives() {
+    let manual = std::fs::read_to_string(repository().join("docs/recipes.md")).unwrap();
+    let recipe = manual.split("```yaml\n").find(|block| block.starts_with("summary:")).unwrap();
+    let scenario = "set: {name: w, replicas: 2, ports: {admin: 81}, annotations: {a/queue: new}}
+objects:
+  - kind: Pod
+    metadata: {name: w-1, annotations: {a/queue: old}}
+    spec: {containers: [{name: w, ports: [{name: admin, containerPort: 81}]}]}
+    status:
+      phase: Running
+      podIP: 10.0.0.11
+      conditions: [{type: Ready, status: 'True'}]
+      containerStatuses: [{name: w, ready: true, state: {running: {}}}]
+app: [http: '*']
+steps: [scale: 0, wait: 1s, expect: {calls: [w-1 POST /queues/old/pause, w-0 POST /queues/new/pause]}]";
+    let policy =
+        "module: bundled:worker\nselector: {matchLabels: {app: w}}\nsettings: {queue: {fromAnnotation: a/queue}}";
+    let desk = Desk::new();
+    desk.write("worker.yaml", recipe.split("```").next().unwrap()).write("policy.yaml", policy);
+    desk.write("steps.wasm", std::fs::read(plugin("steps")).unwrap()).write("s.yaml", scenario);
+    desk.run("test s.yaml --plugin-dir .").unwrap();
 }
 
 #[test]

@@ -84,8 +84,8 @@ pub fn of_departure<'a>(departure: &'a Departure, outcome: Option<&'a Outcome>) 
     }
 }
 
-pub fn with_peer<'a>(scope: Scope<'a>, peer: &'a Pod, workload: &'a Workload) -> Scope<'a> {
-    scope.with("peer", || member(peer, workload))
+pub fn with_peer<'a>(scope: Scope<'a>, peer: Pod, stays: bool, workload: &'a Workload) -> Scope<'a> {
+    scope.with("peer", move || member(&peer, workload).with("staying", stays))
 }
 
 fn gone_pod(pod: &Pod) -> Fields {

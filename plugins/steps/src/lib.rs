@@ -1,4 +1,4 @@
-//! A policy with no code: HTTP, exec and metrics steps, with conditions in CEL.
+//! A policy with no code: HTTP, TCP, exec and metrics steps, with conditions in CEL.
 
 mod action;
 mod cleanup;
@@ -9,9 +9,12 @@ mod order;
 mod removal;
 mod run;
 mod settings;
+mod sleep;
 mod state;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod validate;
+mod values;
 
 offramp_sdk::export!(settings::Steps: Removal, Preview, Order, Cleanup);

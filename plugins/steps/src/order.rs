@@ -39,10 +39,10 @@ impl Order for Steps {
 
 impl Steps {
     fn rank(&self, ranking: &Ranking, pod: &Pod, workload: &Workload) -> Step<Rank> {
-        let mut scope = facts::of_member(pod, workload);
+        let mut scope = self.values.bind(facts::of_member(pod, workload), self.values.read(pod, &Default::default())?);
         if let Some(action) = ranking.actions().next() {
-            scope =
-                action.send(&Call { policy: self, pod, cause: Cause::Rollout, timeout: *ranking.timeout }, scope)?;
+            let (timeout, readers) = (*ranking.timeout, ranking.last.iter().chain(&*ranking.lowest).collect());
+            scope = action.send(&Call { policy: self, pod, cause: Cause::Rollout, timeout, readers }, scope)?;
         }
         let is_last = ranking.last.as_ref().map_or(Ok(false), |last| last.holds(&scope))?;
         let number = ranking.lowest.as_ref().map_or(Ok(0.0), |lowest| lowest.number(&scope))?;

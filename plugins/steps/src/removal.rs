@@ -22,6 +22,10 @@ impl Removal for Steps {
             None => return Ok(Conclusion::Done),
         };
         let run = Run { policy: self, list, departure, outcome: Some(outcome), pod_is_stopped: false, preview: false };
+        // Nothing was sent to a pod whose annotations cannot be read, so nothing waits to be undone.
+        if *outcome == Outcome::CalledOff && !state.changed && run.annotated(state).is_err() {
+            return Ok(Conclusion::Done);
+        }
         match run.advance(state) {
             Ok(Reached::End { .. }) => Ok(Conclusion::Done),
             Ok(Reached::Change(wait)) => Ok(wait.into()),
@@ -45,6 +49,7 @@ impl Preview for Steps {
 impl Steps {
     fn verdict(&self, departure: &Departure, state: &mut State, preview: bool) -> Result<Verdict> {
         if self.prepare.is_none() {
+            state.values = self.values.read(&departure.pod, &Default::default()).unwrap_or_default();
             return Ok(Verdict::go("the policy has no `prepare` steps"));
         }
         if departure.never_ran {

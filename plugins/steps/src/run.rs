@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use offramp_sdk::holding::{self, Hold};
 use offramp_sdk::{Departure, Error, Outcome, Pod, Result, Wait};
+use serde_json::{Map, Value as Json};
 
-use crate::action::Call;
+use crate::action::{Action, Call};
 use crate::expression::Scope;
-use crate::facts;
 use crate::settings::{List, Step, Steps};
-use crate::state::{State, step_ids};
+use crate::state::{State, StepId, step_ids};
+use crate::values::Annotated;
+use crate::{facts, sleep, targets};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -32,48 +34,82 @@ pub enum Reached {
     Change(Wait),
 }
 
+/// One step's turn.
+struct Turn<'t> {
+    step: &'t Step,
+    key: &'t str,
+    id: StepId,
+}
+
+/// What a step's `keep` came to.
+type Kept = Result<Map<String, Json>>;
+
 impl<'a> Run<'a> {
     fn pod(&self) -> &'a Pod {
         self.outcome.and_then(|outcome| self.departure.successor(outcome)).unwrap_or(&self.departure.pod)
+    }
+
+    /// Once the app has been changed its values stand, so that the same thing is waited for and undone.
+    pub fn annotated(&self, state: &mut State) -> holding::Step<Annotated> {
+        let (values, none) = (&self.policy.values, Annotated::new());
+        match self.outcome {
+            Some(Outcome::Replaced(pod)) => values.read(pod, &none),
+            // Nothing is known of a pod that has gone, so a peer stands in for whatever was not noted.
+            Some(Outcome::Left | Outcome::Lost) => {
+                values.read(self.departure.peers().next().unwrap_or(self.pod()), &state.values)
+            }
+            None | Some(Outcome::CalledOff) => {
+                state.values = values.read(self.pod(), if state.changed { &state.values } else { &none })?;
+                Ok(state.values.clone())
+            }
+        }
     }
 
     pub fn advance(&self, state: &mut State) -> holding::Step<Reached> {
         let steps = self.policy.list(self.list);
         let (ids, facts) = (step_ids(steps), facts::of_departure(self.departure, self.outcome));
         state.resume(self.list, self.pod(), &ids);
+        // A sleep that this try does not reach starts afresh, since what it followed no longer holds.
+        let sleeps = std::mem::take(&mut state.sleeps);
+        let facts = self.annotated(state).map(|annotated| self.policy.values.bind(facts, annotated));
         let mut unsent = Vec::new();
         for (index, step) in steps.iter().enumerate() {
-            let key = format!("{}[{index}]", self.list.key());
+            let (key, id) = (format!("{}[{index}]", self.list.key()), ids[index]);
             if let Some(problem) = state.unkept(step) {
                 return Err(unkept(&key, problem));
             }
-            if state.is_done(ids[index]) || self.would_call_stopped_pod(step) {
+            if state.is_done(id) || self.would_call_stopped_pod(step) {
                 continue;
             }
-            let scope = facts.clone().with_known("kept", state.kept());
+            let scope = facts.clone()?.with_known("kept", state.kept());
             let held = |hold| explain(hold, &key, step, &scope);
             if !applies(step, &scope).map_err(held)? {
                 state.forget(step);
                 continue;
             }
-            if self.preview && step.may_change_app() {
+            if self.preview && (step.may_change_app() || step.sleep.is_some()) {
                 if step.until.is_some() || step.keep.is_some() {
                     return Err(Wait::new(format!("{key} decides, and a preview may not send it")).into());
                 }
                 unsent.push(key);
                 continue;
             }
-
-            let replied = self.send(step, scope.clone()).map_err(held)?;
-            state.changed |= step.may_change_app();
-            if step.action().is_some() && !step.is_on_peer(self.list) {
-                state.answered.note(self.pod());
+            if let Some(time) = &*step.sleep {
+                let since = sleeps.get(&id).copied().unwrap_or_else(offramp_sdk::now);
+                state.sleeps.insert(id, since);
+                let length = sleep::length(time, &scope).map_err(|error| held(error.into()))?;
+                let left = length.0.saturating_sub(offramp_sdk::since(since));
+                if left.is_zero() {
+                    continue;
+                }
+                let reason = own_reason(step, &scope).unwrap_or_else(|| format!("{key}: sleeping for {length}"));
+                return Err(Wait::new(reason).retry_after(step.interval.map_or(left, |it| it.0.min(left))).into());
             }
-            await_condition(&key, step, &replied)?;
+
+            let kept = self.take(&Turn { step, key: &key, id }, &scope, state)?.and_then(|kept| state.keep(kept));
             if step.is_sent_once() {
                 state.mark_done(&ids[..=index]);
-                // The problem is stored, where the host could not mask a token that the reply echoes.
-                if let Err(error) = keep(step, &replied.without_reply(), state) {
+                if let Err(error) = kept {
                     state.note_unkept(step, &error.to_string());
                     return Err(unkept(&key, &error.to_string()));
                 }
@@ -81,9 +117,9 @@ impl<'a> Run<'a> {
                     return Ok(Reached::Change(Wait::new(format!("{key} is done")).retry_after(Duration::ZERO)));
                 }
             } else {
-                keep(step, &replied, state).map_err(|error| held(error.into()))?;
+                kept.map_err(|error| held(error.into()))?;
                 if !step.is_repeated() {
-                    state.mark_done(&ids[index..=index]);
+                    state.mark_done(&[id]);
                 }
             }
         }
@@ -94,30 +130,47 @@ impl<'a> Run<'a> {
         self.pod_is_stopped && step.action().is_some() && !step.is_on_peer(self.list)
     }
 
-    fn send(&self, step: &Step, scope: Scope<'a>) -> holding::Step<Scope<'a>> {
-        let Some(action) = step.action() else { return Ok(scope) };
-        let (pod, scope) =
-            if step.is_on_peer(self.list) { self.choose_peer(step, &scope)? } else { (self.pod(), scope) };
-        action.send(&Call { policy: self.policy, pod, cause: self.departure.cause, timeout: *step.timeout }, scope)
-    }
-
-    fn choose_peer(&self, step: &Step, scope: &Scope<'a>) -> holding::Step<(&'a Pod, Scope<'a>)> {
-        let workload = &self.departure.workload;
-        let is_fit = |peer: &&Pod| peer.ready && workload.keeps(peer) && peer.uid != self.pod().uid;
-        let mut peers: Vec<&Pod> = self.departure.peers().filter(is_fit).collect();
-        peers.sort_by_key(|peer| workload.in_flight.contains(&peer.name));
-        let mut failure = None;
-        for peer in peers {
-            let scope = facts::with_peer(scope.clone(), peer, workload);
-            match step.peer.as_ref().map_or(Ok(true), |wanted| wanted.holds(&scope)) {
-                Ok(true) => return Ok((peer, scope)),
-                Ok(false) => {}
-                Err(error) => failure = failure.or(Some(error)),
+    /// Makes the step's calls, and returns once its condition holds.
+    fn take(&self, turn: &Turn, scope: &Scope<'a>, state: &mut State) -> holding::Step<Kept> {
+        let &Turn { step, key, id } = turn;
+        let Some(action) = step.action() else {
+            return await_condition(key, step, scope).map(|()| keep(step, scope));
+        };
+        if !step.is_on_peer(self.list) {
+            return self.call(turn, action, (self.pod(), scope), state);
+        }
+        let targets = targets::others(step, self.departure, self.pod(), scope);
+        let targets = targets.map_err(|hold| explain(hold, key, step, scope))?;
+        let uids: Vec<&str> = targets.iter().map(|(pod, _)| pod.uid.as_str()).collect();
+        let mut by_name: Map<_, _> = step.keeps().map(|(name, _)| (name.clone(), Map::new().into())).collect();
+        for (index, (pod, scope)) in targets.iter().enumerate().skip(state.peers_changed(id, &uids)) {
+            if step.peers.is_none() {
+                return self.call(turn, action, (pod, scope), state);
+            }
+            let turn = Turn { key: &format!("{key}, for {}", pod.name), ..*turn };
+            match self.call(&turn, action, (pod, scope), state)? {
+                Ok(kept) => kept.into_iter().for_each(|(name, value)| by_name[&name][&pod.name] = value),
+                failed => return Ok(failed),
+            }
+            if step.is_sent_once() {
+                state.note_peers_changed(id, &uids[..=index]);
             }
         }
-        let wanted = step.peer.as_ref().filter(|it| it.source() != "true").map(|it| format!(", and has {it}"));
-        let none = Wait::new(format!("waiting for a peer that is ready and stays{}", wanted.unwrap_or_default()));
-        Err(failure.map_or(none.into(), Hold::from))
+        Ok(Ok(by_name))
+    }
+
+    fn call(&self, turn: &Turn, action: Action, to: (&Pod, &Scope<'a>), state: &mut State) -> holding::Step<Kept> {
+        let (&Turn { step, key, .. }, (pod, scope)) = (turn, to);
+        let (cause, timeout, readers) = (self.departure.cause, *step.timeout, step.readers());
+        let replied = action.send(&Call { policy: self.policy, pod, cause, timeout, readers }, scope.clone());
+        let replied = replied.map_err(|hold| explain(hold, key, step, scope))?;
+        state.changed |= step.may_change_app();
+        if !step.is_on_peer(self.list) {
+            state.answered.note(pod);
+        }
+        await_condition(key, step, &replied)?;
+        // A change's problem is stored, where the host could not mask a token that the reply echoes.
+        Ok(keep(step, &if step.is_sent_once() { replied.without_reply() } else { replied }))
     }
 }
 
@@ -135,11 +188,8 @@ fn await_condition(key: &str, step: &Step, scope: &Scope) -> holding::Step<()> {
     Err(wait(step, reason))
 }
 
-fn keep(step: &Step, scope: &Scope, state: &mut State) -> Result<()> {
-    if step.keep.is_none() {
-        return Ok(());
-    }
-    state.keep(step.keeps().map(|(name, value)| Ok((name.clone(), value.json(scope)?))).collect::<Result<_>>()?)
+fn keep(step: &Step, scope: &Scope) -> Kept {
+    step.keeps().map(|(name, value)| Ok((name.clone(), value.json(scope)?))).collect()
 }
 
 /// None also if it reads a reply that did not come.

@@ -7,9 +7,10 @@ use offramp_sdk::net::Tls;
 use offramp_sdk::secrets::Credentials;
 use serde::Deserialize;
 
-use crate::action::{Action, Exec, Http};
+use crate::action::{Action, Exec, Http, Tcp};
 use crate::expression::{Expression, Template};
 use crate::given::Given;
+use crate::values::Values;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping with keys such as `prepare`")]
@@ -19,17 +20,22 @@ pub struct Steps {
     pub after_leaving: Given<Vec<Step>>,
     pub order: Given<Ranking>,
     pub delete: Given<Expression>,
+    pub values: Values,
     pub container: Given<String>,
     pub tls: Given<Tls>,
     pub credentials: Given<Credentials>,
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a step: a mapping with `http`, `exec`, `metrics` or `until`")]
+#[serde(default, deny_unknown_fields, expecting = "a step: a mapping with a key such as `http`, `exec` or `until`")]
 pub struct Step {
     pub when: Given<Expression>,
     pub peer: Given<Expression>,
+    pub peers: Given<Expression>,
+    pub companion: Given<String>,
+    pub sleep: Given<Template>,
     pub http: Given<Http>,
+    pub tcp: Given<Tcp>,
     pub exec: Given<Exec>,
     pub metrics: Given<Http>,
     pub until: Given<Expression>,
@@ -46,6 +52,8 @@ pub struct Step {
 pub struct Ranking {
     #[serde(default)]
     pub http: Given<Http>,
+    #[serde(default)]
+    pub tcp: Given<Tcp>,
     #[serde(default)]
     pub exec: Given<Exec>,
     #[serde(default)]
@@ -90,7 +98,7 @@ impl Steps {
 impl Step {
     /// A valid step has at most one.
     pub fn actions(&self) -> impl Iterator<Item = Action<'_>> {
-        Action::among(&self.http, &self.exec, &self.metrics)
+        Action::among(&self.http, &self.tcp, &self.exec, &self.metrics)
     }
 
     pub fn action(&self) -> Option<Action<'_>> {
@@ -101,16 +109,28 @@ impl Step {
         self.keep.iter().flatten()
     }
 
+    /// The expressions that may read its reply.
+    pub fn readers(&self) -> Vec<&Expression> {
+        let kept = self.keeps().map(|(_, value)| value);
+        self.until.iter().chain(kept).chain(self.reason.iter().flat_map(Template::values)).collect()
+    }
+
+    pub fn names_other_pods(&self) -> bool {
+        self.peer.is_some() || self.peers.is_some() || self.companion.is_some()
+    }
+
+    /// Whether it calls a peer or a companion, and not the pod itself.
     pub fn is_on_peer(&self, list: List) -> bool {
-        self.action().is_some() && (self.peer.is_some() || list == List::AfterLeaving)
+        self.action().is_some() && (self.names_other_pods() || list == List::AfterLeaving)
     }
 
     /// Whether it is a change. Its success ends it and every step before it, whose conditions it may have made false.
     pub fn is_sent_once(&self) -> bool {
         self.action().is_some_and(|action| {
             self.once.unwrap_or(match action {
-                Action::Exec(_) => self.until.is_none(),
-                Action::Http(_) | Action::Metrics(_) => !action.only_looks(),
+                _ if action.only_looks() => false,
+                Action::Exec(_) | Action::Tcp(_) => self.until.is_none(),
+                Action::Http(_) | Action::Metrics(_) => true,
             })
         })
     }
@@ -127,6 +147,6 @@ impl Step {
 
 impl Ranking {
     pub fn actions(&self) -> impl Iterator<Item = Action<'_>> {
-        Action::among(&self.http, &self.exec, &self.metrics)
+        Action::among(&self.http, &self.tcp, &self.exec, &self.metrics)
     }
 }

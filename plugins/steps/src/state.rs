@@ -1,5 +1,6 @@
 //! What lasts between the calls of one departure.
 
+use std::collections::BTreeMap;
 use std::hash::Hasher;
 
 use fnv::FnvHasher;
@@ -9,6 +10,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::expression::{Datum, Expression};
 use crate::settings::{List, Step};
+use crate::values::Annotated;
 
 /// With the rest, this fits the host's 4 KiB.
 const MAX_KEPT_BYTES: usize = 2048;
@@ -29,6 +31,14 @@ pub struct State {
     /// A change that was made, but whose `keep` failed, with that `keep`'s id and the reason.
     unkept: Option<(StepId, String)>,
     kept: Map<String, Json>,
+    /// When each sleep began.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sleeps: BTreeMap<StepId, u64>,
+    /// How many peers have had the change that is under way, and a hash of it and their UIDs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    peers_changed: Option<(usize, u64)>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub values: Annotated,
     /// Whether the app has accepted anything that may have changed it.
     pub changed: bool,
     pub answered: Answered,
@@ -48,6 +58,7 @@ impl State {
         let rebooted = self.latest_start.is_some() && starts().min() > self.latest_start;
         if round != self.round || restarts != self.restarts || rebooted {
             (self.done, self.unkept, self.latest_start) = (Vec::new(), None, None);
+            (self.sleeps, self.peers_changed) = Default::default();
         }
         (self.round, self.restarts) = (round, restarts);
         self.latest_start = self.latest_start.max(starts().max());
@@ -64,6 +75,17 @@ impl State {
         self.done.dedup();
     }
 
+    /// How many of these peers, from the first, have had this change already.
+    pub fn peers_changed(&self, id: StepId, uids: &[&str]) -> usize {
+        let is_same =
+            |(count, seen): &(usize, u64)| uids.get(..*count).is_some_and(|it| hash(&json!([id, it])) == *seen);
+        self.peers_changed.filter(is_same).map_or(0, |(count, _)| count)
+    }
+
+    pub fn note_peers_changed(&mut self, id: StepId, uids: &[&str]) {
+        self.peers_changed = Some((uids.len(), hash(&json!([id, uids]))));
+    }
+
     pub fn kept(&self) -> impl FnOnce() -> Option<Datum> + use<> {
         let kept = self.kept.clone();
         move || Datum::deserialize(Json::Object(kept)).ok()
@@ -74,6 +96,9 @@ impl State {
     }
 
     pub fn keep(&mut self, values: Map<String, Json>) -> Result<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
         let mut kept = self.kept.clone();
         kept.extend(values);
         // State that is too large is refused, and state that is too deep cannot be read back.
@@ -110,7 +135,12 @@ pub fn step_ids(steps: &[Step]) -> Vec<StepId> {
         // Editing a change's conditions must not send it again, but editing a check makes it a new one.
         let conditions = [&step.when, &step.until].map(|it| it.as_ref().map(Expression::source));
         let conditions = (!step.is_sent_once()).then(|| json!([conditions, keep_id(step)]));
-        let mut id = hash(&json!([step.action().map(|it| it.identity()), step.peer.is_some(), conditions]));
+        let action = step.action().map(|it| it.identity()).or(step.sleep.as_ref().map(|_| "sleep".into()));
+        let whom = match (step.peers.is_some(), &*step.companion) {
+            (false, None) => json!(step.peer.is_some()),
+            others => json!(others),
+        };
+        let mut id = hash(&json!([action, whom, conditions]));
         while ids.contains(&id) {
             id = id.wrapping_add(1);
         }

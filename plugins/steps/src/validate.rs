@@ -6,9 +6,9 @@ use offramp_sdk::net::Tls;
 use offramp_sdk::{Error, Policy, Question, Result, Span, allow, bail, flaws};
 
 use crate::action::Action;
-use crate::expression::{Expression, Field, Names, Type};
-use crate::facts;
+use crate::expression::{Expression, Field, Names, Type, is_name};
 use crate::settings::{List, Step, Steps};
+use crate::{facts, sleep};
 
 /// The state has room to remember this many.
 pub const MAX_STEPS: usize = 32;
@@ -22,9 +22,13 @@ impl Policy for Steps {
         if !self.answers(Question::Removal) && self.order.is_none() && self.delete.is_none() {
             bail!("there is nothing to do; give `prepare`, `restore`, `afterLeaving`, `order` or `delete`");
         }
-        LISTS.into_iter().try_for_each(|list| self.check_list(list))?;
+        self.values.validate()?;
+        let values = self.values.fields();
+        let values = Type::Record(&[&values]);
+        LISTS.into_iter().try_for_each(|list| self.check_list(list, values))?;
         if let Some(order) = &*self.order {
-            let names = check_action("order", order.actions(), *order.timeout, facts::member_names())?;
+            let names =
+                check_action("order", order.actions(), *order.timeout, facts::member_names().with("values", values))?;
             if order.last.is_none() && order.lowest.is_none() {
                 bail!("order: nothing ranks the pods; give `last`, `lowest` or both");
             }
@@ -52,31 +56,35 @@ impl Steps {
     /// A step of `restore` that is denied would otherwise show only after the app has been changed.
     fn report_what_allow_lacks(&self) -> Result<()> {
         let allow = allow::get()?;
-        let report = |key: &str, action: Option<Action>| {
-            if let Some(problem) = action.and_then(|action| action.lacking_from(&allow)) {
+        let report = |key: &str, action: Option<Action>, companion| {
+            if let Some(problem) = action.and_then(|action| action.lacking_from(&allow, companion)) {
                 flaws::report(&format!("settings.{key} {problem}"));
             }
         };
         for list in LISTS {
             for (index, step) in self.list(list).iter().enumerate() {
-                report(&format!("{}[{index}]", list.key()), step.action());
+                report(&format!("{}[{index}]", list.key()), step.action(), step.companion.as_ref());
             }
         }
-        report("order", self.order.as_ref().and_then(|order| order.actions().next()));
+        report("order", self.order.as_ref().and_then(|order| order.actions().next()), None);
         Ok(())
     }
 
-    fn check_list(&self, list: List) -> Result<()> {
+    fn check_list(&self, list: List, values: Type) -> Result<()> {
         let steps = self.list(list);
         if steps.len() > MAX_STEPS {
             bail!("{}: a list may have {MAX_STEPS} steps; join some conditions with &&", list.key());
+        }
+        if steps.iter().filter(|step| step.sleep.is_some()).count() > sleep::MAX_IN_LIST {
+            bail!("{}: a list may have {} sleeps; join some", list.key(), sleep::MAX_IN_LIST);
         }
         let prepared = if list == List::Prepare { &[] } else { self.list(List::Prepare) };
         let mut kept: Vec<Field> =
             prepared.iter().flat_map(Step::keeps).map(|(name, _)| (&**name, Type::Any)).collect();
         for (index, step) in steps.iter().enumerate() {
             let key = format!("{}[{index}]", list.key());
-            check_step(&key, step, list, facts::departure_names(list).with("kept", Type::Record(&[&kept])))?;
+            let names = facts::departure_names(list).with("values", values);
+            check_step(&key, step, list, names.with("kept", Type::Record(&[&kept])))?;
             for (name, _) in step.keeps() {
                 if kept.iter().any(|(known, _)| known == name) {
                     bail!("{key}.keep.{name}: an earlier step keeps a value of this name; choose another");
@@ -89,12 +97,12 @@ impl Steps {
 }
 
 fn check_step(key: &str, step: &Step, list: List, mut names: Names) -> Result<()> {
-    if step.action().is_none() && step.until.is_none() && step.keeps().next().is_none() {
-        bail!("{key}: the step does nothing; give it `http`, `exec`, `metrics`, `until` or `keep`");
+    if let Some(time) = &*step.sleep {
+        sleep::check(key, step, time, &names)?;
+    } else if step.action().is_none() && step.until.is_none() && step.keeps().next().is_none() {
+        bail!("{key}: the step does nothing; give it `http`, `tcp`, `exec`, `metrics`, `sleep`, `until` or `keep`");
     }
-    if step.action().is_none() && step.peer.is_some() {
-        bail!("{key}.peer: there is nothing to send to a peer; add `http`, `exec` or `metrics`");
-    }
+    check_targets(key, step)?;
     if step.metrics.is_some() && step.until.is_none() && step.keeps().next().is_none() {
         bail!("{key}: nothing reads the metrics; add a condition, such as `until: metric('open_streams') == 0`");
     }
@@ -103,14 +111,16 @@ fn check_step(key: &str, step: &Step, list: List, mut names: Names) -> Result<()
     if step.is_on_peer(list) {
         names = names.with("peer", facts::MEMBER);
     }
-    check_condition(&format!("{key}.peer"), step.peer.as_ref(), &names)?;
-    if step.peer.as_ref().is_some_and(|peer| peer.source() == "false") {
-        bail!("{key}.peer: no pod would ever match; remove the key to call the pod itself");
+    for (name, wanted) in [("peer", &step.peer), ("peers", &step.peers)] {
+        check_condition(&format!("{key}.{name}"), wanted.as_ref(), &names)?;
+        if wanted.as_ref().is_some_and(|wanted| wanted.source() == "false") {
+            bail!("{key}.{name}: no pod would ever match; remove the key to call the pod itself");
+        }
     }
     let names = check_action(key, step.actions(), *step.timeout, names)?;
     check_condition(&format!("{key}.until"), step.until.as_ref(), &names)?;
     for (name, value) in step.keeps() {
-        if !name.starts_with(|it: char| it.is_ascii_alphabetic()) || !name.chars().all(is_word_character) {
+        if !is_name(name) {
             bail!("{key}.keep: an expression could not name {name:?}; use a letter, then letters, digits and _");
         }
         value.check(&names).map_err(|fault| Error::new(fault.locate(&format!("{key}.keep.{name}"), value.source())))?;
@@ -118,8 +128,20 @@ fn check_step(key: &str, step: &Step, list: List, mut names: Names) -> Result<()
     step.reason.as_ref().map_or(Ok(()), |reason| reason.check(&format!("{key}.reason"), &names))
 }
 
-fn is_word_character(character: char) -> bool {
-    character.is_ascii_alphanumeric() || character == '_'
+fn check_targets(key: &str, step: &Step) -> Result<()> {
+    if step.action().is_none() && step.names_other_pods() {
+        bail!("{key}: there is nothing to send to another pod; add `http`, `tcp`, `exec` or `metrics`");
+    }
+    if step.peer.is_some() && step.peers.is_some() {
+        bail!("{key}: give `peer` for any one pod or `peers` for every one, not both");
+    }
+    if step.companion.is_some() && step.exec.is_some() {
+        bail!("{key}: commands run only in the policy's own pods; call a companion with `http`, `tcp` or `metrics`");
+    }
+    if step.peers.is_some() && step.is_sent_once() && step.keep.is_some() {
+        bail!("{key}.keep: a change reaches its peers over several tries; keep from a check, with `once: false`");
+    }
+    Ok(())
 }
 
 fn check_action<'a, 'n>(
@@ -130,7 +152,9 @@ fn check_action<'a, 'n>(
 ) -> Result<Names<'n>> {
     check_span(key, "timeout", timeout)?;
     match (actions.next(), actions.next()) {
-        (Some(_), Some(_)) => bail!("{key}: give only one of `http`, `exec` and `metrics`; start a new step with `-`"),
+        (Some(_), Some(_)) => {
+            bail!("{key}: give only one of `http`, `tcp`, `exec` and `metrics`; start a new step with `-`")
+        }
         (Some(action), None) => action.check(key, names),
         (None, _) if timeout.is_some() => {
             bail!("{key}.timeout: it bounds one request or command, and there is none; for the wait, set `deadline`")

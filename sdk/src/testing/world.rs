@@ -204,6 +204,25 @@ pub(crate) mod imports {
         handle("http handler", request, |world| &world.http)
     }
 
+    pub(crate) type Remainder = std::io::Cursor<Vec<u8>>;
+
+    /// Smaller than the host's, so that a modest test has a body in several pieces.
+    const PIECE: usize = 1 << 10;
+
+    pub(crate) fn download(request: &Request) -> Result<(Response, Option<Remainder>), IoError> {
+        let mut response = http(request)?;
+        let rest = (response.body.len() >= PIECE).then(|| Remainder::new(response.body.split_off(PIECE)));
+        Ok((response, rest))
+    }
+
+    pub(crate) fn read_remainder(body: &mut Remainder, _: u64) -> Result<Vec<u8>, IoError> {
+        let piece: Vec<u8> = body.get_ref().iter().skip(body.position() as usize).take(PIECE).copied().collect();
+        body.set_position(body.position() + piece.len() as u64);
+        Ok(piece)
+    }
+
+    pub(crate) use exec as exec_read_only;
+
     pub(crate) fn start_tls(stream: &mut Stream, _: &Tls) -> Result<(), IoError> {
         stream.start_tls()
     }

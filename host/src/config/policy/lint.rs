@@ -20,11 +20,11 @@ pub struct Imports {
 impl Imports {
     pub fn of(module: &Module) -> Self {
         let has = |name| module.imports.iter().any(|import| import.strip_prefix("offramp:policy/") == Some(name));
-        let http = has("http") || has("http2");
+        let http = has("http") || has("http2") || has("download");
         Self {
             http,
             tcp: has("tcp"),
-            exec: has("exec"),
+            exec: has("exec") || has("exec-read-only"),
             objects: has("objects"),
             secrets: has("secrets"),
             cleans_up: module.abilities.cleanup,

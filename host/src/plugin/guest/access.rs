@@ -67,7 +67,8 @@ impl Access {
         let allow = &self.grant.allow;
         let looks = match effect {
             Effect::Http { method, .. } => method == "GET" || method == "HEAD",
-            Effect::Connect { .. } | Effect::Exec { .. } => false,
+            Effect::Connect { .. } => false,
+            Effect::Exec { read_only, .. } => *read_only,
             _ => true,
         };
         if self.read_only && !looks {
@@ -192,8 +193,18 @@ mod tests {
         assert_eq!(access.check(&connect("watch-0", 80)), Err(unlisted("80", "companions.watch.ports")));
         assert_eq!(access.check(&connect("db-0", 90)), Err(unlisted("90", "ports")));
         let (argv, stdin) = Default::default();
-        let exec = Effect::Exec { pod: "watch-0".into(), container: "app".into(), argv, stdin };
+        let exec = Effect::Exec { pod: "watch-0".into(), container: "app".into(), argv, stdin, read_only: true };
         assert!(matches!(access.check(&exec), Err(IoError::Denied(_))));
+    }
+
+    #[test]
+    fn a_call_that_may_only_look_runs_only_commands_that_are_said_to_change_nothing() {
+        let access = Access { read_only: true, ..access() };
+        let may_run = |container: &str, read_only| {
+            let (pod, container, (argv, stdin)) = ("db-0".into(), container.into(), Default::default());
+            access.check(&Effect::Exec { pod, container, argv, stdin, read_only }).is_ok()
+        };
+        assert_eq!([may_run("app", true), may_run("app", false), may_run("other", true)], [true, false, false]);
     }
 
     #[test]

@@ -68,6 +68,9 @@ pub enum Effect {
         body: Bytes,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         http2: bool,
+        /// With one, the reply has only the first [`PIECE`] of the body, and the rest is read from this stream.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stream: Option<u32>,
     },
     Connect {
         to: Endpoint,
@@ -86,6 +89,9 @@ pub enum Effect {
         container: String,
         argv: Vec<String>,
         stdin: Bytes,
+        /// The plugin says that it changes nothing.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        read_only: bool,
     },
     Secret(SecretKey),
     Get {
@@ -186,6 +192,8 @@ pub fn json_size(value: &impl Serialize) -> usize {
 
 /// The most bytes that one [`Reply`] may hold.
 pub const MAX_REPLY: usize = super::limits::MESSAGE;
+/// The bytes that each piece of a downloaded body has at least, but for the last.
+pub const PIECE: usize = super::limits::PIECE;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Endpoint {

@@ -12,6 +12,9 @@ pub const STATE: usize = 4 << 10;
 pub const MESSAGE: usize = 4 << 20;
 /// Bytes that one call may read in all.
 pub const READ_TOTAL: usize = 32 << 20;
+/// Bytes that it may download besides, piece by piece.
+pub const DOWNLOAD_TOTAL: usize = 512 << 20;
+pub const PIECE: usize = 256 << 10;
 pub const IMPORT_CALLS: u32 = 10_000;
 /// Of those, the ones that may reach the API server.
 pub const API_CALLS: u32 = 200;

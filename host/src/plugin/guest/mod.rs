@@ -10,7 +10,9 @@ mod state;
 mod timer;
 
 pub use access::Grant;
-pub use effect::{Effect, Endpoint, IoError, LogLevel, MAX_REPLY, NoIo, PluginIo, Reply, SecretKey, Tls, json_size};
+pub use effect::{
+    Effect, Endpoint, IoError, LogLevel, MAX_REPLY, NoIo, PIECE, PluginIo, Reply, SecretKey, Tls, json_size,
+};
 pub use limits::Limits;
 pub use permits::Permits;
 pub use redact::Redactor;

@@ -46,6 +46,7 @@ pub struct Remarks {
 pub struct OpenStream {
     pub timeout: Duration,
     pub secured: bool,
+    pub is_download: bool,
 }
 
 #[derive(Default)]
@@ -55,6 +56,7 @@ struct Used {
     imports: u32,
     api_calls: u32,
     bytes_read: usize,
+    bytes_downloaded: usize,
 }
 
 /// What ended a call.
@@ -176,7 +178,12 @@ impl Guest {
         self.redactor.learn(&effect, result.as_ref().ok());
         let reply = result?;
         let size = reply.size();
-        self.used.bytes_read += size;
+        match &effect {
+            Effect::Read { stream, .. } if self.streams.get(stream).is_some_and(|open| open.is_download) => {
+                self.used.bytes_downloaded += size
+            }
+            _ => self.used.bytes_read += size,
+        }
         if size > limits::MESSAGE {
             return Err(IoError::reply_too_large(format!("the reply to {effect}")));
         }
@@ -200,10 +207,15 @@ impl Guest {
         match effect {
             _ if self.used.imports > limits::IMPORT_CALLS => past(format!("make {} host calls", limits::IMPORT_CALLS)),
             _ if self.used.bytes_read > limits::READ_TOTAL => past(format!("read {} MiB", limits::READ_TOTAL >> 20)),
+            _ if self.used.bytes_downloaded > limits::DOWNLOAD_TOTAL => {
+                past(format!("download {} MiB", limits::DOWNLOAD_TOTAL >> 20))
+            }
             _ if to_api && self.used.api_calls > limits::API_CALLS => {
                 past(format!("make {} reads and commands", limits::API_CALLS))
             }
-            Effect::Connect { .. } if self.streams.len() >= limits::OPEN_STREAMS => {
+            Effect::Connect { .. } | Effect::Http { stream: Some(_), .. }
+                if self.streams.len() >= limits::OPEN_STREAMS =>
+            {
                 past(format!("hold {} streams", limits::OPEN_STREAMS))
             }
             _ => Ok(()),

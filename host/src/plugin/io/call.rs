@@ -9,6 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::cluster::ClusterIo;
 use super::confirm::Pods;
+use super::download::Downloads;
 use super::errors::{broken, failed};
 use super::stream::Stream;
 use super::{dial, exec, http, http2, objects, pods, tls};
@@ -32,6 +33,7 @@ pub struct CallIo {
     pub reads: Reads,
     secrets: HashMap<String, Option<objects::SecretData>>,
     streams: HashMap<u32, Open>,
+    downloads: Downloads,
 }
 
 struct Open {
@@ -50,9 +52,9 @@ fn server_name(settings: &Tls, address: SocketAddr) -> String {
 
 impl CallIo {
     pub fn new(cluster: Arc<ClusterIo>, namespace: &str, pods: &[Arc<Pod>]) -> Self {
-        let (secrets, streams, reads) = Default::default();
+        let (secrets, streams, downloads, reads) = Default::default();
         let (known, pods) = (pods.to_vec(), Pods::new(cluster.client.clone(), namespace, pods));
-        Self { cluster, namespace: namespace.into(), known, pods, reads, secrets, streams }
+        Self { cluster, namespace: namespace.into(), known, pods, reads, secrets, streams, downloads }
     }
 
     async fn secret(&mut self, SecretKey { name, key }: &SecretKey) -> Result<Option<Vec<u8>>, IoError> {
@@ -147,14 +149,17 @@ impl PluginIo for CallIo {
         self.check_lease()?;
         let broken = |error: std::io::Error| broken(effect, &error);
         match effect {
-            Effect::Http { to, method, path, headers, body, http2 } => {
+            Effect::Http { to, method, path, headers, body, http2, stream: download } => {
                 let request = http::request(method, path, headers, body)?;
                 let (stream, address) = self.open(to, *http2, timer).await?;
                 let name = to.tls.as_ref().and_then(|tls| tls.server_name.as_ref());
                 let host = name.map_or(address.to_string(), |name| format!("{name}:{}", to.port));
-                match http2 {
-                    true => http2::exchange(stream, request, to.tls.is_some(), &host, effect).await,
-                    false => http::exchange(stream, request, &host, effect).await,
+                match (http2, download) {
+                    (true, _) => http2::exchange(stream, request, to.tls.is_some(), &host, effect).await,
+                    (false, Some(id)) => {
+                        self.downloads.start(*id, http::ask(stream, request, &host, effect).await?, effect).await
+                    }
+                    (false, None) => http::exchange(stream, request, &host, effect).await,
                 }
             }
             Effect::Connect { to, stream: id } => {
@@ -169,12 +174,15 @@ impl PluginIo for CallIo {
                 stream.flush().await.map_err(broken).map(|()| Reply::Done)
             }
             Effect::Read { max: 0, .. } => Err(IoError::Failed("a read of no bytes would look like the end".into())),
+            Effect::Read { stream, .. } if self.downloads.has(*stream) => {
+                Ok(Reply::Data(Some(self.downloads.read(*stream, effect).await?)))
+            }
             Effect::Read { stream, max } => {
                 let mut buffer = Vec::with_capacity((*max).min(MAX_READ) as usize);
                 self.stream(*stream)?.take((*max).into()).read_buf(&mut buffer).await.map_err(broken)?;
                 Ok(Reply::Data(Some(Bytes(buffer))))
             }
-            Effect::Exec { pod, container, argv, stdin } => {
+            Effect::Exec { pod, container, argv, stdin, .. } => {
                 self.pods.confirm(pod, timer).await?;
                 self.check_lease()?;
                 exec::run(&self.cluster, &self.namespace, pod, container, argv, &stdin.0, timer).await
@@ -203,5 +211,6 @@ impl PluginIo for CallIo {
 
     fn close(&mut self, stream: u32) {
         self.streams.remove(&stream);
+        self.downloads.close(stream);
     }
 }

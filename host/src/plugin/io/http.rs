@@ -40,12 +40,19 @@ pub fn request(method: &str, path: &str, headers: &[(String, String)], body: &By
     Ok(request)
 }
 
-pub async fn exchange(
+/// A response whose body has yet to be read.
+pub struct Answered {
+    pub head: hyper::http::response::Parts,
+    pub body: body::Incoming,
+    _connection: crate::support::sync::Task<hyper::Result<()>>,
+}
+
+pub async fn ask(
     stream: Box<dyn Stream>,
     mut request: Request,
     host: &str,
     effect: &Effect,
-) -> Result<Reply, IoError> {
+) -> Result<Answered, IoError> {
     if let Ok(host) = HeaderValue::from_str(host) {
         request.headers_mut().entry(HOST).or_insert(host);
     }
@@ -53,6 +60,16 @@ pub async fn exchange(
     let (mut sender, connection) = handshake.await.map_err(|error| broken(effect, &error))?;
     let _connection = crate::support::sync::spawn(connection);
     let (head, body) = sender.send_request(request).await.map_err(|error| broken(effect, &error))?.into_parts();
+    Ok(Answered { head, body, _connection })
+}
+
+pub async fn exchange(
+    stream: Box<dyn Stream>,
+    request: Request,
+    host: &str,
+    effect: &Effect,
+) -> Result<Reply, IoError> {
+    let Answered { head, body, _connection } = ask(stream, request, host, effect).await?;
     let body = Limited::new(body, MAX_REPLY).collect().await.map_err(|error| match error.is::<LengthLimitError>() {
         true => IoError::reply_too_large(format!("the response to {effect}")),
         false => broken(effect, &*error),

@@ -5,6 +5,7 @@ mod call;
 mod cluster;
 mod confirm;
 mod dial;
+mod download;
 mod errors;
 mod exec;
 mod fallbacks;

@@ -90,7 +90,7 @@ async fn opening_a_port_forward_or_a_command_is_not_the_apps_time() {
     let mut fixture = Fixture::new(Route::PortForward, usize::MAX);
     assert!(fixture.connect(false).await.unwrap_err().to_string().starts_with("cannot port-forward"));
     let (timer, (argv, stdin)) = (ImportTimer::default(), Default::default());
-    let exec = Effect::Exec { pod: "db-0".into(), container: "db".into(), argv, stdin };
+    let exec = Effect::Exec { pod: "db-0".into(), container: "db".into(), argv, stdin, read_only: false };
     assert!(timer.run(LATE / 2, fixture.io.perform(&exec, &timer)).await.is_ok());
     assert_eq!(*lock(&fixture.asked), ["db-0", "portforward", "db-0", "exec"]);
 }

@@ -30,8 +30,8 @@ use super::Unavailable;
 use super::contract::{self, Linked};
 use super::guest::Guest;
 pub use super::guest::{
-    Effect, Endpoint, ImportTimer, IoError, Limits, LogLevel, MAX_REPLY, NoIo, PluginIo, Redactor, Reply, SecretKey,
-    Tls, json_size,
+    Effect, Endpoint, ImportTimer, IoError, Limits, LogLevel, MAX_REPLY, NoIo, PIECE, PluginIo, Redactor, Reply,
+    SecretKey, Tls, json_size,
 };
 use crate::config::policy::{Module, PluginDir};
 use crate::domain::model::{Answer, Question, Verdict};

@@ -11,7 +11,7 @@ use super::objects::Lent;
 use super::reads::Readable;
 use crate::domain::model::{Bytes, Pod, Time};
 use crate::domain::text;
-use crate::plugin::sandbox::{Effect, Endpoint, ImportTimer, IoError, PluginIo, Reply};
+use crate::plugin::sandbox::{Effect, Endpoint, ImportTimer, IoError, PIECE, PluginIo, Reply};
 use crate::support::sync::lock;
 
 const UNSCRIPTED: &str = "the scenario has no reply for this";
@@ -193,7 +193,7 @@ impl PluginIo for ScriptedIo {
                 app.note(effect.to_string(), Ok((Reply::Pods(listed.clone()), format!("{} found", listed.len()))))
             }
             Effect::StartTls { stream, .. } => self.streams.get(stream).map(|_| Reply::Done).ok_or_else(closed),
-            Effect::Http { to, method, path, headers, body, http2 } => {
+            Effect::Http { to, method, path, headers, body, http2, stream } => {
                 let (line, body) = (format!("{method} {path}"), text(body));
                 let holds = |wanted: &String| {
                     body.contains(wanted)
@@ -206,7 +206,11 @@ impl PluginIo for ScriptedIo {
                 let reply = self.answer(app, &to.pod, Some(to.port), matches).map(|(script, body)| {
                     let status = script.status.map_or(200, |status| status.0);
                     let frame = script.frame.as_deref().filter(|_| *http2).unwrap_or("");
-                    let bytes = Bytes(framed(frame, &body).unwrap_or_default());
+                    let mut bytes = Bytes(framed(frame, &body).unwrap_or_default());
+                    if let Some(stream) = stream {
+                        let unread = bytes.0.split_off(bytes.0.len().min(PIECE));
+                        self.streams.insert(*stream, Stream { to: to.clone(), unread, answered: true });
+                    }
                     let mut headers: Vec<_> =
                         script.headers.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
                     let trailers = headers.extract_if(.., |(name, _)| *http2 && name.starts_with("grpc-")).collect();

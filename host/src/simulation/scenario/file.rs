@@ -35,6 +35,8 @@ pub struct SetShorthand {
     pub replicas: Whole<u16>,
     /// The selector's `matchLabels` by default.
     pub labels: Option<Labels>,
+    #[serde(default)]
+    pub annotations: Labels,
     pub container: Option<String>,
     /// The container's ports, by name.
     #[serde(default)]
@@ -51,6 +53,8 @@ pub struct DeploymentShorthand {
     name: String,
     replicas: Whole<u16>,
     labels: Option<Labels>,
+    #[serde(default)]
+    annotations: Labels,
     container: Option<String>,
     #[serde(default)]
     ports: BTreeMap<String, Whole<u16>>,
@@ -69,6 +73,7 @@ impl DeploymentShorthand {
             name: self.name.clone(),
             replicas: self.replicas,
             labels: self.labels.clone(),
+            annotations: self.annotations.clone(),
             container: self.container.clone(),
             ports: self.ports.clone(),
             parallel: true,

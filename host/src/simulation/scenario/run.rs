@@ -119,7 +119,8 @@ fn from_shorthand(shorthand: &SetShorthand, policy: &Policy) -> (Set, Pod) {
         ..Set::default()
     };
     let name = shorthand.container.clone().unwrap_or(shorthand.name.clone());
-    (set, Pod { containers: vec![Container { name, ..Container::default() }], ..Pod::default() })
+    let (containers, annotations) = (vec![Container { name, ..Container::default() }], shorthand.annotations.clone());
+    (set, Pod { containers, annotations, ..Pod::default() })
 }
 
 fn strategy(shorthand: &DeploymentShorthand) -> Result<Rolling> {

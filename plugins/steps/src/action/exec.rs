@@ -1,12 +1,12 @@
 //! The `exec` of a step.
 
-use offramp_sdk::exec::{self, Output};
+use offramp_sdk::exec::{Command, Output};
 use offramp_sdk::holding::Step;
 use offramp_sdk::{Result, Wait, bail};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Call, unanswered};
+use super::{Call, QUOTED, start_of, unanswered};
 use crate::expression::{Fields, Names, Scope, TEXT, Template, Type, from_json};
 use crate::given::Given;
 
@@ -21,11 +21,17 @@ pub struct Exec {
     command: Vec<Template>,
     #[serde(default)]
     exit_codes: Given<Vec<i64>>,
+    #[serde(default)]
+    read_only: Given<bool>,
 }
 
 impl Exec {
     pub fn container(&self) -> &str {
         &self.container
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        *self.read_only == Some(true)
     }
 
     pub fn identity(&self) -> Json {
@@ -70,16 +76,17 @@ impl Exec {
     }
 
     pub fn run(&self, call: &Call, scope: &Scope) -> Step<Output> {
-        let words = self.words(scope)?;
-        let words: Vec<&str> = words.iter().map(String::as_str).collect();
-        let what = format!("`{:.100}` on {}", words.join(" "), call.pod.name);
-        let output = exec::run(call.pod, &self.container, &words, call.time_allowed()?);
+        let (pod, container, argv) = (call.pod.name.clone(), self.container.clone(), self.words(scope)?);
+        let what = format!("`{:.100}` on {pod}", argv.join(" "));
+        let timeout = call.time_allowed()?.as_millis().try_into().ok();
+        let command = Command { pod, container, argv, stdin: Vec::new(), timeout };
+        let output = if self.is_read_only() { command.run_read_only() } else { command.run() };
         let output = output.map_err(|error| unanswered(&what, &error))?;
         if self.exit_codes.as_deref().unwrap_or(&[0]).contains(&output.exit_code.into()) {
             return Ok(output);
         }
         let said = if output.stderr.trim_ascii().is_empty() { &output.stdout } else { &output.stderr };
-        Err(Wait::new(format!("{what} exited with {}: {}", output.exit_code, start_of(said))).into())
+        Err(Wait::new(format!("{what} exited with {}: {}", output.exit_code, end_of(said))).into())
     }
 
     fn words(&self, scope: &Scope) -> Result<Vec<String>> {
@@ -98,8 +105,11 @@ impl Exec {
     }
 }
 
-fn start_of(output: &[u8]) -> String {
-    format!("{:?}", String::from_utf8_lossy(&output[..output.len().min(200)]).trim())
+/// A program that fails says why last, after its warnings and its traceback. A reason is cut at its end, so this is short.
+fn end_of(output: &[u8]) -> String {
+    let output = output.trim_ascii();
+    let (cut, end) = output.split_at(output.len().saturating_sub(QUOTED));
+    format!("{}{:?}", if cut.is_empty() { "" } else { "…" }, String::from_utf8_lossy(end))
 }
 
 pub fn bind(scope: Scope, output: Output) -> Scope {

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use offramp_sdk::download::{self, Remainder};
 use offramp_sdk::holding::Step;
 use offramp_sdk::http::{self, Request, Response};
 use offramp_sdk::net::{Port, Tls};
 use offramp_sdk::secrets::Credentials;
-use offramp_sdk::{Context, Result, Wait, bail};
+use offramp_sdk::{Context, IoError, Result, Wait, bail};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::header::Header;
+use super::piece::{Piece, has_controls};
 use super::{Call, body, unanswered};
-use crate::expression::{Fields, Names, Scope, TEXT, Template, Type, check_whole_page, from_json};
+use crate::expression::{Fields, Names, Scope, TEXT, Template, Type, from_json};
 use crate::given::{Given, Override};
 
 pub const RESPONSE: Type =
@@ -29,7 +30,7 @@ pub struct Http {
     #[serde(default)]
     method: Given<String>,
     #[serde(default)]
-    headers: Given<BTreeMap<String, Header>>,
+    headers: Given<BTreeMap<String, Piece>>,
     #[serde(default)]
     json: Given<Json>,
     #[serde(default)]
@@ -80,7 +81,13 @@ impl Http {
             bail!("{key}.statuses: list the HTTP statuses that count as an answer, such as [200, 404]");
         }
         for (name, header) in self.headers.iter().flatten() {
-            header.check(&format!("{key}.headers"), name, names)?;
+            if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
+                bail!("{key}.headers: {name:?} is not a header's name; use letters, digits and hyphens");
+            }
+            header.check(&format!("{key}.headers.{name}"), names)?;
+            if header.has_controls() {
+                bail!("{key}.headers.{name}: write the value on one line");
+            }
         }
         match (&*self.json, &*self.body) {
             (Some(_), Some(_)) => bail!("{key}: give `json` or `body`, not both"),
@@ -100,11 +107,24 @@ impl Http {
     }
 
     pub fn send(&self, call: &Call, scope: &Scope) -> Step<Response> {
+        self.exchange(call, scope, |request| Ok((request.send()?, ()))).map(|(response, ())| response)
+    }
+
+    pub fn download(&self, call: &Call, scope: &Scope) -> Step<(Response, Remainder)> {
+        self.exchange(call, scope, download::start)
+    }
+
+    fn exchange<T>(
+        &self,
+        call: &Call,
+        scope: &Scope,
+        send: fn(&Request) -> Result<(Response, T), IoError>,
+    ) -> Step<(Response, T)> {
         let request = self.request(call, scope)?.timeout(call.time_allowed()?);
         let what = format!("{} {} on {}", request.method, request.path, call.pod.name);
-        let response = request.send().map_err(|error| unanswered(&what, &error))?;
+        let (response, rest) = send(&request).map_err(|error| unanswered(&what, &error))?;
         if self.statuses.as_ref().map_or(response.is_success(), |all| all.contains(&response.status.into())) {
-            return Ok(response);
+            return Ok((response, rest));
         }
         Err(Wait::new(format!("{what} answered {}", response.summary())).into())
     }
@@ -117,8 +137,12 @@ impl Http {
         })?;
         let endpoint = self.port.on(call.pod)?.tls(self.tls.or(call.policy.tls.as_ref()));
         let mut request = http::request(self.method(), endpoint, &path);
+        let fit = |value: &str| match has_controls(value) {
+            true => Err("has a line break or another control character, which a header cannot carry"),
+            false => Ok(()),
+        };
         for (name, header) in self.headers.iter().flatten() {
-            request = request.header(name, header.value(scope)?);
+            request = request.header(name, header.render(scope, fit)?);
         }
         let lacks = |name: &str| !self.headers.iter().flatten().any(|(given, _)| given.eq_ignore_ascii_case(name));
         if let Some(login) = self.credentials.or(call.policy.credentials.as_ref()).filter(|_| lacks("Authorization")) {
@@ -136,13 +160,6 @@ impl Http {
         }
         Ok(request.header("Offramp-Cause", call.cause.name()))
     }
-}
-
-pub fn bind_metrics<'s>(scope: Scope<'s>, response: &Response) -> Step<Scope<'s>> {
-    let page = String::from_utf8_lossy(&response.body);
-    check_whole_page(&page, response.header_values("content-type").next().unwrap_or_default())
-        .map_err(|sign| Wait::new(format!("the page of metrics is cut short: {sign}")))?;
-    Ok(scope.with_metrics(&page))
 }
 
 pub fn bind(scope: Scope, response: Response) -> Scope {

@@ -2,8 +2,10 @@
 
 mod body;
 mod exec;
-mod header;
 mod http;
+mod metrics;
+mod piece;
+mod tcp;
 
 use std::time::Duration;
 
@@ -12,19 +14,23 @@ use offramp_sdk::holding::{Hold, Step};
 use offramp_sdk::{Cause, Error, IoError, IoErrorKind, Pod, Result, Span, Wait};
 use serde_json::Value as Json;
 
-use crate::expression::{Names, Scope};
+use crate::expression::{Expression, Names, Scope};
 use crate::settings::Steps;
 
 pub use exec::Exec;
 pub use http::Http;
+pub use tcp::Tcp;
 
 const DEFAULT_TIMEOUT: Span = Span::from_secs(10);
 /// A call that the host has to stop loses its state, so it ends itself this much sooner.
 const MARGIN: Duration = Duration::from_secs(2);
+/// The bytes of a reply that a reason quotes.
+const QUOTED: usize = 200;
 
 #[derive(Clone, Copy)]
 pub enum Action<'a> {
     Http(&'a Http),
+    Tcp(&'a Tcp),
     Exec(&'a Exec),
     Metrics(&'a Http),
 }
@@ -35,22 +41,29 @@ pub struct Call<'a> {
     pub pod: &'a Pod,
     pub cause: Cause,
     pub timeout: Option<Span>,
+    /// The expressions that will read the reply.
+    pub readers: Vec<&'a Expression>,
 }
 
 impl<'a> Action<'a> {
     pub fn among(
         http: &'a Option<Http>,
+        tcp: &'a Option<Tcp>,
         exec: &'a Option<Exec>,
         metrics: &'a Option<Http>,
     ) -> impl Iterator<Item = Self> {
-        (http.iter().map(Self::Http)).chain(exec.iter().map(Self::Exec)).chain(metrics.iter().map(Self::Metrics))
+        (http.iter().map(Self::Http))
+            .chain(tcp.iter().map(Self::Tcp))
+            .chain(exec.iter().map(Self::Exec))
+            .chain(metrics.iter().map(Self::Metrics))
     }
 
     /// Whether the host allows it in a preview.
     pub fn only_looks(self) -> bool {
         match self {
             Self::Http(http) | Self::Metrics(http) => http.only_looks(),
-            Self::Exec(_) => false,
+            Self::Tcp(_) => false,
+            Self::Exec(exec) => exec.is_read_only(),
         }
     }
 
@@ -58,6 +71,7 @@ impl<'a> Action<'a> {
     pub fn identity(self) -> Json {
         match self {
             Self::Http(http) | Self::Metrics(http) => http.identity(),
+            Self::Tcp(tcp) => tcp.identity(),
             Self::Exec(exec) => exec.identity(),
         }
     }
@@ -68,6 +82,7 @@ impl<'a> Action<'a> {
             Self::Http(http) => {
                 http.check(&format!("{step}.http"), &names).map(|()| names.with("response", http::RESPONSE))
             }
+            Self::Tcp(tcp) => tcp.check(&format!("{step}.tcp"), &names).map(|()| names.with("response", tcp::RESPONSE)),
             Self::Metrics(http) => {
                 http.check_metrics(&format!("{step}.metrics"), &names).map(|()| names.with_metrics())
             }
@@ -78,12 +93,16 @@ impl<'a> Action<'a> {
     }
 
     /// What `allow` is known to lack for it, and the fix.
-    pub fn lacking_from(self, allow: &Allow) -> Option<String> {
+    pub fn lacking_from(self, allow: &Allow, companion: Option<&String>) -> Option<String> {
+        let lacking = |port| match companion.map(|name| (name, allow.companions.get(name))) {
+            None => allow.lacks_port(port).then(|| format!("calls the port {port}; add that to allow.ports")),
+            Some((name, None)) => Some(format!("calls the companion {name}; add that to allow.companions")),
+            Some((name, Some(entry))) => (entry.lacks_port(port))
+                .then(|| format!("calls the port {port}; add that to allow.companions.{name}.ports")),
+        };
         match self {
-            Self::Http(http) | Self::Metrics(http) => {
-                let port = http.port();
-                allow.lacks_port(port).then(|| format!("calls the port {port}; add that to allow.ports"))
-            }
+            Self::Http(http) | Self::Metrics(http) => lacking(http.port()),
+            Self::Tcp(tcp) => lacking(tcp.port()),
             Self::Exec(exec) => {
                 let container = exec.container();
                 let is_allowed = allow.exec.iter().any(|allowed| allowed == container);
@@ -96,7 +115,8 @@ impl<'a> Action<'a> {
     pub fn send<'s>(self, call: &Call, scope: Scope<'s>) -> Step<Scope<'s>> {
         match self {
             Self::Http(http) => http.send(call, &scope).map(|response| http::bind(scope, response)),
-            Self::Metrics(http) => http.send(call, &scope).and_then(|response| http::bind_metrics(scope, &response)),
+            Self::Tcp(tcp) => tcp.exchange(call, &scope).map(|reply| tcp::bind(scope, reply)),
+            Self::Metrics(http) => metrics::read(http, call, scope),
             Self::Exec(exec) => exec.run(call, &scope).map(|output| exec::bind(scope, output)),
         }
     }
@@ -111,7 +131,11 @@ impl Call<'_> {
     }
 }
 
-fn unanswered(what: &str, error: &IoError) -> Hold {
+fn start_of(reply: &[u8]) -> String {
+    format!("{:?}", String::from_utf8_lossy(&reply[..reply.len().min(QUOTED)]).trim())
+}
+
+pub fn unanswered(what: &str, error: &IoError) -> Hold {
     match error.kind {
         // The policy is at fault, not the app, and waiting will not mend it.
         IoErrorKind::Denied => Error::new(error).into(),

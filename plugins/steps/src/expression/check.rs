@@ -98,7 +98,7 @@ impl Checker<'_> {
             Type::Any => return Ok(Type::Any),
             Type::Map(value) => return Ok(*value),
             Type::Record(groups) => match groups.concat() {
-                fields if fields.is_empty() => "give an earlier step a `keep`".into(),
+                fields if fields.is_empty() => "name it in `values`, or in an earlier step's `keep`".into(),
                 fields => match fields.iter().find(|(name, _)| *name == field) {
                     Some((_, kind)) => return Ok(*kind),
                     None => format!("it has {}", fields.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")),
@@ -168,7 +168,7 @@ impl Checker<'_> {
         let is_operator = !name.ends_with(|it: char| it.is_ascii_alphanumeric()) || name.starts_with('@');
         let is_misused = || {
             let has_bad_name = call.args.first().and_then(text_of).is_some_and(|name| !metric::is_name(name));
-            call.target.is_some() || !(1..=2).contains(&call.args.len()) || has_bad_name
+            call.target.is_some() || !(1..=3).contains(&call.args.len()) || has_bad_name
         };
         let problem = match name {
             metric::NAME if !names.has_metrics => {

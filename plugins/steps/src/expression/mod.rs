@@ -22,7 +22,8 @@ use offramp_sdk::{Error, Result, bail};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 use fault::Fault;
-pub use names::{Field, Names, TEXT, Type};
+pub use metric::Tally;
+pub use names::{Field, Names, TEXT, Type, is_name};
 pub use page::check_whole as check_whole_page;
 pub use scope::Scope;
 pub use template::Template;

@@ -48,6 +48,12 @@ impl Type<'_> {
     }
 }
 
+/// Whether an expression can write it after a dot.
+pub fn is_name(name: &str) -> bool {
+    name.starts_with(|it: char| it.is_ascii_alphabetic())
+        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+}
+
 /// The variables of one place in the settings.
 #[derive(Clone, Default)]
 pub struct Names<'a> {

@@ -9,7 +9,7 @@ use cel::context::VariableResolver;
 use cel::extractors::Arguments;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value, extensions};
 
-use super::{Datum, duration, metric};
+use super::{Datum, Tally, duration, metric};
 
 pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
@@ -25,7 +25,7 @@ type Lazy<'a> = LazyCell<Option<Datum>, Box<dyn FnOnce() -> Option<Datum> + 'a>>
 #[derive(Clone, Default)]
 pub struct Scope<'a> {
     variables: Vec<(&'static str, Rc<Lazy<'a>>)>,
-    metrics: Option<Arc<str>>,
+    metrics: Option<Arc<Tally>>,
     /// What the step's call returned, in a few words.
     pub(super) reply: Option<String>,
 }
@@ -41,8 +41,8 @@ impl<'a> Scope<'a> {
         self
     }
 
-    pub fn with_metrics(self, page: &str) -> Self {
-        Self { metrics: Some(page.into()), ..self }
+    pub fn with_metrics(self, tally: Tally) -> Self {
+        Self { metrics: Some(tally.into()), ..self }
     }
 
     pub fn with_reply(self, summary: String) -> Self {
@@ -61,9 +61,9 @@ impl<'a> Scope<'a> {
             Bound(read.filter_map(|(name, value)| Some((*name, &*LazyCell::force(value).as_ref()?.0))).collect());
         let mut context = Context::with_env(ENV.clone());
         context.set_variable_resolver(&bound);
-        if let Some(page) = self.metrics.clone() {
+        if let Some(tally) = self.metrics.clone() {
             let sum = move |Arguments(arguments): Arguments| {
-                metric::call(&page, &arguments).map_err(|why| ExecutionError::function_error(metric::NAME, why))
+                tally.call(&arguments).map_err(|why| ExecutionError::function_error(metric::NAME, why))
             };
             context.add_function(metric::NAME, sum).ok();
         }

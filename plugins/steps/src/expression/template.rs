@@ -45,8 +45,12 @@ impl Template {
         self.parts.iter().flatten().filter_map(|part| if let Part::Text(text) = part { Some(&**text) } else { None })
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &Expression> {
+        self.parts.iter().flatten().filter_map(|part| if let Part::Value(value, _) = part { Some(value) } else { None })
+    }
+
     pub fn has_values(&self) -> bool {
-        self.parts.iter().flatten().any(|part| matches!(part, Part::Value(..)))
+        self.values().next().is_some()
     }
 
     /// The expression, if the template is that and nothing else.

@@ -21,6 +21,23 @@ pub fn children(node: &mut Expr) -> Vec<&mut IdedExpr> {
     }
 }
 
+/// As [`children`], to read.
+pub fn operands(node: &Expr) -> Vec<&IdedExpr> {
+    match node {
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Comprehension(each) => vec![&each.iter_range, &each.accu_init, &each.loop_step, &each.result],
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Select(select) => vec![&select.operand],
+        Expr::Map(map) => (map.entries.iter())
+            .flat_map(|entry| match &entry.expr {
+                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
+                EntryExpr::StructField(_) => Vec::new(),
+            })
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
 pub fn call(function: &str, target: Option<IdedExpr>, args: Vec<IdedExpr>) -> IdedExpr {
     node(Expr::Call(CallExpr { func_name: function.into(), target: target.map(Box::new), args }))
 }

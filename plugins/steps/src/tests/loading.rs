@@ -96,6 +96,18 @@ fn settings_that_would_wait_for_nothing_are_refused() {
         (r#"prepare: [{metrics: {port: 80, path: /}, until: "metric('a{b=\"c\"}') == 0"}]"#, "write metric('name')"),
         ("prepare: [{http: {port: 80, path: /}, exec: {container: app, command: [a]}}]", "give only one of"),
         ("prepare: [{until: true, timeout: 1h}]", "set `deadline`"),
+        ("prepare: [sleep: 5]", "prepare[0].sleep: `5` is not a length of time"),
+        ("prepare: [{sleep: 5s, until: true}]", "a `sleep` takes only"),
+        ("prepare: [sleep: 1s, sleep: 1s, sleep: 1s, sleep: 1s, sleep: 1s]", "may have 4 sleeps"),
+        ("prepare: [tcp: {port: 1, send: ''}]", "prepare[0].tcp.send: it is empty"),
+        ("prepare: [tcp: {port: 1, endsWith: ''}]", "prepare[0].tcp.endsWith: it is empty"),
+        ("prepare: [{peers: true, until: true}]", "nothing to send to another pod"),
+        ("prepare: [{peers: false, tcp: {port: 1}}]", "no pod would ever match"),
+        ("prepare: [{peers: true, peer: true, tcp: {port: 1}}]", "not both"),
+        ("prepare: [{peers: true, tcp: {port: 1}, keep: {a: '1'}}]", "keep from a check"),
+        ("prepare: [{companion: a, exec: {container: app, command: [a]}}]", "only in the policy's own pods"),
+        ("{values: {a: 1}, prepare: [until: values.b]}", "`values` has no `b` here; it has a"),
+        ("{values: {a: {fromAnnotation: a, default: 1}}, delete: false}", "values.a.default: it is not text"),
     ] {
         assert_refused(yaml, words);
     }
@@ -122,6 +134,18 @@ fn a_port_or_a_container_that_allow_lacks_is_a_flaw() {
     assert!(flaws(r#"{"ports": [81]}"#).contains("settings.prepare[0] calls the port 80; add that to allow.ports"));
     assert!(flaws(r#"{"ports": ["web"]}"#).contains("settings.order calls the port admin"));
     assert!(flaws(r#"{"exec": ["proxy"]}"#).contains("settings.restore[0] runs a command in app"));
+}
+
+#[test]
+fn a_companion_or_its_port_that_allow_lacks_is_a_flaw() {
+    let flaws = |allow: &str| {
+        let world = World::new().allow(allow).enter();
+        load("prepare: [{companion: watch, tcp: {port: 80}}]").unwrap();
+        world.log().join("\n")
+    };
+    assert_eq!(flaws(r#"{"companions": {"watch": {"ports": [80]}}}"#), "");
+    assert!(flaws(r#"{"ports": [80]}"#).contains("calls the companion watch; add that to allow.companions"));
+    assert!(flaws(r#"{"ports": [80], "companions": {"watch": {}}}"#).contains("allow.companions.watch.ports"));
 }
 
 #[test]

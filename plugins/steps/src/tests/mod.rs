@@ -1,7 +1,12 @@
+mod annotations;
 mod loading;
+mod metrics;
+mod others;
 mod progress;
 mod questions;
+mod sleeping;
 mod sorting;
+mod streams;
 mod unknown;
 mod values;
 
@@ -50,6 +55,10 @@ struct Case {
 
 impl Case {
     fn new(yaml: &str) -> Self {
+        Self::within(World::new(), yaml)
+    }
+
+    fn within(world: World, yaml: &str) -> Self {
         let app = Rc::new(RefCell::new(App::default()));
         let (http, exec) = (app.clone(), app.clone());
         let http = move |request: &Request| {
@@ -64,7 +73,7 @@ impl Case {
             let (status, stdout) = app.answer(format!("{} exec {}", command.pod, command.argv.join(" ")))?;
             Ok(Output { exit_code: status.into(), stdout, stderr: Vec::new() })
         };
-        let world = World::new().secret("login", "username", "me").secret("login", "password", "pass\n");
+        let world = world.secret("login", "username", "me").secret("login", "password", "pass\n");
         let world = world.http(http).exec(exec).enter();
         let departure = testing::departure(Cause::ScaleDown, "db-2", testing::stateful_set("db", 3));
         Self { policy: load(yaml).unwrap(), departure, stored: b"{}".into(), app, world }

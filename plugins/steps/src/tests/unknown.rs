@@ -83,6 +83,13 @@ fn a_failed_call_holds_whatever_the_condition() {
 }
 
 #[test]
+fn a_failed_command_is_reported_by_the_end_of_its_output() {
+    let traceback = format!("{}KeyError: no such queue\n", "  File \"app.py\", line 1\n".repeat(100));
+    let answer = until(EXEC, "true", 1, &traceback);
+    assert!(answer.ends_with("KeyError: no such queue\"") && answer.len() < 400, "{answer}");
+}
+
+#[test]
 fn listed_statuses_and_exit_codes_are_the_only_answers() {
     let http = "http: {port: 80, path: /, statuses: [404]}";
     assert_goes(until(http, "response.status == 404", 404, ""));

@@ -103,9 +103,18 @@ impl Recipe {
         for (_, take) in KEYS.iter().filter(|(key, _)| !written.contains_key(*key)) {
             take(&mut spec, &from_recipe);
         }
-        spec.settings = json!(form::fill_all(&self.steps, &values));
+        spec.settings = json!(self.steps_with(&values));
         spec.recipe = Some(self.digest.clone());
         spec.validate().map(|()| spec)
+    }
+
+    /// An entry of `values` stays even if it is not set, so that an expression may ask whether it is.
+    fn steps_with(&self, values: &form::Values) -> IndexMap<String, Form> {
+        let mut steps = form::fill_all(&self.steps, values);
+        if let (Some(Form::Map(all)), Some(Form::Map(set))) = (self.steps.get(VALUES), steps.get_mut(VALUES)) {
+            all.keys().for_each(|name| _ = set.entry(name.clone()).or_insert(Form::Plain(Value::Null)));
+        }
+        steps
     }
 
     /// The value of each setting that has one.
@@ -149,7 +158,7 @@ impl Recipe {
             ("selector".to_string(), Form::Plain(self.selector.clone())),
         ]);
         policy.extend(form::fill_all(&self.policy, &values));
-        policy.insert("settings".into(), Form::Map(form::fill_all(&self.steps, &values)));
+        policy.insert("settings".into(), Form::Map(self.steps_with(&values)));
         Ok(serde_saphyr::to_string(&policy)?)
     }
 }

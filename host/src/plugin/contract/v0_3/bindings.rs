@@ -7,7 +7,8 @@ use crate::plugin::guest::Guest;
 
 pub use self::exports::offramp::policy::{cleanup, order, removal, repair};
 pub use self::offramp::policy::{
-    call, clock, exec, http, http2, io, log, objects, pods, questions, secrets, tcp, tls_upgrade, types,
+    call, clock, download, exec, exec_read_only, http, http2, io, log, objects, pods, questions, secrets, tcp,
+    tls_upgrade, types,
 };
 
 wasmtime::component::bindgen!({

@@ -6,7 +6,8 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::bindings::{
-    call, clock, exec, http, http2, io, log, objects, pods, questions, secrets, tcp, tls_upgrade, types,
+    call, clock, download, exec, exec_read_only, http, http2, io, log, objects, pods, questions, secrets, tcp,
+    tls_upgrade, types,
 };
 use super::lower;
 use crate::domain::model::Bytes;
@@ -28,12 +29,24 @@ impl Guest {
         Ok(picked.map_err(io::Error::from))
     }
 
-    async fn exchange(&mut self, request: http::Request, http2: bool) -> Answer<http2::Response> {
+    async fn exchange(&mut self, request: http::Request, http2: bool, stream: Option<u32>) -> Answer<http2::Response> {
         let http::Request { endpoint, method, path, headers, body, timeout: limit } = request;
-        let effect = Effect::Http { to: endpoint.into(), method, path, headers, body: Bytes(body), http2 };
+        let effect = Effect::Http { to: endpoint.into(), method, path, headers, body: Bytes(body), http2, stream };
         self.import(effect, timeout(limit), |reply| match reply {
             Reply::Response { status, headers, body, trailers } => {
                 Some(http2::Response { status, headers, body: body.0, trailers })
+            }
+            _ => None,
+        })
+        .await
+    }
+
+    async fn command(&mut self, command: exec::Command, read_only: bool) -> Answer<exec::Output> {
+        let exec::Command { pod, container, argv, stdin, timeout: limit } = command;
+        let effect = Effect::Exec { pod, container, argv, stdin: Bytes(stdin), read_only };
+        self.import(effect, timeout(limit), |reply| match reply {
+            Reply::Output { code, stdout, stderr } => {
+                Some(exec::Output { exit_code: code, stdout: stdout.0, stderr: stderr.0 })
             }
             _ => None,
         })
@@ -54,19 +67,26 @@ fn timeout(millis: Option<u64>) -> Duration {
     millis.map_or(limits::IO_TIMEOUT, Duration::from_millis)
 }
 
+fn data(reply: Reply) -> Option<Vec<u8>> {
+    match reply {
+        Reply::Data(data) => data.map(|data| data.0),
+        _ => None,
+    }
+}
+
 impl types::Host for Guest {}
 impl io::Host for Guest {}
 
 impl http::Host for Guest {
     async fn send(&mut self, request: http::Request) -> Answer<http::Response> {
-        let response = self.exchange(request, false).await?;
+        let response = self.exchange(request, false, None).await?;
         Ok(response.map(|http2::Response { status, headers, body, .. }| http::Response { status, headers, body }))
     }
 }
 
 impl http2::Host for Guest {
     async fn send(&mut self, request: http::Request) -> Answer<http2::Response> {
-        self.exchange(request, true).await
+        self.exchange(request, true, None).await
     }
 }
 
@@ -76,7 +96,7 @@ impl tcp::Host for Guest {
         let (stream, secured) = (self.next_stream, endpoint.tls.is_some());
         let connected = self.import(Effect::Connect { to: endpoint.into(), stream }, timeout(limit), Some).await?;
         Ok(connected.map(|_| {
-            self.streams.insert(stream, OpenStream { timeout: timeout(limit), secured });
+            self.streams.insert(stream, OpenStream { timeout: timeout(limit), secured, is_download: false });
             Resource::new_own(stream)
         }))
     }
@@ -90,11 +110,7 @@ impl tcp::HostConnection for Guest {
 
     async fn read(&mut self, connection: Resource<tcp::Connection>, max: u32) -> Answer<Vec<u8>> {
         let effect = Effect::Read { stream: connection.rep(), max };
-        self.import(effect, self.stream_timeout(&connection), |reply| match reply {
-            Reply::Data(data) => data.map(|data| data.0),
-            _ => None,
-        })
-        .await
+        self.import(effect, self.stream_timeout(&connection), data).await
     }
 
     async fn drop(&mut self, connection: Resource<tcp::Connection>) -> Result<()> {
@@ -180,14 +196,46 @@ impl questions::Host for Guest {
 
 impl exec::Host for Guest {
     async fn run(&mut self, command: exec::Command) -> Answer<exec::Output> {
-        let exec::Command { pod, container, argv, stdin, timeout: limit } = command;
-        self.import(Effect::Exec { pod, container, argv, stdin: Bytes(stdin) }, timeout(limit), |reply| match reply {
-            Reply::Output { code, stdout, stderr } => {
-                Some(exec::Output { exit_code: code, stdout: stdout.0, stderr: stderr.0 })
-            }
-            _ => None,
-        })
-        .await
+        self.command(command, false).await
+    }
+}
+
+impl exec_read_only::Host for Guest {
+    async fn run(&mut self, command: exec::Command) -> Answer<exec::Output> {
+        self.command(command, true).await
+    }
+}
+
+impl download::Host for Guest {
+    async fn start(
+        &mut self,
+        request: http::Request,
+    ) -> Answer<(http::Response, Option<Resource<download::Remainder>>)> {
+        self.next_stream += 1;
+        let stream = self.next_stream;
+        let response = self.exchange(request, false, Some(stream)).await?;
+        let has_more = response.as_ref().is_ok_and(|response| response.body.len() >= limits::PIECE);
+        match has_more {
+            true => drop(
+                self.streams
+                    .insert(stream, OpenStream { timeout: limits::IO_TIMEOUT, secured: false, is_download: true }),
+            ),
+            false => self.close(stream),
+        }
+        Ok(response.map(|http2::Response { status, headers, body, .. }| {
+            (http::Response { status, headers, body }, has_more.then(|| Resource::new_own(stream)))
+        }))
+    }
+}
+
+impl download::HostRemainder for Guest {
+    async fn read(&mut self, body: Resource<download::Remainder>, limit: Option<u64>) -> Answer<Vec<u8>> {
+        self.import(Effect::Read { stream: body.rep(), max: limits::PIECE as u32 }, timeout(limit), data).await
+    }
+
+    async fn drop(&mut self, body: Resource<download::Remainder>) -> Result<()> {
+        self.close(body.rep());
+        Ok(())
     }
 }
 

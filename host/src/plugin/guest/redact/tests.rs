@@ -20,7 +20,7 @@ fn send(redactor: &mut Redactor, credential: String) {
     let to = Endpoint { pod: "db-0".into(), port: 80, tls: None };
     let headers = vec![("Authorization".into(), credential)];
     let (method, path, body) = Default::default();
-    redactor.learn(&Effect::Http { to, method, path, headers, body, http2: false }, None);
+    redactor.learn(&Effect::Http { to, method, path, headers, body, http2: false, stream: None }, None);
 }
 
 fn hear(redactor: &mut Redactor, reply: &str) {
