@@ -10,6 +10,7 @@ mod removal;
 mod run;
 mod settings;
 mod sleep;
+mod stale;
 mod state;
 mod targets;
 #[cfg(test)]

@@ -6,9 +6,9 @@ use offramp_sdk::net::Tls;
 use offramp_sdk::{Error, Policy, Question, Result, Span, allow, bail, flaws};
 
 use crate::action::Action;
-use crate::expression::{Expression, Field, Names, Type, is_name};
+use crate::expression::{Expression, Field, Names, Need, Type, is_name};
 use crate::settings::{List, Step, Steps};
-use crate::{facts, sleep};
+use crate::{facts, sleep, stale};
 
 /// The state has room to remember this many.
 pub const MAX_STEPS: usize = 32;
@@ -34,7 +34,7 @@ impl Policy for Steps {
             }
             check_condition("order.last", order.last.as_ref(), &names)?;
             if let Some(lowest) = &*order.lowest {
-                lowest.check(&names).map_err(|fault| Error::new(fault.locate("order.lowest", lowest.source())))?;
+                lowest.check_value("order.lowest", &names, Need::Number)?;
             }
         }
         check_condition("delete", self.delete.as_ref(), &facts::pod_names())?;
@@ -92,6 +92,7 @@ impl Steps {
                 kept.push((name, Type::Any));
             }
         }
+        stale::report(list, steps);
         Ok(())
     }
 }
@@ -123,7 +124,7 @@ fn check_step(key: &str, step: &Step, list: List, mut names: Names) -> Result<()
         if !is_name(name) {
             bail!("{key}.keep: an expression could not name {name:?}; use a letter, then letters, digits and _");
         }
-        value.check(&names).map_err(|fault| Error::new(fault.locate(&format!("{key}.keep.{name}"), value.source())))?;
+        value.check_value(&format!("{key}.keep.{name}"), &names, Need::Json)?;
     }
     step.reason.as_ref().map_or(Ok(()), |reason| reason.check(&format!("{key}.reason"), &names))
 }

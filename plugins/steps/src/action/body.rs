@@ -3,7 +3,7 @@
 use offramp_sdk::{Result, bail};
 use serde_json::Value as Json;
 
-use crate::expression::{Names, Scope, Template};
+use crate::expression::{Names, Need, Scope, Template};
 
 pub fn check_text(text: &Template, key: &str, names: &Names) -> Result<()> {
     text.check(key, names)?;
@@ -15,7 +15,10 @@ pub fn check_text(text: &Template, key: &str, names: &Names) -> Result<()> {
 
 pub fn check_json(json: &Json, key: &str, names: &Names) -> Result<()> {
     match json {
-        Json::String(text) => Template::new(text).check(key, names),
+        Json::String(text) => {
+            let template = Template::new(text);
+            template.check_for(key, names, if template.sole_value().is_some() { Need::Json } else { Need::Text })
+        }
         Json::Array(items) => {
             items.iter().enumerate().try_for_each(|(index, item)| check_json(item, &format!("{key}[{index}]"), names))
         }

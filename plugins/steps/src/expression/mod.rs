@@ -1,26 +1,31 @@
 //! CEL expressions, and text that holds them.
 
+mod arithmetic;
 mod check;
 mod duration;
 mod explain;
 mod fault;
+mod library;
+mod macros;
 mod metric;
 mod names;
 mod page;
 mod scope;
-mod sort_by;
 mod template;
 mod tree;
+mod trial;
 mod values;
 
 use std::cell::OnceCell;
 use std::fmt;
 
+use cel::common::ast::Expr;
 use cel::parser::PrattParser;
 use cel::{IdedExpr, Value};
 use offramp_sdk::{Error, Result, bail};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
+pub use check::Need;
 use fault::Fault;
 pub use metric::Tally;
 pub use names::{Field, Names, TEXT, Type, is_name};
@@ -54,6 +59,22 @@ impl Expression {
 
     pub fn reads(&self, variable: &str) -> bool {
         self.tree().is_ok_and(|tree| tree.references().has_variable(variable))
+    }
+
+    /// The fields that it reads of this variable, if it reads nothing else.
+    pub fn reads_only_fields_of(&self, variable: &str) -> Option<Vec<&str>> {
+        let (mut fields, mut left) = (Vec::new(), vec![self.tree().ok()?]);
+        while let Some(node) = left.pop().map(|tree| &tree.expr) {
+            match node {
+                Expr::Select(select) if matches!(&select.operand.expr, Expr::Ident(name) if name == variable) => {
+                    fields.push(select.field.as_str())
+                }
+                Expr::Ident(_) => return None,
+                Expr::Call(call) if call.func_name == metric::NAME => return None,
+                other => left.extend(tree::operands(other)),
+            }
+        }
+        Some(fields)
     }
 
     fn value(&self, scope: &Scope) -> Result<Value> {
@@ -108,7 +129,8 @@ fn parse(source: &str) -> Result<IdedExpr, Fault> {
         Some(error) => Fault::of_syntax(source, error),
         None => Fault::new(0, "this is not CEL"),
     })?;
-    sort_by::expand(&mut tree, check::MAX_DEPTH);
+    arithmetic::rename(&mut tree, check::MAX_DEPTH);
+    macros::expand(&mut tree, check::MAX_DEPTH);
     Ok(tree)
 }
 

@@ -16,6 +16,8 @@ pub enum Type<'a> {
     Text(&'a [&'a str]),
     Time,
     Duration,
+    /// What `a.?b` gives.
+    Optional,
     List(&'a Type<'a>),
     Map(&'a Type<'a>),
     /// A map with these groups of fields.
@@ -27,7 +29,7 @@ pub const TEXT: Type = Type::Text(&[]);
 impl Type<'_> {
     pub fn can_equal(self, other: Self) -> bool {
         match (self, other) {
-            (Self::Any, _) | (_, Self::Any) => true,
+            (Self::Any | Self::Optional, _) | (_, Self::Any | Self::Optional) => true,
             (Self::Map(_), Self::Record(_)) | (Self::Record(_), Self::Map(_)) => true,
             _ => discriminant(&self) == discriminant(&other),
         }
@@ -42,6 +44,7 @@ impl Type<'_> {
             Self::Text(_) => "text",
             Self::Time => "a time",
             Self::Duration => "a duration",
+            Self::Optional => "an optional value",
             Self::List(_) => "a list",
             Self::Map(_) | Self::Record(_) => "a map",
         }

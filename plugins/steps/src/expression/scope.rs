@@ -9,13 +9,15 @@ use cel::context::VariableResolver;
 use cel::extractors::Arguments;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value, extensions};
 
-use super::{Datum, Tally, duration, metric};
+use super::{Datum, Tally, arithmetic, duration, library, metric};
 
 pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
     // These fail only if a name is taken, and an expression that needed it would then be refused on load.
     env.add_extension(extensions::strings).ok();
     env.add_extension(extensions::lists).ok();
+    env.add_extension(library::extension).ok();
+    env.add_extension(arithmetic::extension).ok();
     Arc::new(env)
 });
 

@@ -5,7 +5,7 @@ use offramp_sdk::{Error, Result};
 use serde::de::{Deserialize, Deserializer};
 
 use super::fault::tokens;
-use super::{Expression, Fault, Names, Scalar, Scope};
+use super::{Expression, Fault, Names, Need, Scalar, Scope};
 
 #[derive(Debug)]
 pub struct Template {
@@ -30,14 +30,15 @@ impl Template {
     }
 
     pub fn check(&self, key: &str, names: &Names) -> Result<()> {
-        let check = |part: &Part| match part {
+        self.check_for(key, names, Need::Text)
+    }
+
+    pub fn check_for(&self, key: &str, names: &Names, need: Need) -> Result<()> {
+        let parts = self.parts.as_ref().map_err(|fault| Error::new(fault.locate(key, &self.source)))?;
+        parts.iter().try_for_each(|part| match part {
             Part::Text(_) => Ok(()),
-            Part::Value(value, start) => {
-                value.check(names).map(drop).map_err(|fault| Fault { at: start + fault.at, ..fault })
-            }
-        };
-        let checked = self.parts.as_ref().map_err(Clone::clone).and_then(|parts| parts.iter().try_for_each(check));
-        checked.map_err(|fault| Error::new(fault.locate(key, &self.source)))
+            Part::Value(value, start) => value.check_within(key, (&self.source, *start), names, need),
+        })
     }
 
     /// The pieces that are sent as they are written.

@@ -1,4 +1,5 @@
 mod annotations;
+mod library;
 mod loading;
 mod metrics;
 mod others;
