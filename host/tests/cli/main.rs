@@ -11,10 +11,12 @@ mod manual;
 mod messages;
 mod parsers;
 mod projects;
+mod recipes;
 mod replay;
 mod scenario_calls;
 mod scenarios;
 mod secrets;
+mod steps;
 mod tutorial;
 
 use std::path::{Path, PathBuf};

@@ -9,13 +9,15 @@ use cel::context::VariableResolver;
 use cel::extractors::Arguments;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value, extensions};
 
-use super::{Datum, duration, metric};
+use super::{Datum, Tally, arithmetic, duration, library, metric};
 
 pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
     // These fail only if a name is taken, and an expression that needed it would then be refused on load.
     env.add_extension(extensions::strings).ok();
     env.add_extension(extensions::lists).ok();
+    env.add_extension(library::extension).ok();
+    env.add_extension(arithmetic::extension).ok();
     Arc::new(env)
 });
 
@@ -25,7 +27,7 @@ type Lazy<'a> = LazyCell<Option<Datum>, Box<dyn FnOnce() -> Option<Datum> + 'a>>
 #[derive(Clone, Default)]
 pub struct Scope<'a> {
     variables: Vec<(&'static str, Rc<Lazy<'a>>)>,
-    metrics: Option<Arc<str>>,
+    metrics: Option<Arc<Tally>>,
     /// What the step's call returned, in a few words.
     pub(super) reply: Option<String>,
 }
@@ -41,8 +43,8 @@ impl<'a> Scope<'a> {
         self
     }
 
-    pub fn with_metrics(self, page: &str) -> Self {
-        Self { metrics: Some(page.into()), ..self }
+    pub fn with_metrics(self, tally: Tally) -> Self {
+        Self { metrics: Some(tally.into()), ..self }
     }
 
     pub fn with_reply(self, summary: String) -> Self {
@@ -61,9 +63,9 @@ impl<'a> Scope<'a> {
             Bound(read.filter_map(|(name, value)| Some((*name, &*LazyCell::force(value).as_ref()?.0))).collect());
         let mut context = Context::with_env(ENV.clone());
         context.set_variable_resolver(&bound);
-        if let Some(page) = self.metrics.clone() {
+        if let Some(tally) = self.metrics.clone() {
             let sum = move |Arguments(arguments): Arguments| {
-                metric::call(&page, &arguments).map_err(|why| ExecutionError::function_error(metric::NAME, why))
+                tally.call(&arguments).map_err(|why| ExecutionError::function_error(metric::NAME, why))
             };
             context.add_function(metric::NAME, sum).ok();
         }
