@@ -1,5 +1,7 @@
 //! Chooses the next pod of a rollout, or of a Deployment's scale-down.
 
+use std::collections::BTreeMap;
+
 use offramp_sdk::holding::{Hold, Step};
 use offramp_sdk::{Cause, Choice, Context, Error, Order, Pod, Result, Wait, Workload};
 
@@ -15,8 +17,8 @@ struct Rank {
 impl Order for Steps {
     fn next(&self, workload: &Workload, candidates: &[String]) -> Result<Choice> {
         // The host puts last the pod that Kubernetes would take first.
-        let find = |name: &String| workload.pods.iter().find(|pod| pod.name == *name);
-        let pods: Vec<&Pod> = candidates.iter().rev().filter_map(find).collect();
+        let by_name: BTreeMap<&String, &Pod> = workload.pods.iter().map(|pod| (&pod.name, pod)).collect();
+        let pods: Vec<&Pod> = candidates.iter().rev().filter_map(|name| by_name.get(name).copied()).collect();
         let usual = Choice::Pod(pods.first().context("no pod is due")?.name.clone());
         let Some(ranking) = &*self.order else { return Ok(usual) };
         let (mut best, mut unknown): (Option<(f64, &Pod)>, _) = (None, None);

@@ -50,6 +50,18 @@ impl Policy for Steps {
             Question::Repair => false,
         }
     }
+
+    /// `afterLeaving` always calls a peer. Any other step needs them if it would not load without that variable.
+    fn ignores_peers(&self) -> bool {
+        let stands_alone = |list: List| {
+            let names = facts::departure_names(list).without("peers").with("values", Type::Any).with("kept", Type::Any);
+            self.list(list).iter().enumerate().all(|(index, step)| {
+                !step.names_other_pods()
+                    && check_step(&format!("{}[{index}]", list.key()), step, list, names.clone()).is_ok()
+            })
+        };
+        self.list(List::AfterLeaving).is_empty() && stands_alone(List::Prepare) && stands_alone(List::Restore)
+    }
 }
 
 impl Steps {

@@ -115,7 +115,8 @@ impl Guest {
         if let (LogLevel::Warn, Some(flaw)) = (level, message.strip_prefix(FLAW_PREFIX))
             && self.remarks.flaws.len() < limits::FLAWS
         {
-            self.remarks.flaws.push(self.redactor.line(flaw, MAX_REASON));
+            let flaw = self.redactor.line(flaw, MAX_REASON);
+            self.remarks.flaws.extend((!self.remarks.flaws.contains(&flaw)).then_some(flaw));
         }
         self.log_lines += 1;
         if self.log_lines <= limits::LOG_LINES {

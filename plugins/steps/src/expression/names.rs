@@ -66,8 +66,13 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn with(mut self, name: &'a str, kind: Type<'a>) -> Self {
-        self.variables.retain(|(known, _)| *known != name);
+        self = self.without(name);
         self.variables.push((name, kind));
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.variables.retain(|(known, _)| *known != name);
         self
     }
 

@@ -1,6 +1,6 @@
 //! Peers, stopped pods, undo, preview, order and cleanup.
 
-use offramp_sdk::{Choice, Cleanup, ContainerState, Disposal, Order, Preview};
+use offramp_sdk::{Choice, Cleanup, ContainerState, Disposal, Order, Policy, Preview};
 
 use super::*;
 
@@ -21,6 +21,21 @@ fn prepared() -> Case {
 
 fn stop(departure: &mut Departure) {
     departure.pod.containers[0].state = ContainerState::Waiting("CrashLoopBackOff".into());
+}
+
+#[test]
+fn only_steps_that_never_meet_a_peer_do_without_them() {
+    for (settings, ignores) in [
+        ("prepare: [{http: {port: 80, path: /a}, keep: {id: response.body}}, until: kept.id == pod.name]", true),
+        ("prepare: [until: pod.ready]\norder: {last: size(peers) > 1}", true),
+        ("prepare: [until: 'peers.all(p, p.ready)']", false),
+        ("restore: [http: {port: 80, path: '/${size(peers)}'}]", false),
+        ("prepare: [{until: pod.ready, reason: '${size(peers)}'}]", false),
+        ("prepare: [{http: {port: 80, path: /a}, peer: true}]", false),
+        ("afterLeaving: [http: {port: 80, path: /a}]", false),
+    ] {
+        assert_eq!(load(settings).unwrap().ignores_peers(), ignores, "{settings}");
+    }
 }
 
 #[test]
