@@ -136,6 +136,9 @@ spec:
                   items:
                     type: string
                   type: array
+                next:
+                  description: The UID of the pod that is next in a rollout, and is marked ahead of its turn.
+                  type: string
                 observedGeneration:
                   description: The generation that the conditions describe.
                   type: integer

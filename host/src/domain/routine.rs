@@ -104,6 +104,9 @@ impl Routine {
             Step::Act(Action::Label { uid, .. }) if procedures.any(|it| it.uid == *uid && it.is_preparing()) => {
                 Source::Pods
             }
+            Step::Act(Action::Label { uid, .. }) if ledger.is_some_and(|it| it.next.as_ref() == Some(uid)) => {
+                Source::Pods
+            }
             _ => Source::Live,
         }
     }
@@ -125,7 +128,11 @@ impl Routine {
             }
             _ => Change::Other,
         });
-        let of_rest = if rest_of(stored) == rest_of(later) { Change::Progress } else { Change::Other };
+        let of_rest = match rest_of(stored) == rest_of(later) {
+            true if stored.next == later.next => Change::Progress,
+            true => Change::Beginning,
+            false => Change::Other,
+        };
         of_stored.chain(of_begun).fold(of_rest, Ord::max)
     }
 }
@@ -150,6 +157,6 @@ fn change_of(earlier: &Procedure, later: Option<&Procedure>, is_deleted: bool) -
 
 /// The ledger without the parts that change with each pod of a rollout.
 fn rest_of(ledger: &Ledger) -> Ledger {
-    let (procedures, queue, history, last_id, newcomers, known, known_before) = Default::default();
-    Ledger { procedures, queue, history, last_id, newcomers, known, known_before, ..ledger.clone() }
+    let (procedures, queue, next, history, last_id, newcomers, known, known_before) = Default::default();
+    Ledger { procedures, queue, next, history, last_id, newcomers, known, known_before, ..ledger.clone() }
 }

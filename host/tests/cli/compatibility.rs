@@ -38,6 +38,17 @@ fn written_back(guard: &Guard) -> kube::api::DynamicObject {
     written
 }
 
+/// As this release stores the same. The members of each fixture follow one another.
+fn migrated(mut stored: Value) -> Value {
+    if let Some(Value::Array(members)) = stored["status"].as_object_mut().unwrap().remove("members") {
+        let (first, last) = (members[0].as_u64().unwrap(), members[members.len() - 1].as_u64().unwrap());
+        assert_eq!(members.len() as u64, last - first + 1);
+        stored["status"]["memberRanges"] =
+            if first == last { first.to_string() } else { format!("{first}-{last}") }.into();
+    }
+    stored
+}
+
 #[test]
 fn its_guard_opens_whole_in_mid_procedure() {
     for release in releases() {
@@ -50,7 +61,7 @@ fn its_guard_opens_whole_in_mid_procedure() {
             (Cause::ScaleDown, Phase::Preparing, Verdict::Wait)
         );
         assert!(!procedure.votes[0].state.is_empty() && guard.ledger.gates.holds);
-        let written = written_back(&guard).data;
+        let (written, stored) = (written_back(&guard).data, migrated(stored));
         assert_eq!((&written["spec"], &written["status"]), (&stored["spec"], &stored["status"]));
     }
 }
@@ -66,7 +77,7 @@ fn guards(release: &Path) -> Vec<(String, Value)> {
 }
 
 #[test]
-fn its_guards_of_every_phase_open_whole_and_are_written_back_identically() {
+fn its_guards_of_every_phase_open_whole_and_lose_nothing_when_written_back() {
     for release in releases() {
         let mut phases = BTreeSet::new();
         for (name, stored) in guards(&release) {
@@ -80,7 +91,7 @@ fn its_guards_of_every_phase_open_whole_and_are_written_back_identically() {
             let mut written = written_back(&guard);
             // The namespace travels in the request's path.
             written.metadata.namespace = Some(guard.namespace);
-            assert_eq!(serde_json::to_value(written).unwrap(), stored, "{name}");
+            assert_eq!(serde_json::to_value(written).unwrap(), migrated(stored), "{name}");
         }
         for phase in ["preparing", "cleared", "leaving", "finishing", "lost", "paused"] {
             assert!(phases.contains(phase), "{} has no Guard that is {phase}", release.display());

@@ -15,6 +15,9 @@ use crate::values::Values;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a mapping with keys such as `prepare`")]
 pub struct Steps {
+    /// Validation has found no step whose expressions name `peers`.
+    #[serde(skip)]
+    pub never_names_peers: std::cell::Cell<bool>,
     pub prepare: Given<Vec<Step>>,
     pub restore: Given<Vec<Step>>,
     pub after_leaving: Given<Vec<Step>>,

@@ -25,6 +25,7 @@ impl Policy for Steps {
         self.values.validate()?;
         let values = self.values.fields();
         let values = Type::Record(&[&values]);
+        self.never_names_peers.set(true);
         LISTS.into_iter().try_for_each(|list| self.check_list(list, values))?;
         if let Some(order) = &*self.order {
             let names =
@@ -51,16 +52,10 @@ impl Policy for Steps {
         }
     }
 
-    /// `afterLeaving` always calls a peer. Any other step needs them if it would not load without that variable.
+    /// `afterLeaving` always calls a peer.
     fn ignores_peers(&self) -> bool {
-        let stands_alone = |list: List| {
-            let names = facts::departure_names(list).without("peers").with("values", Type::Any).with("kept", Type::Any);
-            self.list(list).iter().enumerate().all(|(index, step)| {
-                !step.names_other_pods()
-                    && check_step(&format!("{}[{index}]", list.key()), step, list, names.clone()).is_ok()
-            })
-        };
-        self.list(List::AfterLeaving).is_empty() && stands_alone(List::Prepare) && stands_alone(List::Restore)
+        let calls_others = LISTS.iter().flat_map(|list| self.list(*list)).any(Step::names_other_pods);
+        self.never_names_peers.get() && !calls_others && self.list(List::AfterLeaving).is_empty()
     }
 }
 
@@ -95,7 +90,7 @@ impl Steps {
             prepared.iter().flat_map(Step::keeps).map(|(name, _)| (&**name, Type::Any)).collect();
         for (index, step) in steps.iter().enumerate() {
             let key = format!("{}[{index}]", list.key());
-            let names = facts::departure_names(list).with("values", values);
+            let names = facts::departure_names(list).with("values", values).watching("peers", &self.never_names_peers);
             check_step(&key, step, list, names.with("kept", Type::Record(&[&kept])))?;
             for (name, _) in step.keeps() {
                 if kept.iter().any(|(known, _)| known == name) {

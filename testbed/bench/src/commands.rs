@@ -36,9 +36,9 @@ fn time(bed: &Bed, words: &str, input: &str) {
     report(format!("offramp {words}, with {input}"), median((0..sized(3, 1)).map(once)), "s");
 }
 
-/// It has no pods, so it has settled though there is no node.
+/// There is no node, so only the first, which wants no pods, has settled.
 fn add_workload(bed: &Bed, n: usize) {
-    let mut set = Set::new(&format!("set{n}"), 0).0;
+    let mut set = Set::new(&format!("set{n}"), n.min(1) as u32).0;
     set["spec"]["template"]["metadata"]["labels"]["team"] = format!("t{}", n / WORKLOADS_FOR_A_POLICY).into();
     bed.create("statefulsets", &set);
 }

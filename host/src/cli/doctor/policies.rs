@@ -50,6 +50,11 @@ pub async fn examine(doctor: &mut Doctor, served: &[String], has_webhook: bool) 
 }
 
 async fn selector(client: &Client, namespace: &str, spec: &Spec) -> Result<Option<Finding>> {
+    // One pod settles it, with no need to read every workload of the namespace for each policy.
+    let one = ListParams::default().labels(&spec.selector.query()).limit(1);
+    if !timed(Api::<Pod>::namespaced(client.clone(), namespace).list_metadata(&one)).await?.items.is_empty() {
+        return Ok(None);
+    }
     let selected = workload::selected(client, namespace, &spec.selector).await?;
     Ok(selected.is_empty().then(|| Finding::Doubtful(SELECTS_NOTHING.into())))
 }

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::time::Instant;
 
-use crate::config::names::{GUARDED, guard_name};
+use crate::config::names::{GUARDED, NEEDS_HOST, guard_name};
 use crate::controller::cache::Cache;
 use crate::controller::policy::entry::Entry;
 use crate::controller::sharing;
 use crate::controller::tenant::TenantState;
-use crate::domain::model::{Ledger, Neighbours, Owner, Pod, Rule, Sharing};
-use crate::domain::plan;
+use crate::domain::model::{Neighbours, Owner, PREPARED, Pod, Pods, Rule, Sharing};
 use crate::domain::worker::{Found, Source};
 use crate::k8s::workload::{self, Lookup, Parts};
 use crate::k8s::{Guard, live};
-use crate::support::sync::{lock, now};
+use crate::support::sync::lock;
+
+/// A large workload is not searched through for the best pod to check the watch with.
+const PODS_CONSIDERED: usize = 20;
 
 /// What one worker has read and written, by which it knows how fresh the caches are.
 #[derive(Default)]
@@ -77,7 +79,7 @@ impl Reader {
         // The Guards come first, so that no pod is older than its ledger.
         let shares = guard.is_some_and(|guard| !guard.ledger.shared.is_empty());
         let sees_guards = shares && sharing::sees_all_guards(tenant).await;
-        let stand_in = || pod_to_check_with(lock(&tenant.cache).parts(owner), &guard?.ledger);
+        let stand_in = || pod_to_check_with(&lock(&tenant.cache).parts(owner).pods);
         let is_checked = (owner.is_stateful_set() || owner.is_deployment() || sees_guards)
             && tenant.sees_workloads()
             && context.feeds.pods_check.passes(&context.writer, namespace, stand_in).await;
@@ -97,13 +99,13 @@ impl Reader {
     }
 }
 
-/// One that is leaving if there is one, since the annotation then goes with it. None of a workload that is not held.
-fn pod_to_check_with(parts: Parts, ledger: &Ledger) -> Option<String> {
-    let view = parts.into_view(now());
-    let leaving = ledger.procedures.iter().filter(|it| it.is_under_way()).find_map(|it| view.staying_pod(it));
-    let is_held = |pod: &&Arc<Pod>| ledger.gates.holds && pod.labels.contains_key(GUARDED);
-    let other = || plan::held_pod(&view, ledger).or_else(|| view.staying_pods().next().filter(is_held).cloned());
-    leaving.cloned().or_else(other).map(|pod| pod.name.clone())
+/// One that the host has labelled, and if possible one that is not about to leave, since a change would slow its kubelet.
+fn pod_to_check_with(pods: &Pods) -> Option<String> {
+    let is_labelled = |pod: &Pod| [GUARDED, NEEDS_HOST].iter().any(|key| pod.labels.contains_key(*key));
+    let labelled = || pods.alike_to(None, is_labelled).filter(|pod| pod.is_staying());
+    let is_idle =
+        |pod: &&Arc<Pod>| is_labelled(pod) && pod.ready && pod.is_staying() && !pod.annotations.contains_key(PREPARED);
+    pods.iter().take(PODS_CONSIDERED).find(is_idle).or_else(|| labelled().next()).map(|pod| pod.name.clone())
 }
 
 fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup {

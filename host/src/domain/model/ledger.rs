@@ -31,6 +31,9 @@ pub struct Ledger {
     /// Pods that are due to leave and whose turn has not come.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub queue: Vec<Queued>,
+    /// The UID of the pod that is next in a rollout, and is marked ahead of its turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
     /// Evictions and deletions that the webhooks have seen.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<Request>,

@@ -18,6 +18,9 @@ pub struct Mark {
     /// Its ordinal left the range while the set kept its claims.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_claims: bool,
+    /// It was written before the pod's turn, which may or may not have come since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ahead: bool,
 }
 
 impl Mark {

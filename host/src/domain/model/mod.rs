@@ -2,12 +2,14 @@
 
 mod claims;
 mod deployment;
+mod digest;
 mod held_list;
 mod history;
 mod kind;
 mod ledger;
 mod lineup;
 mod mark;
+mod names;
 mod neighbours;
 mod ordinal_set;
 mod pod;
@@ -29,11 +31,13 @@ mod window;
 
 pub use claims::*;
 pub use deployment::*;
+pub use digest::*;
 pub use held_list::*;
 pub use history::*;
 pub use kind::*;
 pub use ledger::*;
 pub use mark::*;
+pub use names::*;
 pub use neighbours::*;
 pub use ordinal_set::*;
 pub use pod::*;

@@ -1,7 +1,6 @@
 //! A workload's pods, indexed so that a plan costs as much as the pods in flight, and not as the workload. Copies share
 //! their memory, so each view takes one for nothing while the watch goes on changing the cache's.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::ops::{Bound, Range};
 use std::sync::Arc;
@@ -33,13 +32,6 @@ pub struct Pods {
     lineup: Lineup,
     shape: u64,
     contents: u64,
-}
-
-/// Stands for some facts. It is never stored, so it may differ between builds.
-pub fn digest(facts: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    facts.hash(&mut hasher);
-    hasher.finish()
 }
 
 fn places(ordinals: Range<u32>) -> Range<Place> {

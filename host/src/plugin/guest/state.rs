@@ -115,8 +115,7 @@ impl Guest {
         if let (LogLevel::Warn, Some(flaw)) = (level, message.strip_prefix(FLAW_PREFIX))
             && self.remarks.flaws.len() < limits::FLAWS
         {
-            let flaw = self.redactor.line(flaw, MAX_REASON);
-            self.remarks.flaws.extend((!self.remarks.flaws.contains(&flaw)).then_some(flaw));
+            self.remarks.flaws.push(self.redactor.line(flaw, MAX_REASON));
         }
         self.log_lines += 1;
         if self.log_lines <= limits::LOG_LINES {

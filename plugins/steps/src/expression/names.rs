@@ -1,5 +1,6 @@
 //! What an expression may name, and the types of those things.
 
+use std::cell::Cell;
 use std::mem::discriminant;
 
 pub type Field<'a> = (&'a str, Type<'a>);
@@ -62,18 +63,19 @@ pub fn is_name(name: &str) -> bool {
 pub struct Names<'a> {
     variables: Vec<Field<'a>>,
     pub(super) has_metrics: bool,
+    watched: Option<(&'a str, &'a Cell<bool>)>,
 }
 
 impl<'a> Names<'a> {
     pub fn with(mut self, name: &'a str, kind: Type<'a>) -> Self {
-        self = self.without(name);
+        self.variables.retain(|(known, _)| *known != name);
         self.variables.push((name, kind));
         self
     }
 
-    pub fn without(mut self, name: &str) -> Self {
-        self.variables.retain(|(known, _)| *known != name);
-        self
+    /// Clears the flag if any expression names this variable.
+    pub fn watching(self, name: &'a str, is_unused: &'a Cell<bool>) -> Self {
+        Self { watched: Some((name, is_unused)), ..self }
     }
 
     pub fn with_metrics(self) -> Self {
@@ -81,6 +83,7 @@ impl<'a> Names<'a> {
     }
 
     pub(super) fn find(&self, name: &str) -> Option<Type<'a>> {
+        self.watched.iter().filter(|(watched, _)| *watched == name).for_each(|(_, is_unused)| is_unused.set(false));
         self.variables.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind)
     }
 

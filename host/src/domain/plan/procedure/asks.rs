@@ -45,9 +45,12 @@ pub fn next_rounds(facts: &Facts) -> Vec<Round> {
     unasked.sort_by_key(|(round, _)| due_at(facts, round));
 
     let mut rounds: Vec<Round> = Vec::new();
-    let is_of_procedure = |round: &Round| matches!(round.topic, Topic::Procedure(_));
+    // Of the pods that are down, the first to have its "go" takes the slot, so each is heard by itself until then.
+    let races =
+        |it: &Procedure| it.was_down && it.is_preparing() && it.votes.iter().any(|it| it.verdict != Verdict::Go);
+    let may_share = |round: &Round| facts.at_work().any(|it| round.topic == Topic::Procedure(it.id) && !races(it));
     for (round, questions) in unasked {
-        let may_follow = |last: &Round| is_of_procedure(last) && is_of_procedure(&round) && rounds.len() < MAX_ROUNDS;
+        let may_follow = |last: &Round| may_share(last) && may_share(&round) && rounds.len() < MAX_ROUNDS;
         if !rounds.last().is_none_or(may_follow) {
             break;
         }

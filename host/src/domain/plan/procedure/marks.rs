@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::votes;
+use super::{summary, votes};
 use crate::domain::model::*;
 use crate::domain::plan::facts::Facts;
 use crate::domain::plan::{Action, Notice};
@@ -24,23 +24,25 @@ pub fn action(facts: &Facts, procedure: &Procedure) -> Option<Action> {
     let is_open = |p: &&Procedure| p.uid == pod.uid && !(undone && p.id == procedure.id);
     let open: Vec<&Procedure> = facts.ledger.procedures.iter().filter(is_open).collect();
     let labels = if undone { labels_to_put_back(procedure, pod, &open) } else { labels_to_set(procedure, pod) };
-    let wanted = annotation(&open, &facts.ledger);
-    let mut annotations =
+    let goes_at_once = !undone && procedure.votes.iter().all(|it| matches!(it.verdict, Verdict::Asking | Verdict::Go));
+    let ahead = || annotation(&open, &facts.ledger, true).filter(|it| pod.annotations.get(PREPARED) == Some(it));
+    let wanted = goes_at_once.then(ahead).flatten().or_else(|| annotation(&open, &facts.ledger, false));
+    let annotations =
         Changes::from_iter((pod.annotations.get(PREPARED) != wanted.as_ref()).then(|| (PREPARED.into(), wanted)));
     let is_due = !labels.is_empty() || !annotations.is_empty();
-    annotations.extend(undone.then(|| (WATCH_CHECK.into(), None)));
     is_due.then(|| Action::Label { pod: pod.name.clone(), uid: pod.uid.clone(), labels, annotations })
 }
 
 /// Takes up the procedures of a Guard that has gone. Their plugins' state has gone with it.
 pub fn recover(facts: &mut Facts, notices: &mut Vec<Notice>) {
-    let is_forgotten = |pod: &Pod| pod.annotations.contains_key(PREPARED) && !facts.ledger.has_procedure(&pod.uid);
+    let is_known = |uid: &String| facts.ledger.has_procedure(uid) || facts.ledger.next.as_ref() == Some(uid);
+    let is_forgotten = |pod: &Pod| pod.annotations.contains_key(PREPARED) && !is_known(&pod.uid);
     for pod in Vec::from_iter(facts.view.unusual_pods().filter(|pod| is_forgotten(pod))) {
-        for Mark { cause, policies, mut labels, .. } in Mark::all_on(pod).into_iter().take(MAX_RECOVERED) {
+        for Mark { cause, policies, mut labels, ahead, .. } in Mark::all_on(pod).into_iter().take(MAX_RECOVERED) {
             // Two swaps of one label could undo each other for ever.
             let mut keys = BTreeSet::new();
             labels.retain(|swap| keys.insert(swap.key.clone()));
-            let procedure = Procedure {
+            let mut procedure = Procedure {
                 votes: policies.into_iter().map(|policy| Vote { policy, ..Vote::default() }).collect(),
                 labels,
                 // The other Guard may have let a delete through.
@@ -48,7 +50,13 @@ pub fn recover(facts: &mut Facts, notices: &mut Vec<Notice>) {
                 was_down: !pod.ready,
                 ..votes::open(facts, &pod.name, &pod.uid, pod.ordinal, cause)
             };
-            notices.push(Notice::of(&procedure, "Recovered", format!("{} was being prepared for {cause}", pod.name)));
+            // Its turn may not have come, so it is undone and not carried on.
+            if ahead {
+                summary::close(facts, &mut procedure, None);
+                procedure.begin_ending(EndStep::Finishing, Exit::Unapproved, facts.view.now);
+            }
+            let was = if ahead { "may have been" } else { "was being" };
+            notices.push(Notice::of(&procedure, "Recovered", format!("{} {was} prepared for {cause}", pod.name)));
             facts.ledger.procedures.push(procedure);
         }
     }
@@ -67,17 +75,21 @@ pub fn add_label_swaps(facts: &Facts, procedure: &mut Procedure, pod: &Pod) {
     }
 }
 
-/// None if there would be nothing to undo.
-fn annotation(procedures: &[&Procedure], ledger: &Ledger) -> Option<String> {
+fn annotation(procedures: &[&Procedure], ledger: &Ledger, ahead: bool) -> Option<String> {
     let mark = |procedure: &&Procedure| Mark {
         cause: procedure.cause,
         policies: procedure.votes.iter().map(|vote| vote.policy.clone()).collect(),
         labels: procedure.labels.clone(),
         keeps_claims: procedure.ordinal.and_then(|ordinal| ledger.ordinals.claim_fates.get(&ordinal))
             == Some(&ClaimFate::Kept),
+        ahead,
     };
-    let marks: Vec<Mark> =
-        procedures.iter().map(mark).filter(|mark| !mark.policies.is_empty() || !mark.labels.is_empty()).collect();
+    as_text(procedures.iter().map(mark))
+}
+
+/// None if there would be nothing to undo.
+pub fn as_text(marks: impl IntoIterator<Item = Mark>) -> Option<String> {
+    let marks = Vec::from_iter(marks.into_iter().filter(|mark| !mark.policies.is_empty() || !mark.labels.is_empty()));
     serde_json::to_string(&marks).ok().filter(|_| !marks.is_empty())
 }
 

@@ -2,6 +2,7 @@
 //! pod has left.
 
 mod actions;
+mod ahead;
 mod asks;
 mod ending;
 mod marks;
@@ -17,12 +18,11 @@ mod wake;
 pub use actions::{actions, next_action};
 pub use asks::next_rounds;
 pub use preparing::{clearance, obstacle_to_go};
-pub use start::begin;
 
 use super::deployment::recreate;
 use super::facts::Facts;
 use super::limits::sharing;
-use super::{Notice, stateful_set};
+use super::{Action, Notice, stateful_set};
 use crate::domain::model::*;
 
 /// Moves on each procedure that there is, and takes up those that only a pod's mark or a lost ordinal tells of.
@@ -43,6 +43,14 @@ pub fn advance(facts: &mut Facts, notices: &mut Vec<Notice>) {
         facts.ledger.procedures.push(procedure);
     }
     facts.choose_victims();
+}
+
+/// Starts the procedures whose turn has come. Returns what must be done before more can start.
+pub fn begin(facts: &mut Facts, notices: &mut Vec<Notice>) -> Vec<Action> {
+    let mut wishes = start::begin(facts, notices);
+    facts.ledger.next = ahead::next(facts);
+    wishes.extend(ahead::action(facts));
+    wishes
 }
 
 /// None once it is over.

@@ -143,7 +143,7 @@ fn undo_hold(facts: &Facts, pod: &Pod, cause: Cause) -> Option<Hold> {
 }
 
 /// The dry run that has yet to succeed.
-fn trial(facts: &Facts, pod: &Pod, cause: Cause) -> Option<Action> {
+pub fn trial(facts: &Facts, pod: &Pod, cause: Cause) -> Option<Action> {
     let is_due = demand::is_left_to_host(facts, pod, cause) && !facts.memory.may_delete(&pod.uid, facts.view.now);
     let options = actions::delete_options(&facts.ledger, pod, cause);
     is_due.then(|| Action::TryDelete { pod: pod.name.clone(), uid: pod.uid.clone(), options })
