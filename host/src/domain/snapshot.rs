@@ -19,7 +19,7 @@ pub enum Source {
 pub struct Snapshot {
     pub guard: Option<StoredLedger>,
     pub found: Found,
-    /// Whether its pods are no older than any that this worker has read or changed.
+    /// Whether the pods of the next read of the caches will be no older than any that this worker has read or changed.
     pub follows_on: bool,
 }
 

@@ -33,7 +33,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Returns the workload, and whether its pods follow on from those of earlier reads and writes.
+    /// Returns the workload, and whether the cache's pods follow on from those of all reads and writes so far.
     pub async fn read(
         &mut self,
         tenant: &TenantState,
@@ -60,7 +60,7 @@ impl Reader {
         }
         self.guard = guard;
         self.fresh_at.take_if(|_| source == Source::Cache && !self.cache_follows_on);
-        Ok((found, self.cache_follows_on || source > Source::Cache))
+        Ok((found, self.cache_follows_on))
     }
 
     fn or_newer(&self, cached: Arc<Guard>) -> Arc<Guard> {
@@ -79,7 +79,7 @@ impl Reader {
         // The Guards come first, so that no pod is older than its ledger.
         let shares = guard.is_some_and(|guard| !guard.ledger.shared.is_empty());
         let sees_guards = shares && sharing::sees_all_guards(tenant).await;
-        let stand_in = || pod_to_check_with(&lock(&tenant.cache).parts(owner).pods);
+        let stand_in = || pod_to_check_with(&lock(&tenant.cache).parts(owner).pods, guard);
         let is_checked = (owner.is_stateful_set() || owner.is_deployment() || sees_guards)
             && tenant.sees_workloads()
             && context.feeds.pods_check.passes(&context.writer, namespace, stand_in).await;
@@ -100,11 +100,13 @@ impl Reader {
 }
 
 /// One that the host has labelled, and if possible one that is not about to leave, since a change would slow its kubelet.
-fn pod_to_check_with(pods: &Pods) -> Option<String> {
+/// A delete that someone has asked for may name the pod's version, so such a pod is never changed.
+fn pod_to_check_with(pods: &Pods, guard: Option<&Guard>) -> Option<String> {
     let is_labelled = |pod: &Pod| [GUARDED, NEEDS_HOST].iter().any(|key| pod.labels.contains_key(*key));
-    let labelled = || pods.alike_to(None, is_labelled).filter(|pod| pod.is_staying());
+    let may_change = |pod: &Pod| pod.is_staying() && guard.is_none_or(|it| !it.ledger.is_requested(&pod.uid));
+    let labelled = || pods.alike_to(None, is_labelled).filter(|pod| may_change(pod));
     let is_idle =
-        |pod: &&Arc<Pod>| is_labelled(pod) && pod.ready && pod.is_staying() && !pod.annotations.contains_key(PREPARED);
+        |pod: &&Arc<Pod>| is_labelled(pod) && pod.ready && may_change(pod) && !pod.annotations.contains_key(PREPARED);
     pods.iter().take(PODS_CONSIDERED).find(is_idle).or_else(|| labelled().next()).map(|pod| pod.name.clone())
 }
 

@@ -42,19 +42,24 @@ pub fn next_rounds(facts: &Facts) -> Vec<Round> {
         unasked.push((round(Topic::SetChecks, shape, trigger), Box::new(|| repair::set_checks(facts))));
     }
     unasked.retain(|(round, _)| facts.clock.has_passed_or_wake(due_at(facts, round)));
-    unasked.sort_by_key(|(round, _)| due_at(facts, round));
+    let procedure_of = |round: &Round| facts.ledger.procedures.iter().find(|it| round.topic == Topic::Procedure(it.id));
+    // A stream of new procedures must not keep the old ones from finishing.
+    let waits_since = |round: &Round| procedure_of(round).map(|it| it.timer.since).max(Some(due_at(facts, round)));
+    unasked.sort_by_cached_key(|(round, _)| waits_since(round));
 
+    // Of the pods that are down, the first to have its "go" takes the slot, so only one is heard at a time until then.
+    let races = |round: &Round| {
+        let lacks_go = |it: &Procedure| it.votes.iter().any(|vote| vote.verdict != Verdict::Go);
+        procedure_of(round).is_some_and(|it| it.was_down && it.is_preparing() && lacks_go(it))
+    };
     let mut rounds: Vec<Round> = Vec::new();
-    // Of the pods that are down, the first to have its "go" takes the slot, so each is heard by itself until then.
-    let races =
-        |it: &Procedure| it.was_down && it.is_preparing() && it.votes.iter().any(|it| it.verdict != Verdict::Go);
-    let may_share = |round: &Round| facts.at_work().any(|it| round.topic == Topic::Procedure(it.id) && !races(it));
     for (round, questions) in unasked {
-        let may_follow = |last: &Round| may_share(last) && may_share(&round) && rounds.len() < MAX_ROUNDS;
-        if !rounds.last().is_none_or(may_follow) {
-            break;
+        let may_join = |other: &Round| {
+            procedure_of(other).is_some() && procedure_of(&round).is_some() && !(races(other) && races(&round))
+        };
+        if rounds.len() < MAX_ROUNDS && rounds.iter().all(may_join) {
+            rounds.extend(Some(Round { questions: questions(), ..round }).filter(|round| !round.questions.is_empty()));
         }
-        rounds.extend(Some(Round { questions: questions(), ..round }).filter(|round| !round.questions.is_empty()));
     }
     rounds
 }
