@@ -3,6 +3,7 @@
 mod bounded;
 mod changes;
 mod cluster;
+mod cordons;
 mod ledger;
 mod login;
 mod model;

@@ -9,7 +9,7 @@ use crate::placement::Placement;
 use crate::reads::MAX_LAG;
 use crate::restart::and_more;
 use crate::wire::Session;
-use crate::{State, wait};
+use crate::{State, cordons, wait};
 
 /// Succeeds once the broker has no replica, and none is on its way there.
 pub fn drain(cluster: &Cluster, session: &mut Session, id: NodeId, state: &mut State) -> Step<()> {
@@ -28,7 +28,7 @@ pub fn drain(cluster: &Cluster, session: &mut Session, id: NodeId, state: &mut S
     if let Some(detail) = pause(cluster, &under_way, state) {
         return Err(progress(detail));
     }
-    let mut placement = Placement::new(cluster, id);
+    let mut placement = Placement::new(cluster, id, cordons::cordoned(cluster, session, id));
     placement.require_room(&held)?;
     require_leaders(&held, id)?;
 

@@ -1,6 +1,6 @@
 //! Chooses the brokers that take a leaving broker's replicas.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use offramp_sdk::holding::{Hold, Step};
 
@@ -14,12 +14,14 @@ pub struct Placement<'a> {
     cluster: &'a Cluster<'a>,
     leaver: NodeId,
     staying: Vec<&'a Broker>,
+    /// These keep the replicas that they have, and take no more.
+    cordoned: BTreeSet<NodeId>,
     /// How many replicas each broker has, or has been chosen for.
     loads: BTreeMap<NodeId, usize>,
 }
 
 impl<'a> Placement<'a> {
-    pub fn new(cluster: &'a Cluster<'a>, leaver: NodeId) -> Self {
+    pub fn new(cluster: &'a Cluster<'a>, leaver: NodeId, cordoned: BTreeSet<NodeId>) -> Self {
         let is_out_of_range = |id| {
             let Some(name) = cluster.pod_name(id).filter(|name| cluster.pods.is_in_this_set(name)) else {
                 return false;
@@ -32,7 +34,7 @@ impl<'a> Placement<'a> {
         for replica in cluster.partitions.iter().flat_map(|partition| &partition.replicas) {
             *loads.entry(*replica).or_default() += 1;
         }
-        Self { cluster, leaver, staying, loads }
+        Self { cluster, leaver, staying, cordoned, loads }
     }
 
     /// Says at the start what would stop the last move, so that nothing is copied in vain.
@@ -59,8 +61,15 @@ impl<'a> Placement<'a> {
         // A broker of another set may be leaving for good, and would take the replica with it.
         let is_leaving = |id| self.cluster.pod(id).is_some_and(|pod| pod.terminating || pod.label(LEAVING).is_some());
         let can_take = |broker: &&&Broker| !partition.replicas.contains(&broker.id) && !is_leaving(broker.id);
-        let best = self.staying.iter().filter(can_take).min_by_key(rank);
-        let name = &partition.name;
+        let (cordoned, open): (Vec<_>, Vec<_>) =
+            self.staying.iter().filter(can_take).partition(|broker| self.cordoned.contains(&broker.id));
+        let (best, name) = (open.into_iter().min_by_key(rank), &partition.name);
+        if let (None, Some(broker)) = (best, cordoned.first()) {
+            return Err(Hold::Blocked(format!(
+                "every broker that could take {name} is cordoned; clear cordoned.log.dirs on broker {}, or scale back up",
+                broker.id
+            )));
+        }
         let taker = best.ok_or_else(|| wait(format!("every broker that could take {name} is leaving too")))?.id;
         if !self.cluster.is_up(taker) {
             return Err(

@@ -80,7 +80,7 @@ fn spare_replicas(
     if let Some((partition, minimum)) = too_small.first().filter(|_| !settings.allow_downtime) {
         return Err(Hold::Blocked(format!(
             "{} has {} replicas and a min.insync.replicas of {minimum}, so it can never spare broker {id}{}; add \
-             replicas, lower the minimum, or set `allowDowntime: true`",
+             replicas, lower the minimum with kafka-configs.sh, or set `allowDowntime: true`",
             partition.name,
             partition.replicas.len(),
             and_more(too_small.len()),

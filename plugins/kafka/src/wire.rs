@@ -151,6 +151,10 @@ pub fn check(code: i16, message: &Option<StrBytes>, doing: &str) -> Step<()> {
         ResponseError::ClusterAuthorizationFailed | ResponseError::TopicAuthorizationFailed => Hold::Blocked(format!(
             "{reason}; give the policy's user Alter on the cluster, and Describe and DescribeConfigs on the topic *"
         )),
+        // A move names every broker that keeps its replica too, and so does a move back.
+        ResponseError::InvalidReplicaAssignment if detail.contains("cordon") => Hold::Blocked(format!(
+            "{reason}; clear cordoned.log.dirs on that broker, since Kafka refuses any move that names it"
+        )),
         _ => wait(reason).into(),
     })
 }

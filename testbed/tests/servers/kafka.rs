@@ -196,6 +196,20 @@ fn one_set_with_offramp() {
 }
 
 #[test]
+fn a_cordoned_broker_takes_no_replica() {
+    let kafka = Kafka::new(ONE_SET);
+    let cluster = Cluster::start(Arc::new(kafka.clone()));
+    kafka.set_up(&cluster);
+    cluster.bed.policy(proof::POLICY, &kafka.policy(&cluster));
+    cluster.bed.wait_until_held(CONTROLLERS);
+    kafka.client().ask("cordon/0/all");
+    cluster.bed.scale(CONTROLLERS, 3);
+    cluster.bed.wait_for_status("kafka-controller-3", "clear cordoned.log.dirs on broker 0");
+    kafka.client().ask("cordon/0/none");
+    within(PATIENCE, "the pod goes", || cluster.bed.uid("kafka-controller-3").is_none());
+}
+
+#[test]
 fn one_set_without_offramp() {
     Kafka::new(ONE_SET).try_alone();
 }

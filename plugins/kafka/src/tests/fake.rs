@@ -26,6 +26,8 @@ pub struct Node {
     /// How long ago it last caught up with the metadata log, in milliseconds.
     pub lag: i64,
     pub listens: bool,
+    /// For each of its log directories.
+    pub cordons: Vec<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +51,8 @@ pub struct Fake {
     pub hides_topics: bool,
     /// Its versions are those of Kafka 4.0, or with this of 3.9.
     pub is_old: bool,
+    /// It knows of cordons, and refuses a move that names a cordoned broker, as the releases after 4.3.1 do.
+    pub has_cordons: bool,
     /// What the brokers' metadata shows, while it lags.
     pub stale: Option<Vec<Topic>>,
     pub login: Option<&'static str>,
@@ -82,8 +86,18 @@ impl Fake {
 
     pub fn add(&mut self, id: i32, pod: &str) -> &mut Node {
         let (pod, host) = (pod.into(), format!("{pod}.headless.default.svc.cluster.local"));
-        let node =
-            Node { id, pod, host, rack: None, is_broker: true, is_voter: false, fenced: false, lag: 0, listens: true };
+        let node = Node {
+            id,
+            pod,
+            host,
+            rack: None,
+            is_broker: true,
+            is_voter: false,
+            fenced: false,
+            lag: 0,
+            listens: true,
+            cordons: vec![false],
+        };
         self.nodes.push(node);
         self.node(id)
     }
@@ -121,7 +135,12 @@ impl Fake {
         let shared = fake.clone();
         let world = world.tcp(move |to| {
             match shared.borrow().nodes.iter().any(|it| it.pod == to.pod && it.listens && it.is_broker) {
-                true => Ok(Box::new(Connection { fake: shared.clone(), is_logged_in: false, unread: Vec::new() })),
+                true => Ok(Box::new(Connection {
+                    fake: shared.clone(),
+                    pod: to.pod.clone(),
+                    is_logged_in: false,
+                    unread: Vec::new(),
+                })),
                 false => Err(IoError::new(IoErrorKind::Refused, "connection refused")),
             }
         });
@@ -130,7 +149,22 @@ impl Fake {
 
     fn versions(&self) -> ApiVersionsResponse {
         let api = api_versions_response::ApiVersion::default().with_api_key(ApiKey::DescribeCluster as i16);
-        ApiVersionsResponse::default().with_api_keys(vec![api.with_max_version(if self.is_old { 1 } else { 2 })])
+        let log_dirs = api.clone().with_api_key(ApiKey::DescribeLogDirs as i16);
+        ApiVersionsResponse::default().with_api_keys(vec![
+            api.with_max_version(if self.is_old { 1 } else { 2 }),
+            log_dirs.with_max_version(if self.has_cordons { 5 } else { 4 }),
+        ])
+    }
+
+    /// In version 5, which the protocol's crate lacks.
+    fn log_dirs(&self, pod: &str, reply: &mut Vec<u8>) -> anyhow::Result<()> {
+        let cordons = &self.nodes.iter().find(|node| node.pod == pod).unwrap().cordons;
+        reply.extend([0, 0, 0, 0, 0, 0, cordons.len() as u8 + 1]);
+        for is_cordoned in cordons {
+            reply.extend([&b"\0\0\x05/log\x01"[..], &[0xff; 16], &[u8::from(*is_cordoned), 0]].concat());
+        }
+        reply.push(0);
+        Ok(())
     }
 
     fn cluster(&self, request: DescribeClusterRequest) -> DescribeClusterResponse {
@@ -212,7 +246,18 @@ impl Fake {
     }
 
     fn reassign(&mut self, request: AlterPartitionReassignmentsRequest) -> AlterPartitionReassignmentsResponse {
+        use alter_partition_reassignments_response::{ReassignablePartitionResponse, ReassignableTopicResponse};
+        let mut refusals = Vec::new();
         for change in request.topics {
+            let mut named = change.partitions[0].replicas.iter().flatten();
+            if let Some(id) = named.find(|id| self.node(id.0).cordons.iter().all(|it| *it)) {
+                let refusal = ReassignablePartitionResponse::default()
+                    .with_error_code(ResponseError::InvalidReplicaAssignment.code())
+                    .with_error_message(Some(text(&format!("broker {} is cordoned", id.0))));
+                refusals
+                    .push(ReassignableTopicResponse::default().with_name(change.name).with_partitions(vec![refusal]));
+                continue;
+            }
             let topic = self.topics.iter_mut().find(|topic| topic.name == **change.name).unwrap();
             topic.target = change.partitions[0].replicas.as_ref().map(|ids| ids.iter().map(|id| id.0).collect());
             self.changes.push(match &topic.target {
@@ -220,7 +265,7 @@ impl Fake {
                 None => format!("cancel {}", topic.name),
             });
         }
-        Default::default()
+        AlterPartitionReassignmentsResponse::default().with_responses(refusals)
     }
 
     fn elect(&mut self, request: ElectLeadersRequest) -> ElectLeadersResponse {
@@ -244,6 +289,7 @@ impl Fake {
 
 struct Connection {
     fake: Shared,
+    pod: String,
     is_logged_in: bool,
     unread: Vec<u8>,
 }
@@ -273,6 +319,7 @@ impl Stream for Connection {
             _ if fake.login.is_some() && !self.is_logged_in => return Ok(()),
             ApiKey::DescribeCluster => fake.cluster(request!()).encode(&mut reply, version),
             ApiKey::DescribeQuorum => fake.quorum().encode(&mut reply, version),
+            ApiKey::DescribeLogDirs => fake.log_dirs(&self.pod, &mut reply),
             ApiKey::Metadata => fake.metadata(request!()).encode(&mut reply, version),
             ApiKey::DescribeConfigs => fake.configs(request!()).encode(&mut reply, version),
             ApiKey::ListPartitionReassignments => fake.reassignments().encode(&mut reply, version),

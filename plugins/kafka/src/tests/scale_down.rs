@@ -271,3 +271,29 @@ fn a_scale_to_zero_goes_unless_the_cluster_has_brokers_elsewhere() {
     assert_answer(run.prepare(), "Wait", "refused");
     assert_eq!(run.changes(), [""; 0]);
 }
+
+/// Five brokers, of which the last has a replica. The first two are the ones that could take it.
+fn with_cordons(cordons: &[(i32, &[bool])]) -> Run {
+    let mut fake = Fake { has_cordons: true, ..Fake::new(5) };
+    fake.topic("orders", 2, &[2, 3, 4]);
+    cordons.iter().for_each(|(id, of_each)| fake.node(*id).cordons = of_each.to_vec());
+    Run::new(fake, "{}")
+}
+
+#[test]
+fn a_broker_takes_no_replica_if_all_its_log_directories_are_cordoned() {
+    for (first, taker) in [(&[true, true][..], 1), (&[true, false], 0), (&[false], 0)] {
+        let mut run = with_cordons(&[(0, first), (4, &[true])]);
+        run.drain();
+        assert_eq!(run.fake.borrow().replicas(), [[2, 3, taker]]);
+    }
+}
+
+#[test]
+fn a_cordon_that_stops_a_move_is_named_with_its_fix() {
+    assert_answer(with_cordons(&[(0, &[true]), (1, &[true])]).prepare(), "Blocked", "cordoned.log.dirs on broker 0");
+    let mut run = with_cordons(&[(3, &[true])]);
+    assert_answer(run.prepare(), "Blocked", "broker 3 is cordoned; clear cordoned.log.dirs");
+    run.fake.borrow_mut().node(3).cordons = vec![false];
+    run.drain();
+}

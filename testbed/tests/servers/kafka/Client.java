@@ -11,6 +11,7 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.*;
 import org.apache.kafka.common.*;
 import org.apache.kafka.common.acl.*;
+import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.resource.*;
 import org.apache.kafka.common.serialization.*;
 
@@ -57,6 +58,7 @@ public class Client {
             answer = switch (words[1]) {
                 case "create" -> create(words[2], JSON.readValue(exchange.getRequestBody(), Integer[][].class));
                 case "allow" -> allow(words[2], ResourceType.fromString(words[3]), AclOperation.fromString(words[4]));
+                case "cordon" -> cordon(words[2], words[3].equals("all") ? "*" : "");
                 case "write" -> write(Integer.parseInt(words[2]));
                 case "stored" -> stored();
                 case "replicas" -> describe(false);
@@ -94,6 +96,13 @@ public class Client {
         var name = type == ResourceType.CLUSTER ? "kafka-cluster" : "*";
         var every = new ResourcePattern(type, name, PatternType.LITERAL);
         admin.createAcls(List.of(new AclBinding(every, entry))).all().get();
+        return true;
+    }
+
+    static boolean cordon(String broker, String directories) throws Exception {
+        var change = new AlterConfigOp(new ConfigEntry("cordoned.log.dirs", directories), AlterConfigOp.OpType.SET);
+        var resource = new ConfigResource(ConfigResource.Type.BROKER, broker);
+        admin.incrementalAlterConfigs(Map.of(resource, List.of(change))).all().get();
         return true;
     }
 

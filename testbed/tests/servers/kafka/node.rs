@@ -73,6 +73,8 @@ impl Chart {
         let protocol = if self.is_hardened { "SASL_SSL" } else { "SASL_PLAINTEXT" };
         let mut settings = vec![
             format!("node.id={}", id(pod)),
+            // Kafka reports a cordon only on a directory whose path is absolute.
+            format!("log.dir={}", pod.data.join("log").display()),
             format!("process.roles={}", if is_controller { "controller,broker" } else { "broker" }),
             format!("listeners={}", listeners(pod.ip.to_string())),
             format!("advertised.listeners={}", listeners(format!("{}.{}", pod.name, pod.domain))),
