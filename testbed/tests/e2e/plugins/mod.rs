@@ -5,6 +5,7 @@ pub mod contract;
 mod languages;
 mod lending;
 mod opensearch;
+mod recipes;
 mod recording;
 mod redpanda;
 mod registry;

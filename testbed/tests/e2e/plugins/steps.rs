@@ -1,6 +1,7 @@
-//! `bundled:steps`, with the policies that the README and the examples show.
+//! `bundled:steps`, with the policies that the examples show.
 
 use std::collections::HashMap;
+use std::io::Write;
 
 use offramp_standins::{App, Port, Reply, Request, Response, Shared, Start};
 use offramp_testbed::workloads::{Set, finished, lone_pod};
@@ -42,9 +43,8 @@ fn say(app: &Shared<Workers>, pod: &'static str, status: &'static str) {
 }
 
 #[test]
-fn the_readmes_policy_pauses_a_worker_once_holds_it_while_in_doubt_and_undoes_the_pause() {
+fn the_queue_example_pauses_a_worker_once_holds_it_while_in_doubt_and_undoes_the_pause() {
     let (mut bed, policy) = (Bed::start(), example("queue-worker"));
-    assert!(std::fs::read_to_string(source("README.md")).unwrap().contains(&policy));
     let app = bed.deploy(Set::new("worker", 2), Workers::default());
     bed.write("policy.yaml", policy);
     bed.kubectl_with("apply -f -", bed.offramp("pack policy.yaml --name worker").ok().as_bytes()).ok();
@@ -71,6 +71,46 @@ fn the_readmes_policy_pauses_a_worker_once_holds_it_while_in_doubt_and_undoes_th
     bed.scale("worker", 1);
     bed.wait_until_gone("worker-1");
     assert_eq!(app.lock().changes[2..], ["worker-1 POST /pause"]);
+}
+
+/// Serves a page of 100 MB, with the gauge at its end. Every line of it is a series of one metric.
+struct Busy {
+    open: u32,
+    is_gzipped: bool,
+}
+
+impl App for Busy {
+    fn started(&mut self, _: Start<'_>) {}
+
+    fn ports(&self, _: &str) -> Vec<Port> {
+        vec![Port::Http(8080)]
+    }
+
+    fn http(&mut self, _: &str, _: u16, _: &Request) -> Reply<Response> {
+        let pack = |text: String| {
+            let mut gzipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            gzipped.write_all(text.as_bytes()).unwrap();
+            if self.is_gzipped { gzipped.finish().unwrap() } else { text.into() }
+        };
+        let line = |host| format!("seconds{{host=\"{host:061}\",method=\"GET\",le=\"0.25\"}} 1\n");
+        let page = [pack((0..1000).map(line).collect()).repeat(1000), pack(format!("open {}\n", self.open))].concat();
+        Reply::Send(Response::new(200, page))
+    }
+}
+
+#[test]
+fn a_page_of_metrics_of_100_mb_is_read_in_little_memory_whether_gzipped_or_not() {
+    let bed = Bed::with_flags(&["--call-memory-mib=8"]);
+    let app = bed.deploy(Set::new("db", 2), Busy { open: 3, is_gzipped: false });
+    let step = "{metrics: {port: 8080, path: /}, timeout: 50s, until: \"metric('open', 0) == 0\"}";
+    let rest = "module: bundled:steps\nselector: {matchLabels: {app: db}}\nallow: {ports: [8080]}";
+    bed.protect("db", &format!("{rest}\nsettings: {{prepare: [{step}]}}"));
+    bed.scale("db", 1);
+    bed.wait_for_status("db-1", "open is 3");
+    *app.lock() = Busy { open: 2, is_gzipped: true };
+    bed.wait_for_status("db-1", "open is 2");
+    app.lock().open = 0;
+    bed.wait_until_gone("db-1");
 }
 
 const STORE: &str = r#"

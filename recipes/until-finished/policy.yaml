@@ -1,0 +1,3 @@
+module: bundled:until-finished
+selector:
+  matchLabels: {app: build}
