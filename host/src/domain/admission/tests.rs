@@ -28,7 +28,7 @@ fn commands(pods: &str, ledger: Option<Ledger>, is_going: bool) -> String {
 #[test]
 fn a_yes_takes_a_stored_go_a_live_read_and_a_write() {
     let asked = Ledger {
-        requests: vec![Request::new(&set(1, "u").pod("db-0").unwrap(), Asker::Evictor, String::new(), NOW)],
+        requests: vec![Request::new(set(1, "u").pod("db-0").unwrap(), Asker::Evictor, String::new(), NOW)],
         ..held()
     };
     let state = State::Cleared { go_until: Some(NOW + SECOND), waived: false };

@@ -5,7 +5,7 @@ thread_local! {
     pub static VISITS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
 }
 
-pub(super) fn visit<'a, K, T>((_, object): (K, &'a T)) -> &'a T {
+pub(super) fn visit<K, T>((_, object): (K, &T)) -> &T {
     #[cfg(test)]
     VISITS.set(VISITS.get() + 1);
     object
