@@ -46,8 +46,14 @@ pub struct Traffic {
 
 impl Traffic {
     fn count(&mut self, head: &hyper::http::request::Parts) {
-        let within = head.uri.path().split("/namespaces/").nth(1).unwrap_or_default();
-        let (resource, is_one) = (within.split('/').nth(1).unwrap_or("others"), within.split('/').count() > 2);
+        let parts: Vec<&str> = head.uri.path().split('/').collect();
+        let (resource, is_one) = match &parts[..] {
+            ["", "api", _, rest @ ..] | ["", "apis", _, _, rest @ ..] => match rest {
+                ["namespaces", _, resource, name @ ..] | [resource, name @ ..] => (*resource, !name.is_empty()),
+                [] => ("discovery", true),
+            },
+            _ => ("discovery", true),
+        };
         let verb = if head.method == "GET" && !is_one { "LIST" } else { head.method.as_str() };
         let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
         if resource != "leases" && !is_watch {

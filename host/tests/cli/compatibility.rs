@@ -46,6 +46,12 @@ fn migrated(mut stored: Value) -> Value {
         stored["status"]["memberRanges"] =
             if first == last { first.to_string() } else { format!("{first}-{last}") }.into();
     }
+    let spec = &mut stored["spec"];
+    let has_replica_sets = spec["target"]["kind"] == "ReplicaSet" || spec["target"]["kind"] == "Deployment";
+    if has_replica_sets && spec["holds"] == true && spec["holdsEvictions"] == true {
+        let prefix = format!("{}-", spec["target"]["name"].as_str().unwrap());
+        spec["prefixes"] = serde_json::json!({prefix: true});
+    }
     stored
 }
 
