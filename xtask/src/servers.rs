@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use crate::shell::{run, step};
+use crate::shell::{run, search_path, step};
 use crate::tools;
 
 pub struct Server {
@@ -17,13 +17,21 @@ pub struct Server {
 }
 
 /// Read from lines such as `//! From conda-forge: vault=2.0.1`, in the comment that opens a test's file.
-#[derive(Default, Hash, PartialEq)]
+#[derive(Default, PartialEq)]
 struct Needs {
     conda: Vec<String>,
+    /// These have programs of the same names as the others, so they go in the folder `apart`.
+    conda_apart: Vec<String>,
     /// These take a `python` from conda-forge.
     pypi: Vec<String>,
     /// `group:artifact:version` brings its dependencies. With `:type` at the end it comes alone.
     maven: Vec<String>,
+    /// These are unpacked, with whatever they need that the machine lacks.
+    debian: Vec<String>,
+    /// These take a `nodejs` from conda-forge.
+    npm: Vec<String>,
+    /// Programs, as `go install` names them.
+    go: Vec<String>,
 }
 
 impl Needs {
@@ -34,7 +42,9 @@ impl Needs {
             let lists = text.lines().filter_map(|line| line.strip_prefix(&prefix));
             lists.flat_map(str::split_whitespace).map(String::from).collect()
         };
-        Ok(Self { conda: from("conda-forge"), pypi: from("PyPI"), maven: from("Maven Central") })
+        let (conda, pypi, maven) = (from("conda-forge"), from("PyPI"), from("Maven Central"));
+        let conda_apart = from("conda-forge, apart");
+        Ok(Self { conda, conda_apart, pypi, maven, debian: from("Debian"), npm: from("npm"), go: from("Go") })
     }
 }
 
@@ -63,7 +73,9 @@ impl Server {
     /// Returns its folder, whose name changes with what it needs.
     pub fn install(&self) -> Result<PathBuf> {
         let (needs, mut hasher) = (&self.needs, DefaultHasher::new());
-        needs.hash(&mut hasher);
+        (&needs.conda, &needs.pypi, &needs.maven).hash(&mut hasher);
+        let rarer = [&needs.conda_apart, &needs.debian, &needs.npm, &needs.go];
+        rarer.into_iter().flatten().for_each(|package| package.hash(&mut hasher));
         let home = tools::cache()?.join(format!("{}-{:08x}", self.name, hasher.finish() >> 32));
         if *needs == Needs::default() || home.join(".complete").exists() {
             return Ok(home);
@@ -72,11 +84,24 @@ impl Server {
         if !needs.conda.is_empty() {
             tools::from_conda(&home, &needs.conda)?;
         }
+        if !needs.conda_apart.is_empty() {
+            tools::from_conda(&home.join("apart"), &needs.conda_apart)?;
+        }
         if !needs.pypi.is_empty() {
             run(Command::new(home.join("bin/python")).args(["-m", "pip", "install", "--quiet"]).args(&needs.pypi))?;
         }
         if !needs.maven.is_empty() {
             from_maven(&home, &needs.maven)?;
+        }
+        if !needs.debian.is_empty() {
+            tools::unpack_with_needs(&home, &needs.debian)?;
+        }
+        if !needs.npm.is_empty() {
+            from_npm(&home, &needs.npm)?;
+        }
+        for program in &needs.go {
+            let path = tools::path_with(&[tools::GO])?;
+            run(Command::new("go").args(["install", program]).env("GOBIN", home.join("bin")).env("PATH", path))?;
         }
         std::fs::write(home.join(".complete"), "")?;
         Ok(home)
@@ -85,6 +110,13 @@ impl Server {
     pub fn kits(&self) -> &'static [tools::Kit] {
         if self.needs.maven.is_empty() { &[] } else { &[tools::JAVA] }
     }
+}
+
+fn from_npm(home: &Path, packages: &[String]) -> Result<()> {
+    let path = std::env::join_paths(std::iter::once(home.join("bin")).chain(search_path()))?;
+    // Their install scripts only compile optional add-ons, which takes minutes.
+    let install = ["install", "--global", "--ignore-scripts", "--loglevel=error", "--prefix"];
+    run(Command::new(home.join("bin/npm")).args(install).arg(home).args(packages).env("PATH", path))
 }
 
 fn from_maven(home: &Path, artifacts: &[String]) -> Result<()> {

@@ -49,6 +49,12 @@ pub const JAVASCRIPT: Kit = Kit { folder: "node-20", programs: &["node", "npm", 
 pub const JAVA: Kit =
     Kit { folder: "java-21", programs: &["java", "javac", "mvn"], packages: &["openjdk=21", "maven"] };
 
+pub const GO: Kit = Kit { folder: "go", programs: &["go"], packages: &["go-nocgo"] };
+
+/// Keeps its lists and downloads in the current folder, which takes no root.
+const OWN_APT: &str =
+    r#"apt-get -qq -o Dir::State::lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)""#;
+
 pub const PYTHON: Kit = Kit { folder: "python-3.11", programs: &["python3"], packages: &["python=3.11"] };
 
 /// Unpacks a program that is not on PATH into the cache, from the first of these Debian packages that
@@ -61,11 +67,23 @@ pub fn unpack(program: &str, packages: &[&str]) -> Result<()> {
     step(&format!("Unpacking {program} from Debian's packages"));
     let dir = cache()?.join("debian");
     std::fs::create_dir_all(dir.join("lists/partial"))?;
-    let apt = r#"apt-get -qq -o Dir::State::lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)""#;
-    let download =
-        packages.iter().map(|package| format!("{apt} download {package} 2>/dev/null")).collect::<Vec<_>>().join(" || ");
-    let script = format!("{apt} update || true; {download}; dpkg -x ./*.deb .; rm ./*.deb");
+    let download = packages
+        .iter()
+        .map(|package| format!("{OWN_APT} download {package} 2>/dev/null"))
+        .collect::<Vec<_>>()
+        .join(" || ");
+    let script = format!("{OWN_APT} update || true; {download}; dpkg -x ./*.deb .; rm ./*.deb");
     run(Command::new("sh").args(["-ec", &script]).current_dir(dir)).with_context(|| format!("put {program} on PATH"))
+}
+
+/// Unpacks Debian's packages into a folder, with those that they need and the machine lacks.
+pub fn unpack_with_needs(dir: &Path, packages: &[String]) -> Result<()> {
+    anyhow::ensure!(which("apt-get", &search_path()).is_some(), "{} comes from Debian or Ubuntu", packages.join(", "));
+    std::fs::create_dir_all(dir.join("lists/partial"))?;
+    let options = r#"-o Debug::NoLocking=1 -o Dir::Cache::archives="$PWD" --download-only --no-install-recommends"#;
+    let download = format!(r#"{OWN_APT} {options} install --reinstall --yes "$@""#);
+    let script = format!(r#"{OWN_APT} update || true; {download}; for deb in ./*.deb; do dpkg -x "$deb" .; done"#);
+    run(Command::new("sh").args(["-ec", &script, "sh"]).args(packages).current_dir(dir))
 }
 
 /// Installs Debian's package of each program that is missing, which takes root.
