@@ -7,11 +7,15 @@
 //! //! From conda-forge: python=3.11 postgresql=18
 //! //! From PyPI: patroni[etcd3]==4.1.5
 //! //! From Maven Central: org.apache.kafka:kafka_2.13:4.3.0
+//! //! From Debian: haproxy
+//! //! From npm: mongosh@2.12.0
+//! //! From Go: github.com/nats-io/nats-server/v2@v2.15.3
 //! ```
 
 mod harness;
 
 mod etcd;
+mod haproxy;
 mod kafka;
 mod kubelet;
 mod opensearch;

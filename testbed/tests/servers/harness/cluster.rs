@@ -1,4 +1,4 @@
-//! A server's StatefulSets, with a real process in each pod.
+//! A server's StatefulSets or its Deployment, with a real process in each pod.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,12 +12,13 @@ use offramp_testbed::{Bed, ControlPlane, PlaneSetup, Setup, fresh_address, withi
 use serde_json::Value;
 
 use super::container::Container;
-use super::{Image, Pod, exec};
+use super::{Image, Pod, deployment, exec};
 
 pub struct Cluster {
     pub bed: Bed,
-    /// The names of the sets.
+    /// The names of the StatefulSets.
     pub sets: Vec<String>,
+    pub deployment: Option<String>,
     containers: Shared<Containers>,
     _exec: exec::Listener,
 }
@@ -28,13 +29,17 @@ impl Cluster {
         // This also keeps a run outside the private machine from changing the real list of hosts.
         assert!(std::env::var_os("OFFRAMP_PRIVATE_MACHINE").is_some(), "run these with `cargo xtask test-servers`");
         let plane = ControlPlane::with(PlaneSetup { api_server_flags: exec::API_SERVER_FLAGS, ..Default::default() });
-        let (bed, sets) = (Bed::with(Setup { plane: Some(plane), ..Default::default() }), image.sets());
+        let bed = Bed::with(Setup { plane: Some(plane), ..Default::default() });
+        let (deployments, sets): (Vec<_>, Vec<_>) =
+            image.sets().into_iter().partition(|it| it.0["kind"] == "Deployment");
+        let deployment = deployments.first().map(|it| text(&it.0["metadata"]["name"]));
         let pods: Vec<_> = sets.iter().flat_map(|set| pods_of(&bed, set)).collect();
         publish_addresses(&bed, &pods);
 
-        let containers = Containers { image: image.clone(), pods, logs: bed.file(""), running: BTreeMap::new() };
+        let (logs, running) = (bed.file(""), BTreeMap::new());
+        let containers = Containers { image: image.clone(), pods, deployment: deployment.clone(), logs, running };
         let containers = Shared::new(containers);
-        for set in &sets {
+        for set in sets.iter().chain(&deployments) {
             let app = text(&set.0["spec"]["template"]["metadata"]["labels"]["app"]);
             bed.node.state().apps.insert(app, containers.erased());
         }
@@ -44,17 +49,20 @@ impl Cluster {
             Some(runner.exec(&pod, program))
         });
         let names = sets.iter().map(|set| text(&set.0["metadata"]["name"])).collect();
-        let cluster = Self { bed, sets: names, containers, _exec };
+        let cluster = Self { bed, sets: names, deployment, containers, _exec };
 
         image.install(&cluster);
         for set in &sets {
             cluster.bed.create("statefulsets", &set.0);
         }
+        for deployment in &deployments {
+            cluster.bed.create("deployments", &deployment.0);
+        }
         within(PATIENCE, "every pod is ready", || cluster.is_settled());
         cluster
     }
 
-    /// Any pod that the sets began with, whether or not it runs now.
+    /// Any pod that the sets began with or the Deployment has had, whether or not it runs now.
     pub fn pod(&self, name: &str) -> Pod {
         self.containers.lock().pod(name).unwrap_or_else(|| panic!("no set has a pod {name}"))
     }
@@ -78,7 +86,8 @@ impl Cluster {
 
     /// Whether each set is at its size, up to date and ready, with no pod leaving.
     pub fn is_settled(&self) -> bool {
-        Proof::of(&self.bed, &self.sets).is_settled()
+        let is_settled = |name: &String| deployment::is_settled(&self.bed, name);
+        Proof::of(&self.bed, &self.sets).is_settled() && self.deployment.iter().all(is_settled)
     }
 }
 
@@ -124,6 +133,7 @@ fn publish_addresses(bed: &Bed, pods: &[Pod]) {
 struct Containers {
     image: Arc<dyn Image>,
     pods: Vec<Pod>,
+    deployment: Option<String>,
     /// The bed prints the end of each log in this folder when a test fails.
     logs: PathBuf,
     running: BTreeMap<String, Container>,
@@ -137,6 +147,10 @@ impl Containers {
 
 impl App for Containers {
     fn started(&mut self, start: Start<'_>) {
+        if let Some(set) = self.deployment.clone() {
+            let (name, ip, data) = (start.pod.into(), start.ip.parse().expect("an address"), self.logs.join(start.pod));
+            self.pods.push(Pod { name, set, ordinal: 0, ip, domain: "local".into(), data });
+        }
         let pod = self.pod(start.pod).expect("a set grows no larger than it began");
         if start.empty_volume {
             std::fs::remove_dir_all(&pod.data).ok();

@@ -121,7 +121,7 @@ impl Runner {
             wait_until(|| self.grace_is_over() || hook.exit().is_some());
             kill_with_children(hook);
         }
-        process.signal(Signal::TERM);
+        process.signal(self.image.stop_signal());
         wait_until(|| self.grace_is_over() || process.exit().is_some());
     }
 

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod container;
+mod deployment;
 mod exec;
 mod pod;
 pub mod proof;
@@ -12,14 +13,17 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use offramp_testbed::workloads::Set;
+use rustix::process::Signal;
 
 pub use cluster::Cluster;
+pub use deployment::as_deployment;
 pub use offramp_testbed::proof::PATIENCE;
 pub use pod::Pod;
 
 /// What an image and a chart would say about a server.
 pub trait Image: Send + Sync + 'static {
     /// Each set's pods need a label `app`, by which the node finds them. The proof scales down the last set.
+    /// One Deployment, from [`as_deployment`], may take their place.
     fn sets(&self) -> Vec<Set>;
 
     /// Makes what the pods need before they start, such as Secrets.
@@ -32,6 +36,11 @@ pub trait Image: Send + Sync + 'static {
     /// The `preStop` hook.
     fn pre_stop(&self, _pod: &Pod) -> Option<Command> {
         None
+    }
+
+    /// The image's `STOPSIGNAL`.
+    fn stop_signal(&self) -> Signal {
+        Signal::TERM
     }
 
     /// The readiness probe, which runs twice a second.

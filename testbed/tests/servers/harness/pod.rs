@@ -15,6 +15,7 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Pod {
     pub name: String,
     pub set: String,
+    /// It is 0 in a Deployment.
     pub ordinal: u32,
     /// Each ordinal keeps its address, so no cache of names goes stale.
     pub ip: Ipv4Addr,

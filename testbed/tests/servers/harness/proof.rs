@@ -7,7 +7,7 @@ use offramp_testbed::Bed;
 use offramp_testbed::proof::{Finding, Proof};
 use serde_json::{Value, json};
 
-use super::{Cluster, Pod, Server};
+use super::{Cluster, Pod, Server, deployment};
 
 /// The name of the server's own policy.
 pub const POLICY: &str = "server";
@@ -30,8 +30,10 @@ fn run(server: Arc<dyn Server>, guarded: bool) -> Cluster {
     if guarded {
         cluster.bed.policy(POLICY, &server.policy(&cluster));
         cluster.sets.iter().for_each(|set| cluster.bed.wait_until_held(set));
+        cluster.deployment.iter().for_each(|name| deployment::wait_until_held(&cluster.bed, name));
     }
-    println!("{} {} Offramp", cluster.sets.join(" and "), if guarded { "with" } else { "without" });
+    let name = cluster.deployment.clone().unwrap_or_else(|| cluster.sets.join(" and "));
+    println!("{name} {} Offramp", if guarded { "with" } else { "without" });
     prove(&*server, &cluster, guarded);
     println!("  {} s in all", began.elapsed().as_secs());
     cluster
@@ -43,19 +45,14 @@ fn prove(server: &dyn Server, cluster: &Cluster, guarded: bool) {
         let pods = cluster.ready_pods();
         pods.get(key as usize % pods.len().max(1)).is_some_and(|pod| server.write(pod, key))
     };
-    let pods = cluster.wanted_pods();
-    let (first, last) = pods.first().zip(pods.last()).expect("a pod");
     let writes = proof.while_writing(write, || {
         if !guarded {
             proof.allow_trouble();
         }
-        proof.roll_out();
-        proof.evict(&first.name);
-        match guarded {
-            true => proof.step("called-off scale-down", || call_off_at_the_last_moment(&proof, server, cluster, last)),
-            false => proof.call_off_a_scale_down_too_late(&last.set),
+        match &cluster.deployment {
+            Some(name) => deployment::take_steps(&proof, cluster, name, guarded),
+            None => take_steps(&proof, server, cluster, guarded),
         }
-        proof.scale_down(&last.set, last.ordinal);
     });
     let stored = proof.retry(|| server.stored(cluster).ok_or("the writes cannot be read".into()));
     let lost = stored.map(|stored| writes.acknowledged.iter().filter(|key| !stored.contains(key)).count());
@@ -63,34 +60,55 @@ fn prove(server: &dyn Server, cluster: &Cluster, guarded: bool) {
     proof.note("at the end", lost.and_then(none_lost));
 }
 
-/// A second policy, which never agrees, keeps the pod until the server's own has done all of its work.
-fn call_off_at_the_last_moment(proof: &Proof, server: &dyn Server, cluster: &Cluster, pod: &Pod) -> Finding {
-    let bed = &cluster.bed;
+fn take_steps(proof: &Proof, server: &dyn Server, cluster: &Cluster, guarded: bool) {
+    let pods = cluster.wanted_pods();
+    let (first, last) = pods.first().zip(pods.last()).expect("a pod");
+    proof.roll_out();
+    proof.evict(&first.name);
+    match guarded {
+        true => proof.step("called-off scale-down", || call_off_at_the_last_moment(proof, server, cluster, last)),
+        false => proof.call_off_a_scale_down_too_late(&last.set),
+    }
+    proof.scale_down(&last.set, last.ordinal);
+}
+
+/// A second policy, which never agrees, keeps a pod until the server's own has done all of its work.
+pub fn hold(bed: &Bed, workload: &Value, cause: &str) {
     let holder = json!({
         "module": "bundled:http-drain",
-        "selector": bed.get("statefulsets", &pod.set).expect("the set")["spec"]["selector"],
-        "causes": ["scale-down"],
+        "selector": workload["spec"]["selector"],
+        "causes": [cause],
         "settings": {"port": 1, "ready": {"path": "/never"}},
         "allow": {"ports": [1]},
     });
     bed.policy("holder", &holder.to_string());
+}
+
+pub(super) fn stop_holding(proof: &Proof, bed: &Bed) -> Finding {
+    bed.delete("configmaps", "holder");
+    proof.wait("the second policy stayed", || bed.get("policystatuses", "holder").is_none())
+}
+
+fn call_off_at_the_last_moment(proof: &Proof, server: &dyn Server, cluster: &Cluster, pod: &Pod) -> Finding {
+    let bed = &cluster.bed;
+    hold(bed, &bed.get("statefulsets", &pod.set).expect("the set"), "scale-down");
     let uid = bed.uid(&pod.name);
     bed.scale(&pod.set, pod.ordinal);
-    proof.wait("the policy never agreed", || verdict(bed, pod) == "go")?;
+    proof.wait("the policy never agreed", || verdict(bed, &pod.set, &pod.name) == "go")?;
     assert_eq!(bed.uid(&pod.name), uid, "the pod was not held");
 
     bed.scale(&pod.set, pod.ordinal + 1);
     bed.wait_for_event(&format!("the scale-down of {} is called off", pod.name));
     server.take_back(cluster, pod);
-    bed.delete("configmaps", "holder");
-    proof.wait("the second policy stayed", || bed.get("policystatuses", "holder").is_none())
+    stop_holding(proof, bed)
 }
 
-fn verdict(bed: &Bed, pod: &Pod) -> Value {
+/// What the server's own policy last said of a pod.
+pub fn verdict(bed: &Bed, guard: &str, pod: &str) -> Value {
     let find = |list: &Value, key: &str, wanted: &str| {
         list.as_array().into_iter().flatten().find(|entry| entry[key] == wanted).cloned().unwrap_or_default()
     };
-    let guard = bed.get("guards", &pod.set).unwrap_or_default();
-    let procedure = find(&guard["status"]["procedures"], "pod", &pod.name);
+    let guard = bed.get("guards", guard).unwrap_or_default();
+    let procedure = find(&guard["status"]["procedures"], "pod", pod);
     find(&procedure["votes"], "policy", POLICY)["verdict"].clone()
 }

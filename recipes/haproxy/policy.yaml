@@ -1,0 +1,4 @@
+module: bundled:haproxy
+selector:
+  matchLabels: {app.kubernetes.io/name: haproxy}
+deployments: replace-first
