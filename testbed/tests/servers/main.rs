@@ -18,6 +18,7 @@ mod etcd;
 mod haproxy;
 mod kafka;
 mod kubelet;
+mod mongodb;
 mod nats;
 mod opensearch;
 mod patroni;
