@@ -14,6 +14,7 @@
 
 mod harness;
 
+mod celery;
 mod etcd;
 mod haproxy;
 mod kafka;

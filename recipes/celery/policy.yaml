@@ -1,0 +1,4 @@
+module: bundled:celery
+selector:
+  matchLabels: {component: worker}
+settings: {app: tasks}
