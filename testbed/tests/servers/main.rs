@@ -24,4 +24,5 @@ mod nats;
 mod opensearch;
 mod patroni;
 mod rabbitmq;
+mod sentinel;
 mod vault;
