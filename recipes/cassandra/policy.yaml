@@ -1,3 +1,3 @@
 module: bundled:cassandra
 selector:
-  matchLabels: {app: cassandra}
+  matchLabels: {app.kubernetes.io/name: cassandra}

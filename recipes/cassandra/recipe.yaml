@@ -1,7 +1,7 @@
-summary: Cassandra, with a StatefulSet for each rack
+summary: Cassandra, as Bitnami's chart runs it, or with a StatefulSet for each rack
 images: [cassandra]
 selector:
-  matchLabels: {app: cassandra}
+  matchLabels: {app.kubernetes.io/name: cassandra}
 settings:
   container: {type: name, default: cassandra, about: The container that runs the server.}
 policy:
@@ -13,15 +13,14 @@ steps:
   container: $(container)
   prepare:
     # The first line is such as "Mode: NORMAL".
-    - exec: &netstats {container: $(container), command: [nodetool, netstats]}
-      once: false
+    - exec: &netstats {container: $(container), command: [nodetool, netstats], readOnly: true}
       keep:
         mode: "output.stdout.split('Mode: ')[1].split('\\n')[0].trim()"
         leaves: cause == 'scale-down' || !hasClaims
       timeout: 30s
     # A node that is leaving the ring has passed this check already, and so has one that is drained.
     - when: kept.mode == 'NORMAL'
-      exec: {container: $(container), command: [nodetool, status]}
+      exec: {container: $(container), command: [nodetool, status], readOnly: true}
       until: >-
         output.stdout.contains('\nUN ') &&
         !['DN', 'DL', 'DJ', 'DM', 'UL', 'UJ', 'UM', '?N'].exists(state, output.stdout.contains('\n' + state + ' '))
@@ -43,7 +42,6 @@ steps:
       interval: 10s
   restore:
     - exec: *netstats
-      once: false
       keep:
         needsRestart: "['DRAINED', 'DECOMMISSION_FAILED'].exists(mode, output.stdout.contains('Mode: ' + mode))"
       timeout: 30s

@@ -14,6 +14,7 @@
 
 mod harness;
 
+mod cassandra;
 mod celery;
 mod etcd;
 mod haproxy;
