@@ -6,6 +6,7 @@ mod order;
 mod races;
 mod recreate;
 mod replacements;
+mod routine;
 mod stage;
 mod stalls;
 mod volumes;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::stage::{Stage, agreeable};
+use super::stage::agreeable;
 use crate::cluster::driver::Driver;
 use crate::cluster::{Cluster, Rolling};
 use crate::domain::model::visits::VISITS;
@@ -162,45 +162,4 @@ fn a_pod_of_a_rollout_takes_two_reads_and_two_writes_of_the_guard() {
     let mut expected = BTreeMap::new();
     each.into_iter().for_each(|command| *expected.entry(command.to_string()).or_default() += DEPARTURES);
     assert_eq!(commands, expected);
-}
-
-/// The first of three pods has gone, and its replacement is not up.
-fn between_two_pods() -> Stage {
-    let mut stage = Stage::new(&["a"], Interfaces { removal: true, ..Interfaces::default() });
-    stage.cluster.edit_set(|set| (set.replicas, set.strategy) = (3, Strategy::Rolling { partition: 0 }));
-    stage.settle(&agreeable);
-    stage.cluster.change_template("db-2".into());
-    assert_eq!(stage.run(&agreeable), ["db-2"]);
-    assert!(is_marked(&stage, "db-1") && !is_marked(&stage, "db-0"));
-    stage.asked.clear();
-    stage
-}
-
-fn is_marked(stage: &Stage, pod: &str) -> bool {
-    stage.cluster.pod(pod).unwrap().annotations.contains_key(PREPARED)
-}
-
-#[test]
-fn the_next_pod_is_not_changed_between_its_turn_and_its_delete() {
-    let mut stage = between_two_pods();
-    stage.refuses = |action| matches!(action, Action::Label { pod, .. } if pod == "db-1").then(|| panic!("{action}"));
-    assert_eq!(stage.settle(&agreeable), ["db-1", "db-0"]);
-}
-
-#[test]
-fn a_pod_that_is_no_longer_next_loses_its_mark_and_is_asked_nothing() {
-    let mut stage = between_two_pods();
-    stage.cluster.edit_set(|set| set.strategy = Strategy::Rolling { partition: 2 });
-    stage.run(&agreeable);
-    assert!(!is_marked(&stage, "db-1") && stage.ledger().next.is_none() && stage.asked.is_empty(), "{:?}", stage.asked);
-}
-
-#[test]
-fn a_lost_guard_does_not_start_the_next_pods_drain_past_the_budget() {
-    let mut stage = between_two_pods();
-    stage.cluster.store(None);
-    stage.run(&agreeable);
-    stage.pass(MINUTE);
-    stage.run(&agreeable);
-    assert_eq!(stage.asked, ["a finish called-off"]);
 }

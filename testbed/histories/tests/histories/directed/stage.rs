@@ -4,7 +4,7 @@ use crate::cluster::driver::Driver;
 use crate::cluster::{Cluster, Rolling};
 use crate::domain::model::*;
 use crate::domain::plan::Action;
-use crate::domain::worker::{Command, Event, Failure};
+use crate::domain::worker::{Command, Event, Failure, Source};
 
 pub struct Stage {
     pub cluster: Cluster,
@@ -14,6 +14,8 @@ pub struct Stage {
     pub neighbours: Neighbours,
     pub max_eviction_hold: Option<Millis>,
     pub driver: Driver,
+    /// What the watches last brought, until a read shows more.
+    pub cached: Option<Cluster>,
     /// How the API server answers an action that it does not carry out.
     pub refuses: fn(&Action) -> Option<Failure>,
     /// Which actions succeed after a second, and change nothing.
@@ -62,6 +64,7 @@ impl Stage {
             neighbours: Neighbours::default(),
             max_eviction_hold: None,
             driver: Driver::default(),
+            cached: None,
             refuses: |_| None,
             ignores: |_| false,
             asked: Vec::new(),
@@ -96,6 +99,7 @@ impl Stage {
         let mut deleted = Vec::new();
         while let Some(ref action @ Action::Delete { ref pod, .. }) = self.next_delete(plugin) {
             self.cluster.act(action).unwrap();
+            self.driver.event = Some(Event::Acted(Ok(())));
             deleted.push(pod.clone());
         }
         deleted
@@ -119,17 +123,10 @@ impl Stage {
         loop {
             let (now, command) = (self.cluster.now, self.driver.next(self.cluster.now));
             match &command {
-                Command::Read(_) => {
-                    let (peers, neighbours) = (self.peers.clone(), self.neighbours.clone());
-                    self.driver.read(
-                        &self.cluster,
-                        View {
-                            peers,
-                            neighbours,
-                            max_eviction_hold: self.max_eviction_hold,
-                            ..self.cluster.view(self.rules.clone())
-                        },
-                    );
+                Command::Read(source) => {
+                    let (peers, neighbours, view) = (self.peers.clone(), self.neighbours.clone(), self.view(*source));
+                    let view = View { peers, neighbours, max_eviction_hold: self.max_eviction_hold, ..view };
+                    self.driver.read(&self.cluster, view);
                 }
                 Command::Act(action) if let Some(failure) = (self.refuses)(action) => {
                     self.driver.event = Some(Event::Acted(Err(failure)));
@@ -155,6 +152,14 @@ impl Stage {
                 }
             }
         }
+    }
+
+    fn view(&mut self, source: Source) -> View {
+        self.cached.take_if(|_| source > Source::Pods);
+        if let Some(cached) = self.cached.as_mut().filter(|_| source == Source::Pods) {
+            cached.pods.clone_from(&self.cluster.pods);
+        }
+        self.cached.as_ref().unwrap_or(&self.cluster).view(self.rules.clone())
     }
 
     fn ask(&mut self, plugin: Plugin, policy: &str, question: &Question) -> Answer {
