@@ -22,7 +22,10 @@ class Handler(BaseHTTPRequestHandler):
         # A command's name must come first, so its fields arrive as a list of pairs.
         command = dict(order["command"])
         try:
-            status, answer = 200, client(order["uri"])[order["database"]].command(command)
+            status, answer = (
+                200,
+                client(order["uri"])[order["database"]].command(command),
+            )
         except PyMongoError as error:
             status, answer = 500, str(error)
         self.send_response_only(status)
