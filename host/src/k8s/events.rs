@@ -107,6 +107,12 @@ impl Events {
         lock(&self.later).retain(|later| later.pod != pod);
     }
 
+    /// Publishes the news of a pod's wait now, so that it does not follow the news of what came after.
+    pub fn hasten(&self, pod: &str) {
+        lock(&self.later).iter().filter(|later| later.pod == pod).for_each(|later| self.publish(later.report.clone()));
+        self.withdraw(pod);
+    }
+
     /// Returns when the next is due.
     fn publish_due(&self) -> Option<Time> {
         let mut later = lock(&self.later);

@@ -73,7 +73,11 @@ fn a_small_set_rolls_with_no_list_and_one_event_for_each_delete() {
     bed.wait_for_history("db", "db-0", "replaced");
     assert_eq!(lists(&proxy), [""; 0]);
     bed.wait_for_event("Deleted db: deleted db-0");
-    assert_eq!(bed.events().iter().filter(|event| event.contains("Deleted ")).count(), 4);
+    let deletes = || bed.events().iter().filter(|event| event.contains("Deleted ")).count();
+    assert_eq!(deletes(), 4);
+
+    bed.set_image("db", "v3");
+    eventually("the same names have an event each again", || deletes() == 8);
 }
 
 #[test]
