@@ -13,6 +13,9 @@ rules:
   # For dry runs, which show what a PodDisruptionBudget would say.
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  # To take a pod out of its Services, and out of its autoscaler's count.
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch$CLAIM_DELETE]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets], verbs: [get, list, watch]}
@@ -25,6 +28,8 @@ kind: ClusterRole
 metadata: {name: $PREFIX-install}
 rules:
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
+  # The host changes no label by which one of these knows a pod, in whichever namespace it is.
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [$PREFIX]

@@ -20,7 +20,8 @@ use crate::config::names::{HEALTH_PORT, Install, WEBHOOK_PORT};
 use crate::controller::{self, Context, Feeds, Standby};
 use crate::domain::model::millis;
 use crate::k8s::{
-    self, Connection, Elector, Guards, Installed, Leadership, NeighbourWatch, Throttle, WatchHealth, Writer, explain,
+    self, Connection, Elector, Guards, Installed, Leadership, NeighbourWatch, NetworkWatch, Throttle, WatchHealth,
+    Writer, explain,
 };
 use crate::plugin::fetch::Modules;
 use crate::plugin::io::{ClusterIo, Dialler, Route};
@@ -111,6 +112,7 @@ struct Host {
     client: Client,
     health: Arc<Health>,
     installed: Arc<Installed>,
+    network: Arc<NetworkWatch>,
     sandbox: Arc<Sandbox>,
     modules: Arc<Modules>,
     recorder: Option<Arc<Recorder>>,
@@ -165,10 +167,12 @@ pub async fn run(args: Args) -> Result<()> {
         eviction_lapse: millis(args.eviction_lapse),
         nodes: Default::default(),
     });
+    let network = Arc::new(NetworkWatch::new(&client, &args.install));
     let policies = PolicyCheck {
         holds: EarlyHolds {
             client: client.clone(),
             guards,
+            network: network.clone(),
             install: args.install.clone(),
             exclusions: args.exclusions.clone(),
         },
@@ -187,7 +191,7 @@ pub async fn run(args: Args) -> Result<()> {
     );
 
     let mut elector = Elector::new(&client, &args.install.namespace, args.lease_duration);
-    let host = Host { args, client, health, installed, sandbox, modules, recorder: recorder.map(Arc::new) };
+    let host = Host { args, client, health, installed, network, sandbox, modules, recorder: recorder.map(Arc::new) };
     let _housekeeping = spawn(super::housekeeping::run(host.sandbox.clone()));
     tokio::select! {
         () = host.serve(&judge, &mut elector) => {}
@@ -236,7 +240,7 @@ impl Host {
             });
             tracing::info!("leading");
             *lock(&self.health.leadership) = leadership.clone();
-            let (neighbours, _watches) = NeighbourWatch::start(&self.client, &self.args.install);
+            let (neighbours, _watch) = NeighbourWatch::start(&self.client, &self.args.install);
             let context = self.context(leadership, neighbours, own_user.clone());
             let _reported = self.health.watches.add(context.health.clone());
             let _tied = spawn(k8s::tie_gates_to_crd(context.writer.clone(), self.installed.changes()));
@@ -272,6 +276,7 @@ impl Host {
         Context {
             writer: Arc::new(writer),
             neighbours,
+            network: self.network.clone(),
             own_user,
             exclusions: args.exclusions.clone(),
             guards: self.health.guards.clone(),

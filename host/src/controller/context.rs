@@ -11,8 +11,8 @@ use crate::config::exclusions::Exclusions;
 use crate::config::names::Install;
 use crate::domain::model::{Answer, Millis, Question};
 use crate::k8s::{
-    Feed, Guards, Installed, LeanPod, NeighbourWatch, NodeLabels, Throttle, WatchCheck, WatchHealth, WatchHealthSet,
-    Writer,
+    Feed, Guards, Installed, LeanPod, NeighbourWatch, NetworkWatch, NodeLabels, Throttle, WatchCheck, WatchHealth,
+    WatchHealthSet, Writer,
 };
 use crate::plugin::fetch::Modules;
 use crate::plugin::io::{CallIo, ClusterIo, Reads};
@@ -24,6 +24,7 @@ pub struct Context {
     pub writer: Arc<Writer>,
     pub guards: Arc<Guards>,
     pub neighbours: Arc<NeighbourWatch>,
+    pub network: Arc<NetworkWatch>,
     pub exclusions: Exclusions,
     pub sandbox: Arc<Sandbox>,
     pub modules: Arc<Modules>,

@@ -42,6 +42,7 @@ pub async fn run(context: Context) {
     let context = Arc::new(context);
     context.metrics.forget_policies();
     let (mut guard_changes, mut neighbour_changes) = (context.guards.changes(), context.neighbours.changes());
+    let mut network_changes = context.network.changes();
     let (sender, mut news) = mpsc::unbounded_channel();
     let _watches = watch_policies(&context, &sender);
     let copies = copies::list(&context.writer).await;
@@ -81,6 +82,7 @@ pub async fn run(context: Context) {
             _ = counts.recv_many(&mut seen, COUNTS_AT_ONCE) => leader.tenants.counted(seen),
             Some(namespace) = retired.recv() => leader.tenants.drop_if_empty(&namespace),
             namespace = neighbour_changes.recv() => leader.tenants.neighbours_changed(namespace.ok().flatten()),
+            namespace = network_changes.recv() => leader.tenants.network_changed(namespace.ok().flatten()),
             change = guard_changes.recv() => match change {
                 Ok(guard) => leader.guard_changed(&guard),
                 Err(broadcast::error::RecvError::Lagged(_)) => leader.tenants.each().for_each(|tenant| tenant.touch_all()),

@@ -213,6 +213,14 @@ impl TenantState {
             .for_each(|guard| self.touch_alone(&guard.target));
     }
 
+    pub fn network_changed(&self) {
+        self.counts_changed.notify_one();
+        if self.policies.entries().iter().any(Entry::takes_out_of_service) {
+            let guards = self.context.guards.of(&self.namespace);
+            guards.iter().filter(|guard| !guard.ledger.is_idle()).for_each(|guard| self.touch_alone(&guard.target));
+        }
+    }
+
     pub fn set_found(&self, found: HashMap<String, usize>) {
         lock(&self.notes).found = found;
         self.report_due.notify_one();

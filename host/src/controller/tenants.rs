@@ -118,6 +118,14 @@ impl Tenants {
         }
     }
 
+    /// In one namespace, or in all.
+    pub fn network_changed(&self, namespace: Option<String>) {
+        match namespace {
+            Some(namespace) => self.all.get(&namespace).iter().for_each(|it| it.tenant.network_changed()),
+            None => self.each().for_each(|tenant| tenant.network_changed()),
+        }
+    }
+
     pub fn drop_if_empty(&mut self, namespace: &str) {
         if self.all.get(namespace).is_some_and(|supervisor| supervisor.tenant.is_empty()) {
             tracing::debug!(namespace, "the namespace has no policies left");

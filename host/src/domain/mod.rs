@@ -7,6 +7,7 @@ pub mod coverage;
 pub mod model;
 pub mod plan;
 mod routine;
+pub mod services;
 mod snapshot;
 pub mod text;
 pub mod worker;

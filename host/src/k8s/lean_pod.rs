@@ -136,7 +136,7 @@ impl From<LeanPod> for Pod {
             let status = statuses.iter().position(|status| status.name == spec.name).map(|at| statuses.swap_remove(at));
             container(spec, init, status.unwrap_or_default())
         });
-        Self {
+        let mut pod = Self {
             ordinal: split_ordinal(&name)
                 .filter(|(prefix, _)| set.is_some_and(|set| set.name == *prefix))
                 .map(|(_, n)| n),
@@ -144,6 +144,7 @@ impl From<LeanPod> for Pod {
             uid: metadata.uid.unwrap_or_default(),
             version: metadata.resource_version.unwrap_or_default(),
             labels: metadata.labels.unwrap_or_default(),
+            withheld: Vec::new(),
             annotations,
             owners,
             phase: match status.phase.as_deref() {
@@ -176,7 +177,9 @@ impl From<LeanPod> for Pod {
                 .filter_map(|v| Some(v.persistent_volume_claim?.claim_name))
                 .collect(),
             tracked_by_job: metadata.finalizers.iter().flatten().any(|finalizer| finalizer == JOB_TRACKING),
-        }
+        };
+        pod.recall_own_values();
+        pod
     }
 }
 

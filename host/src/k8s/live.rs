@@ -50,8 +50,9 @@ pub async fn matching_pods(client: &Client, namespace: &str, selectors: &[Select
     let api = Api::<LeanPod>::namespaced(client.clone(), namespace);
     let (mut pods, mut seen) = (Vec::new(), HashSet::new());
     for selector in selectors {
-        let listed = timed(api.list(&ListParams::default().labels(&selector.query()))).await?;
-        pods.extend(listed.into_iter().map(Pod::from).filter(|pod| seen.insert(pod.uid.clone())).map(Arc::new));
+        let listed = timed(api.list(&ListParams::default().labels(&selector.with_withheld().query()))).await?;
+        let matching = listed.into_iter().map(Pod::from).filter(|pod| selector.matches(&pod.labels));
+        pods.extend(matching.filter(|pod| seen.insert(pod.uid.clone())).map(Arc::new));
     }
     Ok(pods)
 }

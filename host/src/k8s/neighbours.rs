@@ -1,7 +1,7 @@
 //! Watches the PodDisruptionBudgets and the cordoned nodes. Nothing waits for these watches, since the API server still
 //! asks each PDB itself.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -12,56 +12,30 @@ use kube::runtime::watcher::Config;
 use kube::{Api, Client};
 use tokio::sync::broadcast;
 
+use super::store::Store;
 use super::{Change, WatchHealth, convert, scoped, timed, watch};
 use crate::config::names::Install;
 use crate::domain::model::Pdb;
 use crate::support::sync::{Task, lock, spawn};
 
 pub struct NeighbourWatch {
-    /// By namespace and then by name.
-    pdbs: Mutex<HashMap<String, BTreeMap<String, Arc<Pdb>>>>,
+    pdbs: Store<Pdb>,
     cordoned: Mutex<Arc<BTreeSet<String>>>,
     nodes_health: WatchHealth,
     changes: broadcast::Sender<Option<String>>,
 }
 
 impl NeighbourWatch {
-    pub fn start(client: &Client, install: &Install) -> (Arc<Self>, Vec<Task<()>>) {
-        let (pdbs, cordoned, nodes_health) = Default::default();
-        let this = Arc::new(Self { pdbs, cordoned, nodes_health, changes: broadcast::Sender::new(256) });
-        let watch_pdbs = |scope: Option<String>| {
-            let (api, store) = (scoped::<PodDisruptionBudget>(client, scope.as_deref()), this.clone());
-            let convert = |it: PodDisruptionBudget| Some((it.metadata.namespace.clone()?, Arc::new(pdb(it))));
-            let apply = move |change| store.apply_pdbs(scope.as_deref(), change);
-            spawn(watch(api, Config::default(), "PodDisruptionBudgets", &WatchHealth::default(), convert, apply))
-        };
-        let mut tasks: Vec<_> = install.watched().into_iter().map(watch_pdbs).collect();
+    pub fn start(client: &Client, install: &Install) -> (Arc<Self>, Task<()>) {
+        let (changes, (cordoned, nodes_health)) = (broadcast::Sender::new(256), Default::default());
+        let (apis, sender) = (install.watched().into_iter().map(|it| scoped(client, it.as_deref())), changes.clone());
+        let pdbs = Store::start(apis, |it| Some(pdb(it)), move |namespace| drop(sender.send(namespace)));
+        let this = Arc::new(Self { pdbs, cordoned, nodes_health, changes });
         let (api, store) = (Api::<PartialObjectMeta<Node>>::all(client.clone()), this.clone());
         let only_cordoned = Config::default().fields("spec.unschedulable=true");
         let apply = move |change| store.apply_nodes(change);
-        tasks.push(spawn(watch(api, only_cordoned, "nodes", &this.nodes_health, |node| node.metadata.name, apply)));
-        (this, tasks)
-    }
-
-    fn apply_pdbs(&self, scope: Option<&str>, change: Change<(String, Arc<Pdb>)>) {
-        let mut all = lock(&self.pdbs);
-        let (changed, present) = match change {
-            Change::All(listed) => {
-                all.retain(|namespace, _| scope.is_some_and(|scope| scope != namespace));
-                (scope.map(String::from), listed)
-            }
-            Change::Put((namespace, pdb)) => (Some(namespace.clone()), vec![(namespace, pdb)]),
-            Change::Gone((namespace, pdb)) => {
-                if all.get_mut(&namespace).is_some_and(|it| it.remove(&pdb.name).is_some() && it.is_empty()) {
-                    all.remove(&namespace);
-                }
-                (Some(namespace), Vec::new())
-            }
-        };
-        for (namespace, pdb) in present {
-            all.entry(namespace).or_default().insert(pdb.name.clone(), pdb);
-        }
-        self.changes.send(changed).ok();
+        let nodes = spawn(watch(api, only_cordoned, "nodes", &this.nodes_health, |node| node.metadata.name, apply));
+        (this, nodes)
     }
 
     fn apply_nodes(&self, change: Change<String>) {
@@ -81,7 +55,7 @@ impl NeighbourWatch {
     }
 
     pub fn pdbs(&self, namespace: &str) -> Vec<Arc<Pdb>> {
-        lock(&self.pdbs).get(namespace).map(|pdbs| pdbs.values().cloned().collect()).unwrap_or_default()
+        self.pdbs.of(namespace)
     }
 
     pub fn cordoned(&self) -> Option<Arc<BTreeSet<String>>> {

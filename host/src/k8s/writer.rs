@@ -13,7 +13,9 @@ use super::{
     timed,
 };
 use crate::config::names::{Install, guard_name};
-use crate::domain::model::{self, DETACHED, DeleteOptions, HASH_LABEL, Ledger, Owner, Propagation, RELEASED};
+use crate::domain::model::{
+    self, Changes, DETACHED, DeleteOptions, HASH_LABEL, Ledger, OWN_VALUES, Owner, Propagation, RELEASED,
+};
 use crate::domain::plan::Action;
 
 pub struct Writer {
@@ -89,8 +91,12 @@ impl Writer {
     /// For someone who releases every pod. It carries out no other action.
     pub async fn reattach_without_lease(client: &Client, namespace: &str, action: &Action) -> Result<()> {
         let Action::Reattach { pod, uid, hash, to } = action else { return Ok(()) };
-        let (pods, labels) = (Api::namespaced(client.clone(), namespace), json!({HASH_LABEL: hash, DETACHED: null}));
-        Ok(timed(change_controller(&pods, pod, uid, to, labels)).await?)
+        let changes = |labels: &_, annotations: &_| {
+            let mut own = json!(model::own_values(labels, annotations));
+            (own[HASH_LABEL], own[DETACHED]) = (hash.as_str().into(), Value::Null);
+            json!({"labels": own, "annotations": {OWN_VALUES: null}})
+        };
+        Ok(timed(change_controller(&Api::namespaced(client.clone(), namespace), pod, uid, to, changes)).await?)
     }
 
     /// For a Guard that outlives its owner. Naming the owner would have the garbage collector delete it.
@@ -125,7 +131,8 @@ impl Writer {
             Action::TryDelete { pod, uid, options } => {
                 self.delete(namespace, pod, with_options(uid, *options).dry_run()).await?;
             }
-            Action::Label { pod, uid, labels, annotations } => {
+            Action::Label { pod, uid, labels, annotations }
+            | Action::Withhold { pod, uid, labels, annotations, hash: None, .. } => {
                 // A UID cannot be changed, so naming it makes the patch fail on any other pod.
                 let patch =
                     Patch::Merge(json!({"metadata": {"uid": uid, "labels": labels, "annotations": annotations}}));
@@ -142,8 +149,12 @@ impl Writer {
                 self.write(pods.patch_metadata(pod, &PatchParams::default(), &patch)).await?;
             }
             Action::Detach { pod, uid, hash } => {
-                let labels = json!({HASH_LABEL: null, DETACHED: hash});
-                self.write(change_controller(&pods, pod, uid, owner, labels)).await?;
+                let none = Changes::new();
+                self.write(change_controller(&pods, pod, uid, owner, |_, _| detached(hash, &none, &none))).await?;
+            }
+            Action::Withhold { pod, uid, labels, annotations, hash: Some(hash), .. } => {
+                self.write(change_controller(&pods, pod, uid, owner, |_, _| detached(hash, labels, annotations)))
+                    .await?;
             }
             Action::Reattach { .. } => {
                 self.leadership.check()?;
@@ -188,13 +199,27 @@ impl Writer {
     }
 }
 
-/// In one write, so that the pod is never without an owner that would collect it.
-async fn change_controller(pods: &Api<Pod>, name: &str, uid: &str, to: &Owner, labels: Value) -> kube::Result<()> {
-    let read = pods.get_metadata(name).await?.metadata;
+/// The metadata that detaches a pod, with these other changes.
+fn detached(hash: &str, labels: &Changes, annotations: &Changes) -> Value {
+    let mut labels = json!(labels);
+    (labels[HASH_LABEL], labels[DETACHED]) = (Value::Null, hash.into());
+    json!({"labels": labels, "annotations": annotations})
+}
+
+/// In one write, so that the pod is never without an owner that would collect it. `changes` makes the rest of the
+/// metadata from the pod's labels and annotations.
+async fn change_controller(
+    pods: &Api<Pod>,
+    name: &str,
+    uid: &str,
+    to: &Owner,
+    changes: impl FnOnce(&model::Labels, &model::Labels) -> Value,
+) -> kube::Result<()> {
+    let read = pods.get_metadata(name).await?;
+    let (mut metadata, read) = (changes(read.labels(), read.annotations()), read.metadata);
     let others = read.owner_references.into_iter().flatten().filter(|owner| owner.controller != Some(true));
-    let owners: Vec<Value> = others.map(|owner| json!(owner)).chain([json!(to)]).collect();
-    let metadata =
-        json!({"uid": uid, "resourceVersion": read.resource_version, "labels": labels, "ownerReferences": owners});
+    metadata["ownerReferences"] = others.map(|owner| json!(owner)).chain([json!(to)]).collect();
+    (metadata["uid"], metadata["resourceVersion"]) = (uid.into(), read.resource_version.into());
     pods.patch_metadata(name, &PatchParams::default(), &Patch::Merge(json!({"metadata": metadata}))).await.map(drop)
 }
 

@@ -13,16 +13,17 @@ use kube::{Api, Client, ResourceExt};
 use super::early_guards::{EarlyGuards, end_refusals};
 use crate::config::exclusions::Exclusions;
 use crate::config::names::{CLUSTER_HELD_LIST, Install, cluster_policy_name};
-use crate::config::policy::Outline;
+use crate::config::policy::{Outline, Spec};
 use crate::domain::coverage::{self, SELECTS_NOTHING};
 use crate::domain::model::{ListedPolicy, Selector};
-use crate::k8s::{Guards, scoped, timed, workload};
+use crate::k8s::{Guards, NetworkWatch, scoped, timed, workload};
 
 const NAMESPACES_AT_ONCE: usize = 8;
 
 pub struct EarlyHolds {
     pub client: Client,
     pub guards: Arc<Guards>,
+    pub network: Arc<NetworkWatch>,
     pub install: Install,
     pub exclusions: Exclusions,
 }
@@ -33,6 +34,8 @@ pub struct Arrival<'a> {
     pub name: &'a str,
     pub is_cluster_policy: bool,
     pub outline: &'a Outline,
+    /// The whole of it, if it has loaded and prepares pods.
+    pub preparing: Option<&'a Spec>,
     /// Whether its plugin holds pods, or may.
     pub holds: bool,
     pub refusal: Option<&'a str>,
@@ -95,7 +98,23 @@ impl EarlyHolds {
         if policy.is_some() {
             findings.warnings = coverage::unheld(selected.pods.iter().map(AsRef::as_ref), false);
         }
+        if let Some(spec) = arrival.preparing {
+            findings.warnings.extend(self.misfits(namespace, spec, &selected.workloads).await);
+        }
         Ok((!selected.is_empty()).then_some(findings))
+    }
+
+    /// Where the policy and the Services or the autoscalers of its workloads do not fit.
+    async fn misfits(&self, namespace: &str, spec: &Spec, workloads: &[workload::Parts]) -> Vec<String> {
+        if !workloads.iter().any(|parts| spec.moves_pods() || parts.owner.is_deployment()) {
+            return Vec::new();
+        }
+        self.network.begin(spec.moves_pods()).await;
+        let Some(network) = self.network.of(namespace, spec.moves_pods()) else { return Vec::new() };
+        workloads
+            .iter()
+            .flat_map(|parts| spec.network_warnings(&network, &parts.owner, &parts.kind, &parts.pods))
+            .collect()
     }
 
     fn early_guards<'a>(

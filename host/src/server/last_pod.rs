@@ -20,7 +20,7 @@ pub async fn delete_if_deadlocked(client: &Client, review: &Review, pod: &Pod) -
     };
     // Without the PDBs the eviction is as safe as it was, and the API server decides.
     let mut pdbs = live_pdbs(client, &review.namespace).await.unwrap_or_default();
-    pdbs.retain(|pdb| pdb.selects(&pod.labels));
+    pdbs.retain(|pdb| pdb.selects(&pod.stored_labels()));
     let [pdb] = &pdbs[..] else { return Ok(()) };
     if !pdb.keeps_unready_for_nothing() || !is_refused_only_by_pdb(client, review).await {
         return Ok(());

@@ -86,8 +86,8 @@ impl PolicyCheck {
         dry_run: bool,
     ) -> Result<Vec<String>, String> {
         let (began, source, mut warnings) = (Instant::now(), Arc::new(source), Vec::new());
-        let (abilities, refusal) = match self.clone().judge(began + LOAD_WITHIN, &source, is_cluster_policy).await {
-            Ok(abilities) => (Some(abilities), None),
+        let (loaded, refusal) = match self.clone().judge(began + LOAD_WITHIN, &source, is_cluster_policy).await {
+            Ok(loaded) => (Some(loaded), None),
             Err(error) if !error.is::<Unavailable>() => (None, Some(explain(&error))),
             Err(error) => {
                 let why = explain(&error);
@@ -98,10 +98,20 @@ impl PolicyCheck {
         let hold = async {
             let (read, reason) = (source.clone(), refusal.as_ref().map(text::reason));
             let outline = tokio::task::spawn_blocking(move || Outline::of(&read.text().unwrap_or_default())).await?;
-            let holds = self.may_hold(abilities, &outline, &source).await;
+            let holds = self.may_hold(loaded.as_ref().map(|(abilities, _)| *abilities), &outline, &source).await;
+            let preparing = loaded.as_ref().filter(|(abilities, _)| abilities.removal).map(|(_, spec)| spec);
             let (namespace, name, refusal) = (&*source.namespace, &*source.name, reason.as_deref());
             self.holds
-                .place(&Arrival { namespace, name, is_cluster_policy, outline: &outline, holds, refusal, dry_run })
+                .place(&Arrival {
+                    namespace,
+                    name,
+                    is_cluster_policy,
+                    outline: &outline,
+                    preparing,
+                    holds,
+                    refusal,
+                    dry_run,
+                })
                 .await
         };
         let held = timeout_at(began + ANSWER_WITHIN, hold).await;
@@ -122,13 +132,13 @@ impl PolicyCheck {
         }
     }
 
-    /// Returns the questions that the policy answers.
+    /// Returns the questions that the policy answers, and the policy with its recipe filled in.
     async fn judge(
         self: Arc<Self>,
         deadline: Instant,
         source: &Arc<Source>,
         is_cluster_policy: bool,
-    ) -> anyhow::Result<Interfaces> {
+    ) -> anyhow::Result<(Interfaces, Spec)> {
         let parsed = source.clone();
         let read = tokio::task::spawn_blocking(move || parsed.spec()).await;
         let (text, spec) = read??;
@@ -147,7 +157,7 @@ impl PolicyCheck {
         source: Arc<Source>,
         text: String,
         spec: Spec,
-    ) -> anyhow::Result<Interfaces> {
+    ) -> anyhow::Result<(Interfaces, Spec)> {
         let late = || anyhow!(Unavailable("it is still being compiled".into()));
         let turn = timeout_at(deadline, self.turns(&source.namespace).acquire_owned()).await.map_err(|_| late())?;
         let load = tokio::spawn(async move {
@@ -155,7 +165,7 @@ impl PolicyCheck {
             let plugin = self.modules.plugin(&self.sandbox, &source.namespace, &spec, source.module.clone()).await?;
             let policy = self.sandbox.accept(&source.namespace, &source.name, &text, plugin).await?;
             match policy.flaws() {
-                [] => Ok(policy.abilities),
+                [] => Ok((policy.abilities, policy.spec.clone())),
                 flaws => bail!("{}", flaws.join("; ")),
             }
         });

@@ -29,8 +29,8 @@ pub async fn prepare_and_undo(subject: &Subject, timeout: Duration) -> Result<()
     if let Some(hold) = hold {
         bail!("the host would not prepare {} now, so neither does this: {hold}", subject.pod);
     }
-    if !subject.policy.spec.while_leaving.labels.is_empty() {
-        say("note: whileLeaving.labels are not set here, so the pod stays in its Services");
+    if subject.policy.spec.moves_pods() {
+        say("note: whileLeaving is left out here, so the pod stays in its Services");
     }
     let mut rehearsal = Rehearsal::new(subject, departure, Bytes::default(), timeout)?;
     let prepared = rehearsal.prepare().await;

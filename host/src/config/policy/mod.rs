@@ -12,6 +12,7 @@ mod names;
 mod outline;
 mod recipe;
 mod rule;
+mod services;
 mod source;
 mod spec;
 mod windows;

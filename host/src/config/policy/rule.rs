@@ -37,6 +37,8 @@ impl Spec {
             sharing: self.shared_budget.clone(),
             windows: self.windows.clone(),
             while_leaving: if labelled.is_some() && refusal.is_none() { labels.clone() } else { Labels::new() },
+            out_of_service: self.while_leaving.out_of_service && abilities.removal,
+            counts_replaced: self.count_replaced != Some(false),
             deadline: self.model_deadline(),
             holds_evictions: self.holds_evictions(),
             selector: (!covers_all).then(|| self.selector.clone()),

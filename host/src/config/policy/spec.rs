@@ -43,6 +43,8 @@ pub struct Spec {
     /// How many of a workload's pods may be down at once, or what percentage; 1 by default. The smallest among its
     /// policies wins.
     pub(super) max_unavailable: Option<MaxUnavailable>,
+    /// With false, a Deployment's pod takes no budget while as many others serve as are wanted; true by default.
+    pub(super) count_replaced: Option<bool>,
     /// All the workloads that the policy selects in a namespace share its maxUnavailable.
     #[serde(default, deserialize_with = "budget::sharing")]
     #[schemars(with = "Option<Sharing>")]
@@ -83,8 +85,10 @@ pub enum Mode {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct WhileLeaving {
+    /// Take a pod out of its Services while it is prepared, and put it back on an undo.
+    pub out_of_service: bool,
     /// Set while a pod is prepared, to take it out of a Service, and put back on an undo.
     pub labels: Labels,
 }

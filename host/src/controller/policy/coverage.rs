@@ -3,7 +3,7 @@
 
 use super::entry::{Entries, Entry};
 use super::notes::{Notes, Unguarded};
-use crate::config::policy::Mode;
+use crate::config::policy::{Mode, Spec};
 use crate::controller::cache::Cache;
 use crate::controller::tenant::TenantState;
 use crate::domain::coverage::{self, MAX_NAMED, SELECTS_NOTHING};
@@ -29,6 +29,8 @@ pub fn warnings(tenant: &TenantState, entries: &Entries, entry: &Entry) -> Vec<S
     }
     warnings.extend(seen.filter(|selector| selects_nothing(&cache, selector)).map(|_| SELECTS_NOTHING.into()));
     warnings.extend(enforced.into_iter().flat_map(|policy| gaps(&cache, &notes, entries, entry, policy)));
+    let prepares = state.in_force.iter().filter(|policy| policy.abilities.removal);
+    warnings.extend(prepares.flat_map(|policy| misfits(tenant, &cache, entry, &policy.spec)));
     warnings
         .extend(state.copy_error.iter().map(|why| format!("no copy of this version is kept: {}", text::reason(why))));
     warnings
@@ -58,6 +60,18 @@ fn gaps(cache: &Cache, notes: &Notes, entries: &Entries, entry: &Entry, policy: 
     }
     gaps.extend(first_few(selected.iter().filter_map(|parts| overridden(entries, parts))));
     gaps
+}
+
+/// Where the policy and the Services or the autoscalers of its workloads do not fit.
+fn misfits(tenant: &TenantState, cache: &Cache, entry: &Entry, spec: &Spec) -> Vec<String> {
+    let may_misfit = !tenant.is_home && (spec.moves_pods() || !cache.deployments.is_empty());
+    let network = may_misfit.then(|| tenant.context.network.of(&tenant.namespace, spec.moves_pods())).flatten();
+    let Some(network) = network else { return Vec::new() };
+    let autoscaled =
+        network.autoscalers.iter().filter_map(|it| Some(cache.deployments.get(&it.deployment)?.owner.clone()));
+    let owners = if spec.moves_pods() { cache.owners() } else { autoscaled.collect() };
+    let selected = owners.iter().map(|owner| cache.parts(owner)).filter(|parts| entry.selects(parts));
+    first_few(selected.flat_map(|parts| spec.network_warnings(&network, &parts.owner, &parts.kind, &parts.pods)))
 }
 
 fn selects_nothing(cache: &Cache, selector: &Selector) -> bool {

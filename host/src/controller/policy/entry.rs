@@ -43,6 +43,10 @@ impl Entry {
         self.applies && (self.state.abilities.holds() || self.state.abilities.repair)
     }
 
+    pub fn takes_out_of_service(&self) -> bool {
+        self.state.in_force.as_ref().is_some_and(|policy| policy.spec.while_leaving.out_of_service)
+    }
+
     /// One that will not load keeps any shared budget that it had.
     pub fn may_share(&self) -> bool {
         let shares = |policy: &Arc<Policy>| policy.spec.mode != Mode::Observe && policy.spec.sharing().is_some();

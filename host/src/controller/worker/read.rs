@@ -10,7 +10,7 @@ use crate::controller::cache::Cache;
 use crate::controller::policy::entry::Entry;
 use crate::controller::sharing;
 use crate::controller::tenant::TenantState;
-use crate::domain::model::{Neighbours, Owner, PREPARED, Pod, Pods, Rule, Sharing};
+use crate::domain::model::{Neighbours, Owner, PREPARED, Pod, Pods, Rule, RuleState, Sharing, View};
 use crate::domain::worker::{Found, Source};
 use crate::k8s::workload::{self, Lookup, Parts};
 use crate::k8s::{Guard, live};
@@ -57,6 +57,7 @@ impl Reader {
         let mut found = judge(tenant, guard.as_deref(), parts);
         if let Found::Workload(view) = &mut found {
             sharing::add_peers(tenant, view, has_cached_peers).await?;
+            add_network(tenant, view).await;
         }
         self.guard = guard;
         self.fresh_at.take_if(|_| source == Source::Cache && !self.cache_follows_on);
@@ -181,6 +182,17 @@ fn awaits_handover(tenant: &TenantState, parts: &Parts) -> bool {
     }
     let mut sets = parts.kind.deployment().into_iter().flat_map(|deployment| &deployment.replica_sets);
     sets.any(|set| tenant.context.guards.get(&tenant.namespace, &guard_name(&set.owner)).is_some())
+}
+
+/// Without it no pod could be taken out of its Services, and a policy would take it to be out all the same.
+async fn add_network(tenant: &TenantState, view: &mut View) {
+    const UNSEEN: &str = "the host cannot watch Services and NetworkPolicies yet; its log says why";
+    if view.rules.iter().any(|rule| rule.out_of_service) {
+        tenant.context.network.begin(true).await;
+        view.neighbours.network = tenant.context.network.of(&tenant.namespace, true);
+    }
+    let blind = view.rules.iter_mut().filter(|rule| rule.out_of_service && view.neighbours.network.is_none());
+    blind.filter(|rule| rule.state == RuleState::Active).for_each(|it| it.state = RuleState::Unusable(UNSEEN.into()));
 }
 
 /// They bear only on requests to evict or delete a pod.

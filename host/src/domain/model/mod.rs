@@ -11,6 +11,7 @@ mod lineup;
 mod mark;
 mod names;
 mod neighbours;
+mod network;
 mod ordinal_set;
 mod pod;
 mod pods;
@@ -28,6 +29,7 @@ mod time;
 mod view;
 pub mod visits;
 mod window;
+mod withheld;
 
 pub use claims::*;
 pub use deployment::*;
@@ -39,6 +41,7 @@ pub use ledger::*;
 pub use mark::*;
 pub use names::*;
 pub use neighbours::*;
+pub use network::*;
 pub use ordinal_set::*;
 pub use pod::*;
 pub use pods::*;
@@ -53,6 +56,7 @@ pub use stateful_set::*;
 pub use time::*;
 pub use view::*;
 pub use window::*;
+pub use withheld::*;
 
 /// Labels or annotations.
 pub type Labels = std::collections::BTreeMap<String, String>;
@@ -69,3 +73,5 @@ pub const WOKEN: &str = "offramp.dev/woken";
 pub const WATCH_CHECK: &str = "offramp.dev/watch-check";
 /// On a pod that is being prepared: what is to be undone if it stays.
 pub const PREPARED: &str = "offramp.dev/prepared";
+/// On a pod that is out of its Services: the values that its withheld labels had.
+pub const OWN_VALUES: &str = "offramp.dev/out-of-service";

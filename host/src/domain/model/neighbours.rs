@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Labels, Pod, Procedure, Selector};
+use super::{Labels, Network, Pod, Procedure, Selector};
 
 /// Its default knows of none, and asks for nothing.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,8 @@ pub struct Neighbours {
     pub pdbs: Vec<Arc<Pdb>>,
     /// The procedures of the namespace's other workloads, each with its pod. One PDB may cover several workloads.
     pub departures: Vec<(Procedure, Arc<Pod>)>,
+    /// It is known only if a policy takes pods out of their Services.
+    pub network: Option<Arc<Network>>,
 }
 
 /// A PodDisruptionBudget, as its controller last counted it.

@@ -12,7 +12,11 @@ pub struct Pod {
     /// Its `resourceVersion`.
     pub version: String,
     pub ordinal: Option<u32>,
+    /// A label that is withheld has its own value here.
     pub labels: Labels,
+    /// The keys of the labels that the host has changed to take it out of its Services, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
     pub annotations: Labels,
     pub owners: Vec<Owner>,
     pub phase: PodPhase,
@@ -46,7 +50,7 @@ impl Pod {
         let Self { uid, labels, owners, phase, reason, ready, terminating, node, ips, containers, .. } = self;
         let annotations = self.annotations.iter().filter(|(key, _)| ![PREPARED, WATCH_CHECK].contains(&key.as_str()));
         let state = (phase, reason, ready, self.ready_changed_at, terminating, node, ips, containers);
-        digest((uid, labels, Vec::from_iter(annotations), owners, state))
+        digest((uid, labels, &self.withheld, Vec::from_iter(annotations), owners, state))
     }
 
     pub fn revision(&self) -> Option<&str> {

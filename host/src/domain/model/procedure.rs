@@ -53,6 +53,12 @@ pub struct Procedure {
     /// The `whileLeaving` labels that it sets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<LabelSwap>,
+    /// The keys of the labels that it withholds, to take the pod out of its Services.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
+    /// In a scale-down that detaches the pod, the size at which its ReplicaSet would want it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wanted_at: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
     /// The UID of the pod that took its place, where names do not tell. It is empty until there is one.
@@ -93,6 +99,8 @@ impl Procedure {
             pass_until: None,
             never_ran: false,
             labels: Vec::new(),
+            withheld: Vec::new(),
+            wanted_at: None,
             fault: None,
             successor: None,
             gone_at: None,

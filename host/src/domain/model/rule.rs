@@ -15,6 +15,10 @@ pub struct Rule {
     pub sharing: Option<Sharing>,
     pub windows: Vec<Window>,
     pub while_leaving: Labels,
+    /// `whileLeaving.outOfService`.
+    pub out_of_service: bool,
+    /// Whether a Deployment's pod takes budget even while as many others serve as are wanted.
+    pub counts_replaced: bool,
     pub deadline: Option<Deadline>,
     pub holds_evictions: bool,
     /// The pods that it is asked about. None for all, as in a StatefulSet or where it selects the template.
@@ -37,6 +41,8 @@ impl Default for Rule {
             sharing: None,
             windows: Vec::new(),
             while_leaving: Labels::new(),
+            out_of_service: false,
+            counts_replaced: true,
             deadline: None,
             holds_evictions: true,
             selector: None,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, POD_INDEX_LABEL, POD_NAME_LABEL};
+use super::{Labels, OUT_OF_SERVICE, POD_INDEX_LABEL, POD_NAME_LABEL};
 
 /// A Kubernetes label selector.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -81,6 +81,15 @@ impl Selector {
                 || self.match_expressions.iter().any(|r| r.key == *key && !r.accepts(Some(value)))
         };
         changes.iter().find(|(key, value)| breaks(key, value)).map(|(key, _)| key.as_str())
+    }
+
+    /// One that also matches the pods whose labels are withheld, and so a few pods that this does not.
+    pub fn with_withheld(&self) -> Self {
+        let mut match_expressions = self.requirements();
+        for requirement in match_expressions.iter_mut().filter(|it| it.operator == Operator::In) {
+            requirement.values.push(OUT_OF_SERVICE.into());
+        }
+        Self { match_expressions, ..Self::default() }
     }
 
     /// The form that list requests take.

@@ -7,6 +7,9 @@ use super::times::{LATEST_RETRY, SLOW_RETRY, SOONEST_RETRY, USUAL_RETRY, backoff
 use super::{Action, Round, Topic};
 use crate::domain::model::{Answer, Ledger, MINUTE, Millis, Question, Time, Verdict};
 
+/// With their pauses, these take about 15 s.
+const LASTING_FAILURES: u32 = 5;
+
 #[derive(Debug, Default)]
 pub struct Memory {
     pub(super) answers: BTreeMap<Topic, Answers>,
@@ -121,7 +124,11 @@ impl Memory {
 
     /// A patch can succeed and change nothing, such as when a mutating webhook puts the old value back.
     fn count_repeats(&mut self, action: &Action) -> Result<(), String> {
-        let (Action::Label { uid, .. } | Action::Detach { uid, .. } | Action::Reattach { uid, .. }) = action else {
+        let (Action::Label { uid, .. }
+        | Action::Withhold { uid, .. }
+        | Action::Detach { uid, .. }
+        | Action::Reattach { uid, .. }) = action
+        else {
             return Ok(());
         };
         let earlier = self.labelled.get(uid).filter(|(last, _)| last == action).map_or(0, |(_, count)| *count);
@@ -140,6 +147,11 @@ impl Memory {
     /// Whether this action failed the last time that it was tried.
     pub fn has_failed(&self, action: &Action) -> bool {
         self.failure_of(action).is_some()
+    }
+
+    /// The error of an action that has failed too often for that to be chance.
+    pub(super) fn lasting_failure_of(&self, action: &Action) -> Option<&str> {
+        self.failure_of(action).filter(|failed| failed.failures >= LASTING_FAILURES).map(|failed| &*failed.error)
     }
 
     pub(super) fn failed_actions(&self) -> usize {

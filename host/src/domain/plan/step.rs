@@ -1,9 +1,8 @@
 //! What the planner can ask its caller to do.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::domain::model::{Anchor, Cause, Claim, DeleteOptions, Ledger, Owner, Procedure, Question, Time};
+use crate::domain::model::{Anchor, Cause, Changes, Claim, DeleteOptions, Ledger, Owner, Procedure, Question, Time};
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "Only one exists at a time.")]
@@ -39,8 +38,18 @@ pub enum Action {
     Label {
         pod: String,
         uid: String,
-        labels: BTreeMap<String, Option<String>>,
-        annotations: BTreeMap<String, Option<String>>,
+        labels: Changes,
+        annotations: Changes,
+    },
+    /// Take a pod out of its Services with these changes, or put it back. With a `hash`, the same write detaches it,
+    /// or its ReplicaSet would leave it with no owner.
+    Withhold {
+        pod: String,
+        uid: String,
+        is_out: bool,
+        labels: Changes,
+        annotations: Changes,
+        hash: Option<String>,
     },
     /// Take back a release that was never used.
     Unrelease {
@@ -53,7 +62,7 @@ pub enum Action {
         uid: String,
         hash: String,
     },
-    /// Give it back to that ReplicaSet.
+    /// Give it back to that ReplicaSet, with any labels that are still withheld.
     Reattach {
         pod: String,
         uid: String,
@@ -99,6 +108,7 @@ impl Action {
             Self::Delete { pod, uid, .. }
             | Self::TryDelete { pod, uid, .. }
             | Self::Label { pod, uid, .. }
+            | Self::Withhold { pod, uid, .. }
             | Self::Unrelease { pod, uid }
             | Self::Detach { pod, uid, .. }
             | Self::Reattach { pod, uid, .. } => Some((pod, uid)),
@@ -119,6 +129,10 @@ impl Action {
                 "Detached",
                 format!("took {pod} from its ReplicaSet, so that a new pod can start before it leaves"),
             ),
+            Self::Withhold { pod, is_out: true, .. } => {
+                (pod, "OutOfService", format!("took {pod} out of its Services"))
+            }
+            Self::Withhold { pod, .. } => (pod, "InService", format!("put {pod} back in its Services")),
             Self::Reattach { pod, to, .. } => (pod, "Reattached", format!("gave {pod} back to ReplicaSet {}", to.name)),
             Self::TryDelete { .. } | Self::Label { .. } | Self::Claim { .. } => return None,
         };
@@ -134,6 +148,8 @@ impl fmt::Display for Action {
             Self::TryDelete { pod, .. } => write!(f, "try the delete of {pod}"),
             Self::Unrelease { pod, .. } => write!(f, "take back the release of {pod}"),
             Self::Label { pod, .. } => write!(f, "label {pod}"),
+            Self::Withhold { pod, is_out: true, .. } => write!(f, "take {pod} out of its Services"),
+            Self::Withhold { pod, .. } => write!(f, "put {pod} back in its Services"),
             Self::Detach { pod, .. } => write!(f, "take {pod} from its ReplicaSet"),
             Self::Reattach { pod, .. } => write!(f, "give {pod} back to its ReplicaSet"),
             Self::Revive { pod, .. } => write!(f, "bring back {pod}"),

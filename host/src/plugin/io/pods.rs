@@ -35,10 +35,11 @@ pub async fn zone(client: &Client, pod: &Pod) -> Result<Option<String>, IoError>
 /// All of them or an error, since a plugin may count them.
 pub async fn companions(client: &Client, namespace: &str, selector: &Selector) -> Result<Vec<Arc<Pod>>, IoError> {
     let (api, query) = (Api::<LeanPod>::namespaced(client.clone(), namespace), selector.query());
-    let (mut params, mut pods, mut size) = (ListParams::default().labels(&query).limit(50), Vec::new(), 0);
+    let mut params = ListParams::default().labels(&selector.with_withheld().query()).limit(50);
+    let (mut pods, mut size) = (Vec::new(), 0);
     loop {
         let page = api.list(&params).await.map_err(failed)?;
-        for pod in page.items.into_iter().map(Pod::from) {
+        for pod in page.items.into_iter().map(Pod::from).filter(|pod| selector.matches(&pod.labels)) {
             size += json_size(&pod);
             pods.push(Arc::new(pod));
         }

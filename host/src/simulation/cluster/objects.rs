@@ -103,8 +103,16 @@ impl Cluster {
             claims: self.claims.iter().cloned().collect(),
             rules,
             eviction_lapse: plan::EVICTION_LAPSES,
+            neighbours: Neighbours { network: Some(self.network()), ..Neighbours::default() },
             ..View::default()
         }
+    }
+
+    /// One Service, which selects what the workload does.
+    pub fn network(&self) -> Arc<Network> {
+        let (name, selector) = (self.set.name.clone(), self.set.selector.match_labels.clone());
+        let service = (!selector.is_empty()).then(|| Arc::new(Service { name, selector, is_headless: false }));
+        Arc::new(Network { services: Vec::from_iter(service), ..Network::default() })
     }
 
     pub fn kind(&self) -> Kind {
@@ -239,14 +247,19 @@ impl Cluster {
             Action::Delete { pod, .. } => _ = self.edit_pod(pod, |pod| pod.terminating = true),
             Action::TryDelete { .. } => {}
             Action::Label { pod, labels, annotations, .. } => {
-                self.edit_pod(pod, |pod| {
-                    merge(&mut pod.labels, labels);
-                    merge(&mut pod.annotations, annotations);
-                });
+                _ = self.edit_pod(pod, |it| patch(it, labels, annotations))
+            }
+            Action::Withhold { pod, labels, annotations, hash, .. } => {
+                self.edit_pod(pod, |pod| patch(pod, labels, annotations));
+                hash.iter().for_each(|hash| self.change_controller(pod, self.owner(), HASH_LABEL, (DETACHED, hash)));
             }
             Action::Unrelease { pod, .. } => _ = self.edit_pod(pod, |pod| drop(pod.annotations.remove(RELEASED))),
             Action::Detach { pod, hash, .. } => self.change_controller(pod, self.owner(), HASH_LABEL, (DETACHED, hash)),
             Action::Reattach { pod, hash, to, .. } => {
+                self.edit_pod(pod, |pod| {
+                    let (labels, annotations) = pod.changes_to_withhold(&[]);
+                    patch(pod, &labels, &annotations);
+                });
                 self.change_controller(pod, to.clone(), DETACHED, (HASH_LABEL, hash))
             }
             Action::Revive { .. } if !self.lends_revival => {
@@ -281,7 +294,14 @@ impl Cluster {
     }
 }
 
-fn merge(into: &mut Labels, changes: &std::collections::BTreeMap<String, Option<String>>) {
+fn patch(pod: &mut Pod, labels: &Changes, annotations: &Changes) {
+    pod.labels = pod.stored_labels();
+    merge(&mut pod.labels, labels);
+    merge(&mut pod.annotations, annotations);
+    pod.recall_own_values();
+}
+
+fn merge(into: &mut Labels, changes: &Changes) {
     into.retain(|key, _| !changes.contains_key(key));
     into.extend(changes.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
 }

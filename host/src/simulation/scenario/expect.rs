@@ -52,8 +52,8 @@ pub fn differences(world: &World, expect: &Expect) -> Vec<String> {
         }
     }
     for (name, expected) in &expect.labels {
-        let actual = pods.iter().find(|pod| pod.name == *name).map(|pod| &pod.labels);
-        if !actual.is_some_and(|labels| expected.iter().all(|(key, value)| labels.get(key) == Some(value))) {
+        let actual = pods.iter().find(|pod| pod.name == *name).map(|pod| pod.stored_labels());
+        if !actual.as_ref().is_some_and(|labels| expected.iter().all(|(key, value)| labels.get(key) == Some(value))) {
             differ(format!("the labels of {name}"), expected, &actual);
         }
     }

@@ -106,7 +106,10 @@ fn latest_time(pod: &Pod) -> Time {
 
 fn from_shorthand(shorthand: &SetShorthand, policy: &Policy) -> (Set, Pod) {
     let labels = shorthand.labels.clone().unwrap_or_else(|| policy.spec.selector.match_labels.clone());
+    let mut match_labels = labels.clone();
+    match_labels.retain(|key, _| policy.spec.selector.match_labels.contains_key(key));
     let set = Set {
+        selector: Selector { match_labels, ..Selector::default() },
         name: shorthand.name.clone(),
         uid: shorthand.name.clone(),
         replicas: shorthand.replicas.0.into(),

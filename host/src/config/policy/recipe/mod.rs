@@ -49,9 +49,10 @@ pub struct Recipe {
 type Take = fn(&mut Spec, &Spec);
 
 /// What decides which pods are held is left out, since that is read before any recipe is.
-const KEYS: [(&str, Take); 6] = [
+const KEYS: [(&str, Take); 7] = [
     ("allow", |spec, recipe| spec.allow = recipe.allow.clone()),
     ("causes", |spec, recipe| spec.causes = recipe.causes.clone()),
+    ("countReplaced", |spec, recipe| spec.count_replaced = recipe.count_replaced),
     ("maxUnavailable", |spec, recipe| spec.max_unavailable = recipe.max_unavailable),
     ("onDelete", |spec, recipe| spec.on_delete = recipe.on_delete),
     ("sharedBudget", |spec, recipe| spec.shared_budget = recipe.shared_budget.clone()),

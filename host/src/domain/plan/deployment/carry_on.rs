@@ -26,8 +26,7 @@ pub fn detachments(facts: &Facts) -> Vec<Action> {
 fn wants_more_victims(facts: &Facts) -> bool {
     let is_slow =
         |pod| facts.ledger.under_way(pod).is_some_and(|it| facts.clock.has_passed_or_wake(it.since + CONTROLLER_WAITS));
-    tally::busy(facts, Stage::Start).len() < facts.max_unavailable()
-        && facts.victims.all.iter().all(|(pod, _)| is_slow(pod))
+    tally::spenders(facts).len() < facts.max_unavailable() && facts.victims.all.iter().all(|(pod, _)| is_slow(pod))
 }
 
 /// Whether no victim can go until the controller has cleared away the pods of a bad template.

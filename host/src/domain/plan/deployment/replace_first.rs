@@ -23,8 +23,8 @@ pub fn hold(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>)
     let is_worth_it = matches!(cause, Cause::Eviction | Cause::Deletion) && pod.ready && !facts.is_victim(pod);
     let set = facts.view.kind.deployment().filter(|_| is_worth_it && is_on(facts))?.replica_set_of(pod)?;
     let detachment = super::detachment(pod, set)?;
-    let mut ahead = tally::busy(facts, Stage::Start);
-    ahead.extend(facts.view.detached_pods().map(|pod| pod.name.as_str()));
+    let (mut ahead, busy) = (tally::spenders(facts), tally::busy(facts, Stage::Start));
+    ahead.extend(facts.view.detached_pods().map(|pod| pod.name.as_str()).filter(|name| !busy.contains(name)));
     ahead.extend(
         detaching.iter().filter_map(|it| if let Action::Detach { pod, .. } = it { Some(&**pod) } else { None }),
     );

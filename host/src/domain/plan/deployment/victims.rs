@@ -70,8 +70,7 @@ pub fn victims<'a>(view: &'a View, ledger: &Ledger, chosen: Option<&str>) -> Vic
         }
         victims.all.extend(first.into_iter().map(|pod| (pod, cause)));
     }
-    let holds = ledger.holds_deployment;
-    victims.all.extend(view.detached_pods().filter_map(|pod| Some((pod, cause_of_detached(deployment, holds, pod)?))));
+    victims.all.extend(view.detached_pods().filter_map(|pod| Some((pod, cause_of_detached(deployment, ledger, pod)?))));
     for (pod, cause) in &mut victims.all {
         *cause = pinning(ledger, pod).map_or(*cause, |procedure| procedure.cause);
     }
@@ -83,12 +82,16 @@ fn pinning<'l>(ledger: &'l Ledger, pod: &Pod) -> Option<&'l Procedure> {
     ledger.under_way(pod).filter(|procedure| matches!(procedure.cause, Cause::ScaleDown | Cause::Rollout))
 }
 
-/// No ReplicaSet counts a detached pod, so it is a victim as soon as its template is not wanted.
-fn cause_of_detached(deployment: &Deployment, holds: bool, pod: &Pod) -> Option<Cause> {
+/// No ReplicaSet counts a detached pod, so it is a victim as soon as its template is not wanted. One that a
+/// scale-down has detached stays a victim until its ReplicaSet is back at the size that wants it.
+fn cause_of_detached(deployment: &Deployment, ledger: &Ledger, pod: &Pod) -> Option<Cause> {
+    let (holds, wanted_at) = (ledger.holds_deployment, pinning(ledger, pod).and_then(|procedure| procedure.wanted_at));
     match deployment.former_set_of(pod) {
         // The others are given back, since only their ReplicaSet can keep new pods from starting beside them.
         Some(_) if !holds || deployment.recreates() => None,
-        Some(set) if deployment.replicas > 0 && deployment.is_current(set) => None,
+        Some(set) if deployment.replicas > 0 && deployment.is_current(set) => {
+            wanted_at.filter(|size| deployment.wanted(set) < *size).map(|_| Cause::ScaleDown)
+        }
         _ if deployment.replicas == 0 || !holds => Some(Cause::ScaleDown),
         _ => Some(Cause::Rollout),
     }

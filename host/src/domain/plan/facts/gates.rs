@@ -55,6 +55,9 @@ pub fn settle(facts: &mut Facts) {
         holding.iter().any(|rule| rule.holds_evictions) || expecting && ledger.gates.holds_evictions;
     ledger.holds_deployment = view.owner.has_replica_sets()
         && (holding.iter().any(|rule| rule.deployments.holds()) || expecting && ledger.holds_deployment);
+    ledger.skips_replaced = view.kind.deployment().is_some()
+        && (!expecting && !bound.is_empty())
+        && bound.iter().all(|rule| !rule.counts_replaced);
     ledger.rolls_on_delete =
         view.kind.updates_on_delete() && holding.iter().any(|rule| rule.rolls_on_delete && !rule.is_retired());
     let selectors: Option<Vec<Selector>> = holding.iter().map(|rule| rule.selector.clone()).collect();

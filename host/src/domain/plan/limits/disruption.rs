@@ -89,7 +89,7 @@ fn rivals<'f>(facts: &'f Facts, pdb: &Pdb, pod: &Pod) -> Vec<Rival<'f>> {
 }
 
 fn counts(pdb: &Pdb, pod: &Pod) -> bool {
-    pod.ready && !pod.terminating && pdb.selects(&pod.labels) && !pdb.disrupted.contains(&pod.name)
+    pod.ready && !pod.terminating && pdb.selects(&pod.stored_labels()) && !pdb.disrupted.contains(&pod.name)
 }
 
 /// `whileLeaving` may have taken the pod out of its PDB.

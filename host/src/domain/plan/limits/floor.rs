@@ -12,15 +12,14 @@ pub(super) fn detached_hold(facts: &Facts, leaver: Leaver) -> Option<Hold> {
 
 pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Option<Hold> {
     let deployment = facts.view.kind.deployment()?;
-    let is_replaced_first = pod.is_detached() && !facts.is_victim(pod);
+    let waits_for_replacement = matches!(cause, Cause::Eviction | Cause::Deletion) && replace_first::is_on(facts);
+    let is_replaced_first = waits_for_replacement && pod.is_detached() && !facts.is_victim(pod);
     let may_lack = match cause {
         _ if facts.is_overdue(&pod.uid) || recreate::takes(facts, pod) => return None,
         _ if is_replaced_first => 0,
         Cause::Rollout => deployment.max_unavailable? as usize,
         // A victim's replacement has been made already.
-        Cause::Eviction | Cause::Deletion if replace_first::is_on(facts) && facts.is_victim(pod) => {
-            deployment.max_unavailable? as usize
-        }
+        _ if waits_for_replacement && facts.is_victim(pod) => deployment.max_unavailable? as usize,
         // The victim itself takes one place in the budget.
         Cause::ScaleDown => facts.max_unavailable() - 1,
         _ => return None,

@@ -7,6 +7,9 @@ use crate::domain::model::*;
 use crate::domain::plan::deployment::recreate;
 use crate::domain::plan::facts::Facts;
 
+/// So many pods may be drained at once without taking budget. This bounds the size of the Guard.
+const MAX_REPLACED: usize = 100;
+
 #[derive(Default)]
 pub struct Tally<'f> {
     /// The pods that are down or busy, and those that have gone and are known by name.
@@ -45,6 +48,9 @@ fn unavailable<'f>(facts: &'f Facts, mut names: BTreeSet<&'f str>) -> Tally<'f> 
 /// that serve fall short.
 fn shortfall<'f>(facts: &'f Facts, mut names: BTreeSet<&'f str>) -> Tally<'f> {
     let short = facts.view.desired().saturating_sub(facts.census().serving(&names));
+    if facts.ledger.skips_replaced && names.len() < MAX_REPLACED {
+        names = names.into_iter().take(short).collect();
+    }
     // The pods that are not up say best who is to blame, and then those that have gone.
     let awaited = facts.at_work().filter(|p| facts.view.staying_pod(p).is_none()).map(|p| p.pod.as_str());
     let mut blamed = facts.census().down().map(|pod| pod.name.as_str()).chain(awaited);
@@ -57,6 +63,12 @@ fn shortfall<'f>(facts: &'f Facts, mut names: BTreeSet<&'f str>) -> Tally<'f> {
 /// The names whose procedures take budget.
 pub fn busy<'f>(facts: &'f Facts, stage: Stage) -> BTreeSet<&'f str> {
     busy_for(facts, stage, None)
+}
+
+/// The busy pods, less those that take no budget because others serve in their place.
+pub fn spenders<'f>(facts: &'f Facts) -> BTreeSet<&'f str> {
+    let busy = busy(facts, Stage::Start);
+    if facts.ledger.skips_replaced { &shortfall(facts, busy.clone()).names & &busy } else { busy }
 }
 
 /// How long this pod waits for another's procedure to finish, if not for ever.

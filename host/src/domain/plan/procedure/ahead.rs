@@ -26,7 +26,8 @@ fn named<'a>(Facts { view, ledger, .. }: &Facts<'a>) -> Option<&'a Arc<Pod>> {
 /// None if the pod is not to roll, or will be changed at its turn in any case.
 fn mark(facts: &Facts, pod: &Pod) -> Option<String> {
     let voters = Vec::from_iter(votes::voters(facts.view, Cause::Rollout, Some(pod)));
-    let is_worth_it = demand::is_due_for_rollout(facts, pod) && voters.iter().all(|it| it.while_leaving.is_empty());
+    let sets_labels = voters.iter().any(|rule| rule.out_of_service || !rule.while_leaving.is_empty());
+    let is_worth_it = demand::is_due_for_rollout(facts, pod) && !sets_labels;
     let policies = voters.iter().filter(|_| is_worth_it).map(|rule| rule.name.clone()).collect();
     marks::as_text([Mark { cause: Cause::Rollout, policies, labels: Vec::new(), keeps_claims: false, ahead: true }])
 }

@@ -1,17 +1,15 @@
 //! What the host writes on a pod while it is prepared: its `whileLeaving` labels, and an annotation that says what is
 //! to be undone. The annotation outlives the Guard, so a pod gets its undo whatever happens to that.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::{summary, votes};
+use super::{out_of_service, summary, votes};
 use crate::domain::model::*;
 use crate::domain::plan::facts::Facts;
 use crate::domain::plan::{Action, Notice};
 
 /// A pod has at most one unfinished procedure of each cause that matters.
 const MAX_RECOVERED: usize = 6;
-
-type Changes = BTreeMap<String, Option<String>>;
 
 /// Sets the marks before the pod is prepared, and takes them off once it is undone.
 pub fn action(facts: &Facts, procedure: &Procedure) -> Option<Action> {
@@ -30,7 +28,10 @@ pub fn action(facts: &Facts, procedure: &Procedure) -> Option<Action> {
     let annotations =
         Changes::from_iter((pod.annotations.get(PREPARED) != wanted.as_ref()).then(|| (PREPARED.into(), wanted)));
     let is_due = !labels.is_empty() || !annotations.is_empty();
-    is_due.then(|| Action::Label { pod: pod.name.clone(), uid: pod.uid.clone(), labels, annotations })
+    let marking = is_due.then(|| Action::Label { pod: pod.name.clone(), uid: pod.uid.clone(), labels, annotations });
+    // A pod is out of its Services only while it has the annotation that leads to its undo.
+    let withholding = out_of_service::action(facts, pod, &open);
+    if undone { withholding.or(marking) } else { marking.or(withholding) }
 }
 
 /// Takes up the procedures of a Guard that has gone. Their plugins' state has gone with it.

@@ -6,6 +6,7 @@ mod ahead;
 mod asks;
 mod ending;
 mod marks;
+pub mod out_of_service;
 mod outcome;
 mod preparing;
 mod start;
@@ -67,6 +68,7 @@ fn advanced(facts: &mut Facts, mut procedure: Procedure, notices: &mut Vec<Notic
             None => ending::note_departure(facts, &mut procedure, notices),
         }
     }
+    out_of_service::settle(facts, &mut procedure);
     if procedure.is_under_way() || overtaken || !ending::advance(facts, &mut procedure, notices) {
         return Some(procedure);
     }

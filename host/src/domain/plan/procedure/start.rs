@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{actions, marks, summary, votes};
+use super::{actions, marks, out_of_service, summary, votes};
 use crate::domain::model::*;
 use crate::domain::plan::demand::{self, DuePod};
 use crate::domain::plan::deployment::{carry_on, recreate, replace_first};
@@ -35,7 +35,7 @@ pub fn begin(facts: &mut Facts, notices: &mut Vec<Notice>) -> Vec<Action> {
 
 fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Notice>) -> Need {
     let (mut queue, mut need, mut no_room_for) = (Vec::<(Queued, bool)>::new(), Need::None, None);
-    let (busy, max_removals) = (tally::busy(facts, Stage::Start).len(), limits::max_removals(facts));
+    let (busy, max_removals) = (tally::spenders(facts).len(), limits::max_removals(facts));
     let (wants_idle, mut awaits_choice, mut too_many_down) = (Cell::new(true), false, None);
     for due in demand::due_pods(facts, || wants_idle.get()) {
         let DuePod { pod, cause, .. } = due;
@@ -162,6 +162,7 @@ fn start(facts: &mut Facts, DuePod { pod, cause, fault }: DuePod, notices: &mut 
         ..opened
     };
     marks::add_label_swaps(facts, &mut procedure, pod);
+    out_of_service::settle(facts, &mut procedure);
     notices.extend((!procedure.unconfirmed).then(|| announcement(&facts.ledger, &procedure)));
     let procedures = &mut facts.ledger.procedures;
     let unfinished: Vec<u64> =

@@ -24,7 +24,11 @@ pub fn of(facts: &Facts, procedure: &Procedure) -> Status {
     }
     let is_overlooked = |ordinal| stateful_set::may_be_overlooked(facts, ordinal);
     let words = match procedure.end_step() {
-        None => return of_preparation(facts, procedure),
+        None => {
+            let (kind, status) = of_preparation(facts, procedure);
+            let obstacle = procedure::out_of_service::obstacle(facts, procedure);
+            return (kind, Vec::from_iter([status].into_iter().chain(obstacle)).join("; "));
+        }
         Some(EndStep::Lost) => return (Some("Lost"), of_loss(facts, procedure)),
         Some(EndStep::Paused) => "shut down",
         Some(EndStep::Leaving) if view.pod_by_uid(&procedure.uid).is_some() => "terminating",
