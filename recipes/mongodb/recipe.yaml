@@ -4,10 +4,6 @@ selector:
   matchLabels: {app.kubernetes.io/name: mongodb, app.kubernetes.io/component: mongodb}
 settings:
   container: {type: name, default: mongodb, about: The container that runs the server.}
-  removeMembers:
-    type: boolean
-    default: false
-    about: Whether a scale-down takes the member out of the set. Only a pod with an empty volume joins again.
 policy:
   causes: [scale-down, rollout, eviction, deletion]
   maxUnavailable: 1 # the steps count on every other pod staying up
@@ -25,8 +21,8 @@ steps:
         - -c
         - &shell |
           host=$${MONGODB_ADVERTISED_HOSTNAME:-localhost}:$${MONGODB_PORT_NUMBER:-27017}
-          # Only the primary can change the set, so that action lets the shell find it.
-          if [ "$2" = remove ]; then direct=false; else direct=true; fi
+          # Only the primary can change the set, so those actions let the shell find it.
+          case $2 in add | remove) direct=false ;; *) direct=true ;; esac
           # shellcheck disable=SC2086 # The chart puts several flags in this variable.
           ACTION=$2 POD=$3 exec mongosh "mongodb://$host/admin?directConnection=$direct" \
             $MONGODB_CLIENT_EXTRA_FLAGS --quiet --norc --eval "$1"
@@ -58,9 +54,13 @@ steps:
 
           if (env.ACTION === "step-down") db.adminCommand({ replSetStepDown: 120, secondaryCatchUpPeriodSecs: 10 });
           if (env.ACTION === "thaw" && db.hello().secondary) db.adminCommand({ replSetFreeze: 0 });
-          if (env.ACTION === "remove") {
-            const member = rs.conf().members.find((it) => it.host.startsWith(env.POD + "."));
-            if (member) rs.remove(member.host);
+          if (env.ACTION === "add" || env.ACTION === "remove") {
+            const all = rs.conf().members;
+            const member = all.find((it) => it.host.startsWith(env.POD + "."));
+            // The pods of one StatefulSet differ only in the first part of their names.
+            const sibling = all.find((it) => it.host.replace(/\d+\..*/, "") === env.POD.replace(/\d+$/, ""));
+            if (env.ACTION === "remove" && member) rs.remove(member.host);
+            if (env.ACTION === "add" && !member && sibling) rs.add(sibling.host.replace(/^[^.]+/, env.POD));
           }
           print(JSON.stringify(members()));
         - look
@@ -119,7 +119,22 @@ steps:
         'waiting for ' + pod.name + ' to catch up with a primary'}
       timeout: 20s
   afterLeaving:
-    - onlyWith: removeMembers
-      when: pod.ordinal >= workload.replicas
+    - when: pod.ordinal >= workload.replicas
       exec: {container: $(container), command: [sh, -c, *shell, sh, *script, remove, "${pod.name}"]}
       timeout: 40s
+  afterJoining:
+    # The chart adds a pod whose volume is empty. One that comes back with its data knows that it was removed.
+    - exec: *look
+      keep:
+        isRemoved: output.json == []
+      timeout: 20s
+    - when: kept.isRemoved
+      peer: "true"
+      exec: {container: $(container), command: [sh, -c, *shell, sh, *script, add, "${pod.name}"]}
+      until: "!kept.isRemoved"
+      reason: adding ${pod.name} to the replica set
+      timeout: 30s
+    - exec: *look
+      until: output.json.exists(m, m.self && m.sound)
+      reason: waiting for ${pod.name} to catch up with a primary
+      timeout: 20s

@@ -50,3 +50,4 @@ plugin_world!(preview, "preview-plugin", "export_preview", "offramp_sdk::binding
 plugin_world!(order, "order-plugin", "export_order", "offramp_sdk::bindings::order");
 plugin_world!(cleanup, "cleanup-plugin", "export_cleanup", "offramp_sdk::bindings::cleanup");
 plugin_world!(repair, "repair-plugin", "export_repair", "offramp_sdk::bindings::repair");
+plugin_world!(joining, "joining-plugin", "export_joining", "offramp_sdk::bindings::joining");

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::bindings::cleanup::exports::offramp::policy::cleanup;
+use crate::bindings::joining::exports::offramp::policy::joining;
 use crate::bindings::offramp::policy::types::Context as Call;
 use crate::bindings::order::exports::offramp::policy::order;
 use crate::bindings::preview::exports::offramp::policy::preview;
@@ -11,13 +12,13 @@ use crate::bindings::removal::exports::offramp::policy::removal;
 use crate::bindings::repair::exports::offramp::policy::repair;
 use crate::bindings::settings::exports::offramp::policy::settings;
 use crate::{
-    Choice, Cleanup, Conclusion, Context, Departure, Diagnosis, Disposal, Error, Order, Outcome, Pod, Policy, Preview,
-    Removal, Repair, Result, Verdict, Workload,
+    Arrival, Choice, Cleanup, Conclusion, Context, Departure, Diagnosis, Disposal, Error, Joining, Order, Outcome, Pod,
+    Policy, Preview, Removal, Repair, Result, Verdict, Workload,
 };
 
 /// Makes a policy the component's export: `export!(MyPolicy: Removal, Preview);`
 ///
-/// Name each of [`Removal`], [`Preview`], [`Order`], [`Cleanup`] and [`Repair`] that it
+/// Name each of [`Removal`], [`Preview`], [`Order`], [`Cleanup`], [`Repair`] and [`Joining`] that it
 /// implements. The host asks only the questions that are named here, and that [`Policy::answers`].
 #[macro_export]
 macro_rules! export {
@@ -33,6 +34,7 @@ macro_rules! export {
     (@Order) => { $crate::export!(@world order, export_order); };
     (@Cleanup) => { $crate::export!(@world cleanup, export_cleanup); };
     (@Repair) => { $crate::export!(@world repair, export_repair); };
+    (@Joining) => { $crate::export!(@world joining, export_joining); };
     (@world $world:ident, $export:ident) => {
         #[cfg(target_arch = "wasm32")]
         $crate::bindings::$world::$export!(Exported with_types_in $crate::bindings::$world);
@@ -107,6 +109,14 @@ impl<P: Removal> removal::Guest for Export<P> {
             with_state(&mut state, |state| policy.finish(&departure, &outcome, state))
         });
         removal::Finished { conclusion, state }
+    }
+}
+
+impl<P: Joining> joining::Guest for Export<P> {
+    fn join(call: Call, arrival: Arrival, mut state: Vec<u8>) -> joining::Joined {
+        let verdict =
+            answer(call, Verdict::Failed, |policy: P| with_state(&mut state, |state| policy.join(&arrival, state)));
+        joining::Joined { verdict, state }
     }
 }
 

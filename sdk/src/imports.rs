@@ -25,7 +25,7 @@ mod host {
 
     pub(crate) fn decline_unanswered(policy: &impl Policy) {
         use questions::Question::*;
-        for question in [Removal, Preview, Order, Cleanup, Repair] {
+        for question in [Removal, Preview, Order, Cleanup, Repair, Joining] {
             if !policy.answers(question) {
                 questions::decline(question);
             }

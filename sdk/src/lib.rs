@@ -10,6 +10,7 @@
 //! | [`Order`] | Which outdated pod goes next? |
 //! | [`Cleanup`] | Is this pod finished with? |
 //! | [`Repair`] | Which pod is really broken? |
+//! | [`Joining`] | Has this new pod joined? |
 //!
 //! ```
 //! use offramp_sdk::{Departure, Policy, Removal, Result, Verdict, http};
@@ -85,6 +86,7 @@ mod traits;
 mod view;
 
 pub use bindings::cleanup::exports::offramp::policy::cleanup::Disposal;
+pub use bindings::joining::exports::offramp::policy::joining::Arrival;
 pub use bindings::offramp::policy::questions::Question;
 pub use bindings::offramp::policy::types::{
     Cause, ClaimFate, Container, ContainerState, Departure, Owner, Phase, Pod, Progress, RestartPolicy, Termination,
@@ -98,4 +100,4 @@ pub use error::{Context, Error, IoError, IoErrorKind, Result};
 pub use kind::WorkloadKind;
 pub use stopped::{Answered, Stopped};
 pub use time::Span;
-pub use traits::{Cleanup, Order, Policy, Preview, Removal, Repair};
+pub use traits::{Cleanup, Joining, Order, Policy, Preview, Removal, Repair};

@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Choice, Conclusion, Departure, Diagnosis, Disposal, Outcome, Pod, Question, Result, Verdict, Workload};
+use crate::{
+    Arrival, Choice, Conclusion, Departure, Diagnosis, Disposal, Outcome, Pod, Question, Result, Verdict, Workload,
+};
 
 /// A policy, read from the `settings` of `policy.yaml` before every call.
 ///
@@ -49,6 +51,12 @@ pub trait Removal: Policy {
         let _ = (departure, outcome, state);
         Ok(Conclusion::Done)
     }
+}
+
+/// "Has this new pod joined?" Asked about each pod that a scale-up adds to a StatefulSet.
+pub trait Joining: Removal {
+    /// Makes the pod a member of the app, and says "go" once it is. Until then it counts against the budget.
+    fn join(&self, arrival: &Arrival, state: &mut Self::State) -> Result<Verdict>;
 }
 
 /// "What would a removal wait for?" Only GET and HEAD requests reach the app.

@@ -120,7 +120,16 @@ async fn why_unsettled(client: &Client, namespace: &str, workload: &Workload) ->
     };
     let mut own = guards.iter();
     let rolls_on_delete = own.clone().any(|guard| guard.ledger.rolls_on_delete);
-    Ok(own.find_map(why_busy).or_else(|| why_short_of_spec(&resource.kind, &object, rolls_on_delete)))
+    let why = own.find_map(why_busy).or_else(|| why_short_of_spec(&resource.kind, &object, rolls_on_delete));
+    Ok(why.or_else(|| guards.iter().find_map(|guard| yet_to_join(guard, &object))))
+}
+
+/// A new pod may be ready before the host has seen it.
+fn yet_to_join(guard: &Guard, set: &DynamicObject) -> Option<String> {
+    let number = |value: &Value| value.as_u64().and_then(|number| u32::try_from(number).ok()).unwrap_or(0);
+    let (first, replicas) = (number(&set.data["spec"]["ordinals"]["start"]), number(&set.data["spec"]["replicas"]));
+    let gaps = guard.ledger.ordinals.joined.as_ref()?.gaps(first..first.saturating_add(replicas));
+    Some(format!("{}-{} has yet to join", guard.target.name, gaps.first()?.start))
 }
 
 fn why_busy(guard: &Guard) -> Option<String> {

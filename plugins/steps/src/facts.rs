@@ -67,6 +67,7 @@ pub fn departure_names(list: List) -> Names<'static> {
         List::Prepare => member_names(),
         List::Restore => member_names().with("outcome", Type::Text(&["called-off", "replaced"])),
         List::AfterLeaving => member_names().with("pod", Type::Record(&[IDENTITY])),
+        List::AfterJoining => return member_names().with("since", Type::Time),
     };
     names.with("cause", CAUSE).with("since", Type::Time).with("hasClaims", Type::Bool)
 }

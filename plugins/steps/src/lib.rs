@@ -5,6 +5,7 @@ mod cleanup;
 mod expression;
 mod facts;
 mod given;
+mod joining;
 mod order;
 mod removal;
 mod run;
@@ -18,4 +19,4 @@ mod tests;
 mod validate;
 mod values;
 
-offramp_sdk::export!(settings::Steps: Removal, Preview, Order, Cleanup);
+offramp_sdk::export!(settings::Steps: Removal, Preview, Order, Cleanup, Joining);

@@ -44,7 +44,7 @@ impl Steps {
         let mut scope = self.values.bind(facts::of_member(pod, workload), self.values.read(pod, &Default::default())?);
         if let Some(action) = ranking.actions().next() {
             let (timeout, readers) = (*ranking.timeout, ranking.last.iter().chain(&*ranking.lowest).collect());
-            scope = action.send(&Call { policy: self, pod, cause: Cause::Rollout, timeout, readers }, scope)?;
+            scope = action.send(&Call { policy: self, pod, cause: Cause::Rollout.name(), timeout, readers }, scope)?;
         }
         let is_last = ranking.last.as_ref().map_or(Ok(false), |last| last.holds(&scope))?;
         let number = ranking.lowest.as_ref().map_or(Ok(0.0), |lowest| lowest.number(&scope))?;

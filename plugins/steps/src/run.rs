@@ -161,7 +161,8 @@ impl<'a> Run<'a> {
 
     fn call(&self, turn: &Turn, action: Action, to: (&Pod, &Scope<'a>), state: &mut State) -> holding::Step<Kept> {
         let (&Turn { step, key, .. }, (pod, scope)) = (turn, to);
-        let (cause, timeout, readers) = (self.departure.cause, *step.timeout, step.readers());
+        let cause = if self.list == List::AfterJoining { "scale-up" } else { self.departure.cause.name() };
+        let (timeout, readers) = (*step.timeout, step.readers());
         let replied = action.send(&Call { policy: self.policy, pod, cause, timeout, readers }, scope.clone());
         let replied = replied.map_err(|hold| explain(hold, key, step, scope))?;
         state.changed |= step.may_change_app();

@@ -21,6 +21,7 @@ pub struct Steps {
     pub prepare: Given<Vec<Step>>,
     pub restore: Given<Vec<Step>>,
     pub after_leaving: Given<Vec<Step>>,
+    pub after_joining: Given<Vec<Step>>,
     pub order: Given<Ranking>,
     pub delete: Given<Expression>,
     pub values: Values,
@@ -75,6 +76,7 @@ pub enum List {
     Prepare,
     Restore,
     AfterLeaving,
+    AfterJoining,
 }
 
 impl List {
@@ -83,6 +85,7 @@ impl List {
             Self::Prepare => "prepare",
             Self::Restore => "restore",
             Self::AfterLeaving => "afterLeaving",
+            Self::AfterJoining => "afterJoining",
         }
     }
 }
@@ -93,6 +96,7 @@ impl Steps {
             List::Prepare => &self.prepare,
             List::Restore => &self.restore,
             List::AfterLeaving => &self.after_leaving,
+            List::AfterJoining => &self.after_joining,
         };
         steps.as_deref().unwrap_or_default()
     }

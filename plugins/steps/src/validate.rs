@@ -12,7 +12,7 @@ use crate::{facts, sleep, stale};
 
 /// The state has room to remember this many.
 pub const MAX_STEPS: usize = 32;
-const LISTS: [List; 3] = [List::Prepare, List::Restore, List::AfterLeaving];
+const LISTS: [List; 4] = [List::Prepare, List::Restore, List::AfterLeaving, List::AfterJoining];
 
 impl Policy for Steps {
     fn validate(&self) -> Result<()> {
@@ -20,7 +20,9 @@ impl Policy for Steps {
             bail!("prepare: the list is empty, so nothing is waited for; add a step, or remove the key");
         }
         if !self.answers(Question::Removal) && self.order.is_none() && self.delete.is_none() {
-            bail!("there is nothing to do; give `prepare`, `restore`, `afterLeaving`, `order` or `delete`");
+            bail!(
+                "there is nothing to do; give `prepare`, `restore`, `afterLeaving`, `afterJoining`, `order` or `delete`"
+            );
         }
         self.values.validate()?;
         let values = self.values.fields();
@@ -48,6 +50,7 @@ impl Policy for Steps {
             Question::Removal | Question::Preview => LISTS.iter().any(|list| !self.list(*list).is_empty()),
             Question::Order => self.order.is_some(),
             Question::Cleanup => self.delete.is_some(),
+            Question::Joining => !self.list(List::AfterJoining).is_empty(),
             Question::Repair => false,
         }
     }
@@ -85,7 +88,7 @@ impl Steps {
         if steps.iter().filter(|step| step.sleep.is_some()).count() > sleep::MAX_IN_LIST {
             bail!("{}: a list may have {} sleeps; join some", list.key(), sleep::MAX_IN_LIST);
         }
-        let prepared = if list == List::Prepare { &[] } else { self.list(List::Prepare) };
+        let prepared = if matches!(list, List::Prepare | List::AfterJoining) { &[] } else { self.list(List::Prepare) };
         let mut kept: Vec<Field> =
             prepared.iter().flat_map(Step::keeps).map(|(name, _)| (&**name, Type::Any)).collect();
         for (index, step) in steps.iter().enumerate() {

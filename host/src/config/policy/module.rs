@@ -64,6 +64,7 @@ impl Module {
             order: has("order"),
             cleanup: has("cleanup"),
             repair: has("repair"),
+            joining: has("joining"),
             ignores_peers: false,
         };
         ensure!(

@@ -229,6 +229,10 @@ pub struct Ordinals {
     #[serde(rename = "memberRanges", alias = "members", skip_serializing_if = "OrdinalSet::is_empty")]
     #[cfg_attr(test, schemars(with = "String"))]
     pub members: OrdinalSet,
+    /// The ordinals that need not join, or have begun to. It is here only while a policy has pods join.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub joined: Option<OrdinalSet>,
     /// For each ordinal that is being scaled down, whether its claims are to be kept or deleted.
     #[serde(rename = "surplus", deserialize_with = "by_ordinal", skip_serializing_if = "BTreeMap::is_empty")]
     pub claim_fates: BTreeMap<u32, ClaimFate>,

@@ -47,6 +47,12 @@ impl OrdinalSet {
         self.0.remove(only(ordinal));
     }
 
+    /// As many of these as can be stored, with room for a set's other ordinals.
+    pub fn of_range(Range { start, end }: Range<u32>) -> Self {
+        let range = u64::from(start)..u64::from(end).min(u64::from(start) + MAX_STORED / 2);
+        Self(Some(range).filter(|range| !range.is_empty()).into_iter().collect())
+    }
+
     pub fn add_all(&mut self, others: &Self) {
         self.0.extend(others.0.iter().cloned());
     }

@@ -5,6 +5,7 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
+use super::question::{store_cause, stored_cause};
 use super::state::FlatState;
 use super::{Bytes, Cause, EndStep, Exit, Labels, Phase, Progress, State, Summary, Time, Verdict};
 
@@ -20,7 +21,8 @@ pub struct Procedure {
     pub uid: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ordinal: Option<u32>,
-    /// Why it leaves.
+    /// Why it leaves, or else scale-up for a new pod that is joining.
+    #[serde(serialize_with = "store_cause", deserialize_with = "stored_cause")]
     pub cause: Cause,
     /// When the procedure began.
     pub since: Time,

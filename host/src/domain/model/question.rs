@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Millis, Owner, Pod, Time};
 
@@ -16,6 +17,9 @@ pub enum Cause {
     Eviction,
     Deletion,
     Repair,
+    /// No pod leaves for this. It is that of a procedure in which a new pod joins, and only a Guard may name it.
+    #[serde(skip)]
+    ScaleUp,
 }
 
 impl Cause {
@@ -23,6 +27,17 @@ impl Cause {
     pub fn is_removal(self) -> bool {
         matches!(self, Self::ScaleDown | Self::Shutdown)
     }
+}
+
+const SCALE_UP: &str = "scale-up";
+
+pub(super) fn store_cause<S: Serializer>(cause: &Cause, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_str(cause)
+}
+
+pub(super) fn stored_cause<'de, D: Deserializer<'de>>(from: D) -> Result<Cause, D::Error> {
+    let name = String::deserialize(from)?;
+    if name == SCALE_UP { Ok(Cause::ScaleUp) } else { Cause::deserialize(name.into_deserializer()) }
 }
 
 /// A set of causes, which by default holds them all.
@@ -43,7 +58,7 @@ impl Causes {
 
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(f)
+        if *self == Self::ScaleUp { f.pad(SCALE_UP) } else { self.serialize(f) }
     }
 }
 
@@ -105,6 +120,7 @@ pub enum Question {
     Validate,
     Prepare { departure: Departure, state: Bytes },
     Finish { departure: Departure, outcome: Outcome, state: Bytes },
+    Join { workload: Arc<Workload>, pod: Arc<Pod>, since: Time, state: Bytes },
     Preview { departure: Departure },
     Next { workload: Arc<Workload>, candidates: Vec<String> },
     Review { pod: Arc<Pod> },
@@ -119,6 +135,7 @@ impl Question {
             Self::Validate => "validate",
             Self::Prepare { .. } => "prepare",
             Self::Finish { .. } => "finish",
+            Self::Join { .. } => "join",
             Self::Preview { .. } => "preview",
             Self::Next { .. } => "next",
             Self::Review { .. } => "review",
@@ -134,9 +151,10 @@ impl Question {
             Self::Prepare { departure, .. } | Self::Finish { departure, .. } | Self::Preview { departure } => {
                 &departure.workload.pods
             }
-            Self::Next { workload, .. } | Self::CheckPod { workload, .. } | Self::CheckSet { workload } => {
-                &workload.pods
-            }
+            Self::Next { workload, .. }
+            | Self::CheckPod { workload, .. }
+            | Self::CheckSet { workload }
+            | Self::Join { workload, .. } => &workload.pods,
             Self::Review { pod } => std::slice::from_ref(pod),
         }
     }
@@ -147,7 +165,7 @@ impl Question {
             Self::Prepare { departure, .. } | Self::Finish { departure, .. } | Self::Preview { departure } => {
                 Some(&departure.pod)
             }
-            Self::Review { pod } | Self::CheckPod { pod, .. } => Some(pod),
+            Self::Review { pod } | Self::CheckPod { pod, .. } | Self::Join { pod, .. } => Some(pod),
             Self::Validate | Self::Next { .. } | Self::CheckSet { .. } => None,
         }
     }

@@ -53,9 +53,10 @@ impl Default for Rule {
 }
 
 impl Rule {
-    /// Whether it prepares pods for this cause.
+    /// Whether it has a say in the procedures of this cause.
     pub fn votes_on(&self, cause: Cause) -> bool {
-        self.abilities.removal && self.causes.contains(cause)
+        self.abilities.removal
+            && if cause == Cause::ScaleUp { self.abilities.joining } else { self.causes.contains(cause) }
     }
 
     pub fn is_retired(&self) -> bool {
@@ -116,6 +117,7 @@ pub struct Interfaces {
     pub order: bool,
     pub cleanup: bool,
     pub repair: bool,
+    pub joining: bool,
     /// It prepares and finishes a departure without looking at the workload's other pods.
     pub ignores_peers: bool,
 }
@@ -138,14 +140,15 @@ impl Interfaces {
             order: self.order && !other.order,
             cleanup: self.cleanup && !other.cleanup,
             repair: self.repair && !other.repair,
+            joining: self.joining && !other.joining,
             ignores_peers: self.ignores_peers || other.ignores_peers,
         }
     }
 
     pub fn names(self) -> Vec<&'static str> {
-        let Self { settings, removal, preview, order, cleanup, repair, .. } = self;
-        let names = ["removal", "preview", "order", "cleanup", "repair", "settings"];
-        (names.into_iter().zip([removal, preview, order, cleanup, repair, settings]))
+        let Self { settings, removal, preview, order, cleanup, repair, joining, .. } = self;
+        let names = ["removal", "preview", "order", "cleanup", "repair", "joining", "settings"];
+        (names.into_iter().zip([removal, preview, order, cleanup, repair, joining, settings]))
             .filter_map(|(name, exported)| exported.then_some(name))
             .collect()
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::ballot::Ballot;
 use super::times::{LATEST_RETRY, SLOW_RETRY, SOONEST_RETRY, USUAL_RETRY, backoff};
 use super::{Action, Round, Topic};
-use crate::domain::model::{Answer, Ledger, MINUTE, Millis, Question, Time, Verdict};
+use crate::domain::model::{Answer, Ledger, MINUTE, Millis, Outcome, Question, Time, Verdict};
 
 /// With their pauses, these take about 15 s.
 const LASTING_FAILURES: u32 = 5;
@@ -76,6 +76,7 @@ impl Memory {
             let uid = question.subject().or(named).map(|pod| pod.uid.clone());
             let outcome = match question {
                 Question::Finish { outcome, .. } => Some(outcome.to_string()),
+                Question::Join { pod, .. } => Some(Outcome::Replaced(pod).to_string()),
                 _ => None,
             };
             Reply { policy, uid, outcome, at, answer }

@@ -45,7 +45,9 @@ pub fn scrub(recording: &mut Recording, redactor: &Redactor) {
         }
     }
     recording.answer.state.iter_mut().for_each(mask);
-    if let Question::Prepare { state, .. } | Question::Finish { state, .. } = &mut recording.question {
+    if let Question::Prepare { state, .. } | Question::Finish { state, .. } | Question::Join { state, .. } =
+        &mut recording.question
+    {
         mask(state);
     }
 }

@@ -158,7 +158,7 @@ impl Http {
         if let Some(text) = &*self.body {
             request.body = text.render(scope)?.into();
         }
-        Ok(request.header("Offramp-Cause", call.cause.name()))
+        Ok(request.header("Offramp-Cause", call.cause))
     }
 }
 

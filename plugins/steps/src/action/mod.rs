@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use offramp_sdk::allow::Allow;
 use offramp_sdk::holding::{Hold, Step};
-use offramp_sdk::{Cause, Error, IoError, IoErrorKind, Pod, Result, Span, Wait};
+use offramp_sdk::{Error, IoError, IoErrorKind, Pod, Result, Span, Wait};
 use serde_json::Value as Json;
 
 use crate::expression::{Expression, Names, Scope};
@@ -39,7 +39,7 @@ pub enum Action<'a> {
 pub struct Call<'a> {
     pub policy: &'a Steps,
     pub pod: &'a Pod,
-    pub cause: Cause,
+    pub cause: &'static str,
     pub timeout: Option<Span>,
     /// The expressions that will read the reply.
     pub readers: Vec<&'a Expression>,

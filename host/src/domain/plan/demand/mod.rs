@@ -98,6 +98,7 @@ pub fn is_still_due(facts: &Facts, procedure: &Procedure, pod: &Pod) -> bool {
             facts.ledger.gates.holds && facts.is_surplus(pod) && cause == procedure.cause
         }
         _ if facts.is_surplus(pod) => false,
+        Cause::ScaleUp => false,
         Cause::Deletion => is_requested(Cause::Deletion),
         Cause::Eviction => is_requested(Cause::Eviction) && !is_requested(Cause::Deletion),
         Cause::Repair => !repair::fault_has_passed(facts, procedure),

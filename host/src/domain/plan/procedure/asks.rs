@@ -101,6 +101,9 @@ fn finish_round<'f>(facts: &'f Facts, procedure: &'f Procedure) -> Option<Unaske
     }
     let basis = digest(outcome.to_string());
     let ask = move |workload, state| {
+        if let (Cause::ScaleUp, Outcome::Replaced(pod)) = (procedure.cause, &outcome) {
+            return Question::Join { workload, pod: pod.clone(), since: procedure.since, state };
+        }
         let pod = facts.view.pod_by_uid(&procedure.uid).cloned().unwrap_or_else(|| {
             let (name, uid) = (procedure.pod.clone(), procedure.uid.clone());
             Arc::new(Pod { name, uid, ordinal: procedure.ordinal, ..Pod::default() })

@@ -53,7 +53,10 @@ pub fn advance(facts: &mut Facts, procedure: &mut Procedure, notices: &mut Vec<N
         procedure.enter(EndStep::Lost, view.now);
         return stateful_set::close_loss(facts, procedure, notices);
     }
-    let message = format!("the {} of {} is over: {outcome}", procedure.cause, procedure.pod);
+    let message = match procedure.cause {
+        Cause::ScaleUp => format!("the scale-up of {} is over", procedure.pod),
+        cause => format!("the {cause} of {} is over: {outcome}", procedure.pod),
+    };
     // A rollout's pod has had the event of its delete, and coming back is no news.
     let is_as_expected = procedure.cause == Cause::Rollout && matches!(outcome, Outcome::Replaced(_));
     notices.push(Notice::of(procedure, if is_as_expected { "Rolled" } else { "Finished" }, message));

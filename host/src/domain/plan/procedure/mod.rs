@@ -5,6 +5,7 @@ mod actions;
 mod ahead;
 mod asks;
 mod ending;
+mod joining;
 mod marks;
 pub mod out_of_service;
 mod outcome;
@@ -43,6 +44,7 @@ pub fn advance(facts: &mut Facts, notices: &mut Vec<Notice>) {
         procedure.begin_ending(EndStep::Finishing, exit, facts.view.now);
         facts.ledger.procedures.push(procedure);
     }
+    joining::begin(facts, notices);
     facts.choose_victims();
 }
 
@@ -57,6 +59,9 @@ pub fn begin(facts: &mut Facts, notices: &mut Vec<Notice>) -> Vec<Action> {
 /// None once it is over.
 fn advanced(facts: &mut Facts, mut procedure: Procedure, notices: &mut Vec<Notice>) -> Option<Procedure> {
     let (view, overtaken) = (facts.view, facts.overtaker(&procedure).is_some());
+    if joining::is_dropped(facts, &procedure) {
+        return None;
+    }
     procedure.timer.note_pause(view.paused_by().is_some(), view.now);
     votes::take_answers(facts, &mut procedure);
     votes::drop_absent(facts, &mut procedure, notices);
@@ -73,7 +78,9 @@ fn advanced(facts: &mut Facts, mut procedure: Procedure, notices: &mut Vec<Notic
         return Some(procedure);
     }
     let outcome = outcome::of(facts, &procedure).unwrap_or(Outcome::Left);
-    facts.ledger.remember(summary::record(view, procedure, &outcome));
+    if procedure.cause != Cause::ScaleUp {
+        facts.ledger.remember(summary::record(view, procedure, &outcome));
+    }
     None
 }
 

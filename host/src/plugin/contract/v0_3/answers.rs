@@ -1,6 +1,6 @@
 //! Turns what a plugin returned into an [`Answer`], verdict for verdict. All of it is still untrusted.
 
-use super::bindings::{cleanup, order, removal, repair, types};
+use super::bindings::{cleanup, joining, order, removal, repair, types};
 use crate::domain::model::{Answer, Bytes, Progress, Verdict};
 
 fn said(verdict: Verdict, reason: String) -> Answer {
@@ -41,6 +41,12 @@ pub fn finished(finished: removal::Finished) -> Answer {
         removal::Conclusion::Failed(why) => said(Verdict::Failed, why),
     };
     Answer { state: Some(Bytes(finished.state)), ..answer }
+}
+
+pub fn joined(joined: joining::Joined) -> Answer {
+    let answer = verdict(joined.verdict);
+    let verdict = if answer.verdict == Verdict::Go { Verdict::Done } else { answer.verdict };
+    Answer { verdict, state: Some(Bytes(joined.state)), ..answer }
 }
 
 pub fn choice(choice: order::Choice) -> Answer {

@@ -5,7 +5,7 @@ use wasmtime::component::{HasSelf, Linker};
 
 use crate::plugin::guest::Guest;
 
-pub use self::exports::offramp::policy::{cleanup, order, removal, repair};
+pub use self::exports::offramp::policy::{cleanup, joining, order, removal, repair};
 pub use self::offramp::policy::{
     call, clock, download, exec, exec_read_only, http, http2, io, log, objects, pods, questions, secrets, tcp,
     tls_upgrade, types,
@@ -22,6 +22,7 @@ wasmtime::component::bindgen!({
             include offramp:policy/order-plugin@0.3.0;
             include offramp:policy/cleanup-plugin@0.3.0;
             include offramp:policy/repair-plugin@0.3.0;
+            include offramp:policy/joining-plugin@0.3.0;
         }
     ",
     world: "offramp:host/everything",

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use wasmtime::Store;
 use wasmtime::component::{Component, InstancePre, Linker};
 
-use super::bindings::types;
+use super::bindings::{joining, types};
 use super::exports::Exports;
 use super::{answers, lower};
 use crate::domain::model::{Answer, Interfaces, Question, Time};
@@ -71,6 +71,11 @@ impl Linked {
             Question::Finish { departure, outcome, state } => {
                 let (departure, outcome) = (lower::departure(departure), lower::outcome(outcome));
                 answers::finished(call!(finish(context, &departure, &outcome, &state.0)))
+            }
+            Question::Join { workload, pod, since, state } => {
+                let arrival =
+                    joining::Arrival { pod: lower::pod(pod), workload: lower::workload(workload), since: since.0 };
+                answers::joined(call!(join(context, &arrival, &state.0)))
             }
             Question::Preview { departure } => {
                 let departure = lower::departure(departure);

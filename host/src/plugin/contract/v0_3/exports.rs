@@ -5,7 +5,7 @@ use wasmtime::Store;
 use wasmtime::component::{Component, ComponentExportIndex, ComponentNamedList, Instance, Lift, Lower, TypedFunc};
 
 use super::bindings::types::{Context, Departure, Pod, Verdict, Workload};
-use super::bindings::{cleanup, order, removal, repair};
+use super::bindings::{cleanup, joining, order, removal, repair};
 use crate::domain::model::Interfaces;
 use crate::plugin::guest::Guest;
 
@@ -44,6 +44,7 @@ exports! {
     validate in settings as "validate": (&'a str,) => Result<(), String>;
     prepare in removal as "prepare": (&'a Context, &'a Departure, &'a [u8]) => removal::Prepared;
     finish in removal as "finish": (&'a Context, &'a Departure, &'a removal::Outcome, &'a [u8]) => removal::Finished;
+    join in joining as "join": (&'a Context, &'a joining::Arrival, &'a [u8]) => joining::Joined;
     preview in preview as "preview": (&'a Context, &'a Departure) => Verdict;
     next in order as "next": (&'a Context, &'a Workload, &'a [String]) => order::Choice;
     review in cleanup as "review": (&'a Context, &'a Pod) => cleanup::Disposal;

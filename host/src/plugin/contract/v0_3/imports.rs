@@ -189,6 +189,7 @@ impl questions::Host for Guest {
             questions::Question::Order => declined.order = true,
             questions::Question::Cleanup => declined.cleanup = true,
             questions::Question::Repair => declined.repair = true,
+            questions::Question::Joining => declined.joining = true,
         }
         Ok(())
     }

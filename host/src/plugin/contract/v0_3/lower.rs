@@ -97,7 +97,8 @@ pub fn departure(departure: &Departure) -> types::Departure {
         cause: match departure.cause {
             Cause::ScaleDown => types::Cause::ScaleDown,
             Cause::Shutdown => types::Cause::Shutdown,
-            Cause::Rollout => types::Cause::Rollout,
+            // A pod that joins has no departure.
+            Cause::Rollout | Cause::ScaleUp => types::Cause::Rollout,
             Cause::Eviction => types::Cause::Eviction,
             Cause::Deletion => types::Cause::Deletion,
             Cause::Repair => types::Cause::Repair,

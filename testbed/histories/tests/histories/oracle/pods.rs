@@ -243,6 +243,7 @@ impl Oracle {
             Cause::Eviction => "an eviction",
             Cause::Deletion => "a deletion",
             Cause::Repair => "a repair",
+            Cause::ScaleUp => panic!("promise 9: {uid} is let go for a scale-up"),
         });
     }
 
