@@ -27,7 +27,7 @@ pub struct Allow {
     pub secrets: Vec<String>,
     /// Kinds, as `<plural>.<group>`.
     pub reads: Vec<String>,
-    /// Containers in which to run commands.
+    /// Containers in which to run commands, or `*` for any.
     pub exec: Vec<String>,
     /// Other pods of the namespace, by the name that [`pods::companions`](crate::pods::companions) takes.
     pub companions: BTreeMap<String, Companion>,
@@ -51,6 +51,11 @@ impl Allow {
     /// Whether `ports` is known to lack this port. Only a pod can tell if a name and a number are the same.
     pub fn lacks_port(&self, port: &Port) -> bool {
         lacks(&self.ports, port)
+    }
+
+    /// Whether `exec` lacks this container.
+    pub fn lacks_container(&self, container: &str) -> bool {
+        self.exec.iter().all(|allowed| allowed != container && allowed != "*")
     }
 }
 

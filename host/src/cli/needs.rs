@@ -8,7 +8,10 @@ pub fn lines(spec: &Spec) -> String {
     let allow = &spec.allow;
     let ports = |ports: &[Port]| named("port", ports.iter().map(Port::to_string));
     let mut reaches = Vec::from_iter(ports(&allow.ports));
-    reaches.extend(named("container", allow.exec.iter().cloned()).map(|names| format!("commands in {names}")));
+    let containers = allow.has_any_container().then(|| "any container".into());
+    reaches.extend(
+        containers.or(named("container", allow.exec.iter().cloned())).map(|names| format!("commands in {names}")),
+    );
     for (name, companion) in &allow.companions {
         reaches.push(format!("{} of the companion {name}", ports(&companion.ports).unwrap_or("no port".into())));
     }
@@ -22,6 +25,9 @@ pub fn lines(spec: &Spec) -> String {
     }
     if spec.shared_budget.is_some() {
         text += "budget      shared by all the workloads that it selects\n";
+    }
+    if spec.while_leaving.out_of_service {
+        text += "Services    a pod is taken out of them before it is prepared\n";
     }
     if spec.rolls_on_delete() {
         text += "onDelete    it replaces the outdated pods of an OnDelete StatefulSet\n";

@@ -7,7 +7,7 @@ use offramp_sdk::net::Tls;
 use offramp_sdk::secrets::Credentials;
 use serde::Deserialize;
 
-use crate::action::{Action, Exec, Http, Tcp};
+use crate::action::{Action, Connections, Exec, Http, Tcp};
 use crate::expression::{Expression, Template};
 use crate::given::Given;
 use crate::values::Values;
@@ -42,6 +42,7 @@ pub struct Step {
     pub tcp: Given<Tcp>,
     pub exec: Given<Exec>,
     pub metrics: Given<Http>,
+    pub connections: Given<Connections>,
     pub until: Given<Expression>,
     pub keep: Given<BTreeMap<String, Expression>>,
     pub once: Given<bool>,
@@ -106,6 +107,7 @@ impl Step {
     /// A valid step has at most one.
     pub fn actions(&self) -> impl Iterator<Item = Action<'_>> {
         Action::among(&self.http, &self.tcp, &self.exec, &self.metrics)
+            .chain(self.connections.iter().map(Action::Connections))
     }
 
     pub fn action(&self) -> Option<Action<'_>> {
@@ -137,7 +139,7 @@ impl Step {
             self.once.unwrap_or(match action {
                 _ if action.only_looks() => false,
                 Action::Exec(_) | Action::Tcp(_) => self.until.is_none(),
-                Action::Http(_) | Action::Metrics(_) => true,
+                _ => true,
             })
         })
     }

@@ -117,6 +117,9 @@ fn check_step(key: &str, step: &Step, list: List, mut names: Names) -> Result<()
     if step.metrics.is_some() && step.until.is_none() && step.keeps().next().is_none() {
         bail!("{key}: nothing reads the metrics; add a condition, such as `until: metric('open_streams') == 0`");
     }
+    if step.connections.is_some() && step.until.is_none() && step.keeps().next().is_none() {
+        bail!("{key}: nothing reads the count; add a condition, such as `until: connections.count == 0`");
+    }
     check_span(key, "interval", *step.interval)?;
     check_condition(&format!("{key}.when"), step.when.as_ref(), &names)?;
     if step.is_on_peer(list) {
@@ -146,7 +149,7 @@ fn check_targets(key: &str, step: &Step) -> Result<()> {
     if step.peer.is_some() && step.peers.is_some() {
         bail!("{key}: give `peer` for any one pod or `peers` for every one, not both");
     }
-    if step.companion.is_some() && step.exec.is_some() {
+    if step.companion.is_some() && (step.exec.is_some() || step.connections.is_some()) {
         bail!("{key}: commands run only in the policy's own pods; call a companion with `http`, `tcp` or `metrics`");
     }
     if step.peers.is_some() && step.is_sent_once() && step.keep.is_some() {
@@ -164,7 +167,9 @@ fn check_action<'a, 'n>(
     check_span(key, "timeout", timeout)?;
     match (actions.next(), actions.next()) {
         (Some(_), Some(_)) => {
-            bail!("{key}: give only one of `http`, `tcp`, `exec` and `metrics`; start a new step with `-`")
+            bail!(
+                "{key}: give only one of `http`, `tcp`, `exec`, `metrics` and `connections`; start a new step with `-`"
+            )
         }
         (Some(action), None) => action.check(key, names),
         (None, _) if timeout.is_some() => {

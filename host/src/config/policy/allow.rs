@@ -40,10 +40,19 @@ pub struct Companion {
     pub ports: Vec<Port>,
 }
 
+/// In `allow.exec`.
+const ANY_CONTAINER: &str = "*";
+
 impl Allow {
+    pub fn has_any_container(&self) -> bool {
+        self.exec.iter().any(|container| container == ANY_CONTAINER)
+    }
+
     pub fn validate(&self) -> Result<()> {
         for (key, names) in [("secrets", &self.secrets), ("reads", &self.reads), ("exec", &self.exec)] {
-            if let Some(name) = names.iter().find(|name| !is_dns_name(name)) {
+            if let Some(name) =
+                names.iter().find(|name| !is_dns_name(name) && (key, &***name) != ("exec", ANY_CONTAINER))
+            {
                 let hint = if key == "reads" { "<plural>.<group>, such as jobs.batch" } else { "names in lower case" };
                 bail!("allow.{key}: `{name}` is not valid; write {hint}");
             }

@@ -80,6 +80,7 @@ impl Access {
             Effect::Exec { pod, .. } if self.pod(pod).is_ok() && !self.is_own(pod) => {
                 Err(IoError::Denied(format!("{pod} is a companion, and commands run only in the policy's own pods")))
             }
+            Effect::Exec { pod, .. } if allow.has_any_container() => self.pod(pod).map(drop),
             Effect::Exec { pod, container, .. } => self.pod(pod).and_then(|_| listed(&allow.exec, container, "exec")),
             Effect::Secret(key) => listed(&allow.secrets, &key.name, "secrets"),
             Effect::Get { kind, .. } | Effect::Select { kind, .. } => listed(&allow.reads, kind, "reads"),

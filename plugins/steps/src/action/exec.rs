@@ -106,7 +106,7 @@ impl Exec {
 }
 
 /// A program that fails says why last, after its warnings and its traceback. A reason is cut at its end, so this is short.
-fn end_of(output: &[u8]) -> String {
+pub fn end_of(output: &[u8]) -> String {
     let output = output.trim_ascii();
     let (cut, end) = output.split_at(output.len().saturating_sub(QUOTED));
     format!("{}{:?}", if cut.is_empty() { "" } else { "…" }, String::from_utf8_lossy(end))

@@ -1,6 +1,7 @@
 //! What a step sends to a pod.
 
 mod body;
+mod connections;
 mod exec;
 mod http;
 mod metrics;
@@ -17,6 +18,7 @@ use serde_json::Value as Json;
 use crate::expression::{Expression, Names, Scope};
 use crate::settings::Steps;
 
+pub use connections::Connections;
 pub use exec::Exec;
 pub use http::Http;
 pub use tcp::Tcp;
@@ -33,6 +35,7 @@ pub enum Action<'a> {
     Tcp(&'a Tcp),
     Exec(&'a Exec),
     Metrics(&'a Http),
+    Connections(&'a Connections),
 }
 
 /// Where and how an action is sent.
@@ -64,6 +67,7 @@ impl<'a> Action<'a> {
             Self::Http(http) | Self::Metrics(http) => http.only_looks(),
             Self::Tcp(_) => false,
             Self::Exec(exec) => exec.is_read_only(),
+            Self::Connections(_) => true,
         }
     }
 
@@ -73,6 +77,7 @@ impl<'a> Action<'a> {
             Self::Http(http) | Self::Metrics(http) => http.identity(),
             Self::Tcp(tcp) => tcp.identity(),
             Self::Exec(exec) => exec.identity(),
+            Self::Connections(connections) => connections.identity(),
         }
     }
 
@@ -89,6 +94,9 @@ impl<'a> Action<'a> {
             Self::Exec(exec) => {
                 exec.check(&format!("{step}.exec"), &names).map(|()| names.with("output", exec::OUTPUT))
             }
+            Self::Connections(it) => {
+                it.check(&format!("{step}.connections")).map(|()| names.with("connections", connections::COUNTED))
+            }
         }
     }
 
@@ -100,14 +108,19 @@ impl<'a> Action<'a> {
             Some((name, Some(entry))) => (entry.lacks_port(port))
                 .then(|| format!("calls the port {port}; add that to allow.companions.{name}.ports")),
         };
+        let lacking_exec = |container: &str| {
+            let problem = format!("runs a command in {container}; add that container to allow.exec");
+            allow.lacks_container(container).then_some(problem)
+        };
         match self {
             Self::Http(http) | Self::Metrics(http) => lacking(http.port()),
             Self::Tcp(tcp) => lacking(tcp.port()),
-            Self::Exec(exec) => {
-                let container = exec.container();
-                let is_allowed = allow.exec.iter().any(|allowed| allowed == container);
-                (!is_allowed).then(|| format!("runs a command in {container}; add that container to allow.exec"))
-            }
+            Self::Exec(exec) => lacking_exec(exec.container()),
+            Self::Connections(Connections { container, .. }) => match container.as_deref() {
+                Some(container) => lacking_exec(container),
+                None => (allow.exec.is_empty())
+                    .then(|| "runs a command; add `\"*\"` or the first container to allow.exec".into()),
+            },
         }
     }
 
@@ -118,6 +131,7 @@ impl<'a> Action<'a> {
             Self::Tcp(tcp) => tcp.exchange(call, &scope).map(|reply| tcp::bind(scope, reply)),
             Self::Metrics(http) => metrics::read(http, call, scope),
             Self::Exec(exec) => exec.run(call, &scope).map(|output| exec::bind(scope, output)),
+            Self::Connections(it) => it.count(call).map(|clients| connections::bind(scope, clients)),
         }
     }
 }

@@ -1,0 +1,3 @@
+module: bundled:connections
+selector:
+  matchLabels: {app: web}

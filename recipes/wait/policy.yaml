@@ -1,0 +1,3 @@
+module: bundled:wait
+selector:
+  matchLabels: {app: web}
