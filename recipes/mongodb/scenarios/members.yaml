@@ -70,9 +70,7 @@ steps:
   - wait: 1m
   - expect: {deleted: [mongodb-1, mongodb-1], noCalls: [" remove mongodb"], settled: true}
 ---
-name: with removeMembers, a member is taken out only once its pod has gone
-overrides:
-  settings: {removeMembers: true}
+name: a member is taken out only once its pod has gone
 set: {name: mongodb, replicas: 3, claims: deleted}
 app:
   - exec: mongosh
@@ -99,3 +97,21 @@ steps:
   - crash: mongodb-0
   - wait: 10m
   - expect: {deleted: [mongodb-0]}
+---
+name: a removed member that comes back with its volume is added again, and no other pod goes until it has caught up
+set: {name: mongodb, replicas: 2}
+app:
+  - {exec: mongosh, pod: mongodb-2, after: add mongodb-2, json: [&new {name: mongodb-2.svc, state: RECOVERING, self: true, sound: false, votes: 1, priority: 1, arbiterOnly: false}]}
+  - {exec: mongosh, json: []}
+steps:
+  - scale: 3
+  - evict: mongodb-1
+  - wait: 1m
+  - expect:
+      calls: [mongodb-0 exec * add mongodb-2]
+      reasons: {mongodb-2: waiting for mongodb-2 to catch up, mongodb-1: waiting for the budget}
+  - app:
+      - {exec: mongosh, pod: mongodb-2, json: [{<<: *new, state: SECONDARY, sound: true}]}
+      - {exec: mongosh, json: []}
+  - wait: 1m
+  - expect: {verdicts: {mongodb-2: done}, noCalls: [add mongodb-2], deleted: [mongodb-1]}

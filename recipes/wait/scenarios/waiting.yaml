@@ -15,7 +15,7 @@ overrides:
   settings: {for: 60s}
 deployment: {name: web, replicas: 5}
 steps:
-  - rollout: true
+  - rollout: v2
   - wait: 59s
   - expect: {deleted: []}
   - wait: 2s

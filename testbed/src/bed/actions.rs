@@ -18,6 +18,8 @@ impl Bed {
             "guards" | "policystatuses" => "apis/offramp.dev/v1",
             "compliancescans" => "apis/compliance.openshift.io/v1alpha1",
             "poddisruptionbudgets" => "apis/policy/v1",
+            "networkpolicies" => "apis/networking.k8s.io/v1",
+            "horizontalpodautoscalers" => "apis/autoscaling/v2",
             _ => "api/v1",
         };
         format!("/{root}/namespaces/{}/{plural}", self.namespace)

@@ -36,7 +36,7 @@ impl Clients {
     }
 }
 
-fn ready_endpoints(bed: &Bed) -> Vec<String> {
+pub fn ready_endpoints(bed: &Bed) -> Vec<String> {
     let slices = bed.api.list(&format!("/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices", bed.namespace));
     let endpoints = slices.iter().flat_map(|slice| slice["endpoints"].as_array()).flatten();
     let address = |endpoint: &Value| endpoint["addresses"][0].as_str().map(String::from);
@@ -55,14 +55,20 @@ fn talk(stream: &mut TcpStream) -> std::io::Result<()> {
     Ok(())
 }
 
+fn read(file: &str) -> String {
+    std::fs::read_to_string(source(&format!("examples/long-connections/{file}"))).unwrap()
+}
+
 /// Returns how many sessions were cut in each of the three.
-fn sessions_cut(namespace: &str, guarded: bool) -> [usize; 3] {
+fn sessions_cut(namespace: &str, policy: Option<&str>) -> [usize; 3] {
     let (bed, _machine) = claim(namespace);
-    let read = |file: &str| std::fs::read_to_string(source(&format!("examples/long-connections/{file}"))).unwrap();
     bed.kubectl_with("apply -f -", read("workload.yaml").replace("busybox:1.37", "busybox:test").as_bytes()).ok();
     let pods = bed.wait_for_pods("chat", 4);
-    if guarded {
-        bed.policy("chat", &read("policy.yaml"));
+    if let Some(policy) = policy {
+        if policy.contains("bundled:connections") {
+            bed.lend_to("chat", policy);
+        }
+        bed.policy("chat", policy);
         eventually("it is held", || bed.holds_from_replica_set(&pods[0]));
     }
     let drain = || {
@@ -100,7 +106,7 @@ fn sessions_cut(namespace: &str, guarded: bool) -> [usize; 3] {
 }
 
 /// The clients must end even if the test fails.
-struct StopOnDrop<'a>(&'a AtomicBool);
+pub struct StopOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
@@ -110,10 +116,16 @@ impl Drop for StopOnDrop<'_> {
 
 #[test]
 fn with_offramp_no_connection_is_cut() {
-    assert_eq!(sessions_cut("chat-guarded", true), [0; 3]);
+    assert_eq!(sessions_cut("chat-guarded", Some(&read("policy.yaml"))), [0; 3]);
+}
+
+#[test]
+fn nor_under_the_recipe_which_asks_nothing_of_the_app() {
+    let policy = "module: bundled:connections\nselector: {matchLabels: {app: chat}}\nsettings: {settle: 2s}";
+    assert_eq!(sessions_cut("chat-recipe", Some(policy)), [0; 3]);
 }
 
 #[test]
 fn without_it_some_are() {
-    assert!(sessions_cut("chat-plain", false).iter().sum::<usize>() > 0);
+    assert!(sessions_cut("chat-plain", None).iter().sum::<usize>() > 0);
 }

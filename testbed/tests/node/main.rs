@@ -3,6 +3,7 @@
 mod connections;
 mod etcd;
 mod host;
+mod lagging;
 mod machine;
 mod networks;
 mod quick_start;

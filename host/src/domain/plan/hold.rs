@@ -55,6 +55,8 @@ pub enum Hold {
     SeveralPdbs(Vec<String>),
     /// So many pods that are down are being asked already.
     TooManyDown,
+    /// So many are being drained that take no budget.
+    TooManyDrains(usize),
     /// This pod has the new template, and has not come up.
     TemplateNotStarted(String),
     /// A dry run shows that the API server would not let the host delete the pod.
@@ -169,6 +171,9 @@ impl fmt::Display for Hold {
                 write!(f, "waiting for {pod} to be ready, or the set would not recreate this pod")
             }
             Self::TooManyDown => f.write_str("waiting for one of the other pods that are down to leave"),
+            Self::TooManyDrains(most) => {
+                write!(f, "waiting for one of the {most} pods that are being drained to leave")
+            }
             Self::TemplateNotStarted(pod) => write!(f, "waiting for {pod} to start on the new template"),
             Self::DeleteRefused(why) => write!(f, "not prepared, since its delete would be refused: {why}"),
             Self::PolicyExpected(policy) => write!(f, "policy {policy} is being created"),

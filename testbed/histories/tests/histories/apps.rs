@@ -55,6 +55,7 @@ impl Apps {
                 }
                 say(Verdict::Done)
             }
+            Question::Join { .. } => say(Verdict::Done),
             Question::Next { candidates, .. } => {
                 Answer { pod: random.choice(candidates).cloned(), ..say(Verdict::Next) }
             }

@@ -1,12 +1,14 @@
 //! Histories too particular for chance to find.
 
 mod cost;
+mod joins;
 mod limits;
 mod order;
 mod races;
 mod recreate;
 mod replacements;
 mod routine;
+mod services;
 mod stage;
 mod stalls;
 mod volumes;

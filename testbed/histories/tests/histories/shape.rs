@@ -98,6 +98,7 @@ fn workload(name: &str, mix: Mix, random: &mut Rng) -> (Set, Option<Rolling>) {
         generation: 1,
         replicas: random.u32(1..=4),
         template_labels: [("serving".into(), "yes".into()), (ZONE.into(), name.into())].into(),
+        selector: Selector { match_labels: [(ZONE.into(), name.into())].into(), ..Selector::default() },
         ..Set::default()
     };
     if is_deployment {
@@ -128,6 +129,8 @@ fn policies(mix: Mix, random: &mut Rng) -> Vec<Policy> {
     first.rule.abilities.repair = random.u8(..5) == 0;
     first.rule.deployments = random.choice([DeploymentMode::Hold, DeploymentMode::ReplaceFirst]).unwrap();
     first.rule.windows.extend((random.u8(..5) == 0).then(closed_early_on));
+    first.rule.abilities.joining = random.u8(..3) == 0;
+    (first.rule.out_of_service, first.rule.counts_replaced) = (random.u8(..3) == 0, random.u8(..3) > 0);
     if mix != Mix::Shared {
         let mut second = policy(random, 1, budget + 1);
         second.rule.causes = some_causes(random);

@@ -3,3 +3,4 @@
 mod replace_first;
 mod rollouts;
 mod scale_downs;
+mod services;

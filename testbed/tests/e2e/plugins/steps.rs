@@ -213,3 +213,25 @@ fn a_pod_that_either_of_two_policies_puts_last_goes_last() {
     bed.wait_until_settled("db");
     assert_eq!(bed.departures()[..2], ["db-1", "db-0"]);
 }
+
+#[test]
+fn a_pod_that_a_scale_up_adds_must_join_before_the_set_has_settled() {
+    let mut bed = Bed::start();
+    let app = bed.deploy(offramp_testbed::workloads::Set::new("db", 2), offramp_standins::drain::Drain::new());
+    let steps = "afterJoining: [http: {method: DELETE, port: 8080, path: /drain}, until: has(pod.annotations.joined)]";
+    bed.protect("db", &format!("module: bundled:steps\nselector: {{matchLabels: {{app: db}}}}\nallow: {{ports: [8080]}}\nsettings: {{{steps}}}"));
+    bed.wait_until_settled("db");
+
+    bed.kill_host();
+    bed.scale("db", 3);
+    eventually("the new pod is ready", || {
+        bed.offramp("wait statefulset/db --timeout 1s").stderr.contains("db-2 has yet to join")
+    });
+    bed.start_host();
+    bed.wait_for_status("db-2", "afterJoining[1]");
+    assert!(bed.offramp("wait statefulset/db --timeout 1s").stderr.contains("db-2 (scale-up)"));
+    bed.kubectl("annotate pod db-2 joined=yes").ok();
+    bed.offramp("wait statefulset/db --timeout 1m").ok();
+    assert_eq!(app.lock().changes("db-2"), ["DELETE /drain scale-up"]);
+    assert_eq!(app.lock().changes("db-1"), [""; 0]);
+}

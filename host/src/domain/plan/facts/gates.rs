@@ -55,7 +55,7 @@ pub fn settle(facts: &mut Facts) {
         holding.iter().any(|rule| rule.holds_evictions) || expecting && ledger.gates.holds_evictions;
     ledger.holds_deployment = view.owner.has_replica_sets()
         && (holding.iter().any(|rule| rule.deployments.holds()) || expecting && ledger.holds_deployment);
-    ledger.skips_replaced = view.kind.deployment().is_some()
+    ledger.skips_replaced = view.kind.deployment().is_some_and(|deployment| !deployment.recreates())
         && (!expecting && !bound.is_empty())
         && bound.iter().all(|rule| !rule.counts_replaced);
     ledger.rolls_on_delete =

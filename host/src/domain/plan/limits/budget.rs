@@ -13,9 +13,17 @@ use crate::domain::plan::{Hold, stateful_set};
 const MAX_DOWN_ASKED: usize = 100;
 /// While so many surplus pods that are down wait only for a slot, asking another would get none of them out sooner.
 const MAX_DOWN_AGREED: usize = 5;
+/// So many pods may be drained at once without taking budget. This too bounds the size of the Guard.
+const MAX_REPLACED: usize = 100;
 
 pub(super) fn hold(facts: &Facts, Leaver { pod, stage, .. }: Leaver) -> Option<Hold> {
     compare(facts, pod, tally::count(facts, stage, Some(pod), tally::max_wait(facts, pod)))
+}
+
+pub(super) fn replaced_hold(facts: &Facts, _: Leaver) -> Option<Hold> {
+    let most = MAX_REPLACED.max(max_removals(facts));
+    (facts.ledger.skips_replaced && facts.ledger.procedures.iter().filter(|it| it.is_under_way()).count() >= most)
+        .then_some(Hold::TooManyDrains(most))
 }
 
 fn compare(facts: &Facts, pod: &Pod, Tally { names, missing }: Tally) -> Option<Hold> {

@@ -28,7 +28,7 @@ type Limit = fn(&Facts, Leaver) -> Option<Hold>;
 
 /// A detached pod's PodDisruptionBudget will have room once its replacement is ready, so that wait is named first.
 const ALWAYS: &[Limit] = &[floor::detached_hold, disruption::hold, lower_pod_hold];
-const TO_START: &[Limit] = &[budget::hold, floor::hold, sharing::hold, turns::hold];
+const TO_START: &[Limit] = &[budget::replaced_hold, budget::hold, floor::hold, sharing::hold, turns::hold];
 /// A drain is undone for the floor, so that must not hide behind the budget.
 const TO_GO: &[Limit] = &[floor::hold, budget::hold, sharing::hold];
 const WHEN_DOWN: &[Limit] = &[floor::hold, template_hold, budget::slot_hold];

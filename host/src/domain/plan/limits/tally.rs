@@ -7,9 +7,6 @@ use crate::domain::model::*;
 use crate::domain::plan::deployment::recreate;
 use crate::domain::plan::facts::Facts;
 
-/// So many pods may be drained at once without taking budget. This bounds the size of the Guard.
-const MAX_REPLACED: usize = 100;
-
 #[derive(Default)]
 pub struct Tally<'f> {
     /// The pods that are down or busy, and those that have gone and are known by name.
@@ -48,7 +45,7 @@ fn unavailable<'f>(facts: &'f Facts, mut names: BTreeSet<&'f str>) -> Tally<'f> 
 /// that serve fall short.
 fn shortfall<'f>(facts: &'f Facts, mut names: BTreeSet<&'f str>) -> Tally<'f> {
     let short = facts.view.desired().saturating_sub(facts.census().serving(&names));
-    if facts.ledger.skips_replaced && names.len() < MAX_REPLACED {
+    if facts.ledger.skips_replaced {
         names = names.into_iter().take(short).collect();
     }
     // The pods that are not up say best who is to blame, and then those that have gone.

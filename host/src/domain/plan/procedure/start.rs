@@ -52,7 +52,7 @@ fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Noti
             continue;
         }
         let hold = hold_of(facts, pod, cause, &mut wishes.detaching);
-        if pod.ready && matches!(hold, Some(Hold::Budget { .. } | Hold::Floor { .. })) {
+        if pod.ready && matches!(hold, Some(Hold::Budget { .. } | Hold::Floor { .. } | Hold::TooManyDrains(_))) {
             no_room_for = Some(cause);
         }
         too_many_down = too_many_down.filter(|it| *it == cause).or((hold == Some(Hold::TooManyDown)).then_some(cause));
@@ -102,8 +102,8 @@ fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Noti
 /// The others get one event, or none if they wait behind a departure, which has events of its own.
 fn is_news(ledger: &Ledger, queued: &Queued, hold: &Hold, is_awaited: bool) -> bool {
     let is_leaving = |pod: &String| ledger.current(pod).is_some();
-    let waits_its_turn =
-        *hold == Hold::TooManyDown || matches!(hold, Hold::Budget { taken_by, .. } if taken_by.iter().any(is_leaving));
+    let waits_its_turn = matches!(hold, Hold::TooManyDown | Hold::TooManyDrains(_))
+        || matches!(hold, Hold::Budget { taken_by, .. } if taken_by.iter().any(is_leaving));
     match ledger.queue.iter().find(|it| it.pod == queued.pod && it.cause == queued.cause) {
         Some(earlier) => is_awaited && earlier.status != queued.status,
         None => is_awaited || !waits_its_turn,

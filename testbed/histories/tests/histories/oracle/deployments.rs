@@ -42,7 +42,9 @@ impl World {
         let up = || seen.pods.iter().filter(|pod| pod.ready && pod.is_staying());
         let (serving, draining) =
             (up().filter(|pod| !is_draining(pod)).count(), up().filter(|pod| is_draining(pod)).count());
-        assert!(draining <= budget, "promise 2: {name} makes {draining} that are draining");
+        let counts_replaced = self.shape.policies.iter().any(|policy| policy.rule.counts_replaced);
+        self.events.extend((draining > budget).then_some("drains that take no budget"));
+        assert!(draining <= budget || !counts_replaced, "promise 2: {name} makes {draining} that are draining");
 
         let (pod, short) = (seen.pod(name).unwrap(), (deployment.replicas as usize).saturating_sub(serving));
         let set = deployment.replica_set_of(pod);
@@ -86,6 +88,8 @@ impl World {
                 }
                 "a detached pod"
             }
+            Action::Withhold { is_out: true, .. } => "a pod out of service",
+            Action::Withhold { .. } => "a pod back in service",
             Action::Reattach { .. } => "a pod given back",
             _ => return,
         };
@@ -96,6 +100,9 @@ impl World {
     pub fn check_extra_pods(&self, index: usize) {
         let workload = &self.workloads[index];
         let (cluster, budget) = (&workload.cluster, self.shape.max_unavailable() as u32);
+        if let Some(deployment) = cluster.as_deployment().filter(|_| self.shape.rule().out_of_service) {
+            return check_pods_out_of_service(cluster, &deployment);
+        }
         // Kubernetes alone would be terminating a pod that its ReplicaSet has given up, and would not count it.
         let counts = |pod: &&Arc<Pod>| pod.is_staying() && !workload.given_up.contains(&pod.uid);
         let detached = cluster.pods.iter().filter(counts).filter(|pod| pod.is_detached()).count();
@@ -110,4 +117,11 @@ impl World {
 
 fn count(cluster: &Cluster, set: &ReplicaSet) -> u32 {
     cluster.pods.iter().filter(|pod| pod.is_staying() && set.owns(pod)).count() as u32
+}
+
+/// Each drain then detaches its pod, and each undo gives one back, so the counts above do not hold.
+fn check_pods_out_of_service(cluster: &Cluster, deployment: &Deployment) {
+    for pod in cluster.pods.iter().filter(|pod| !deployment.selector.matches(&pod.stored_labels())) {
+        assert!(pod.is_detached() && !deployment.recreates(), "its ReplicaSet would leave {} with no owner", pod.name);
+    }
 }

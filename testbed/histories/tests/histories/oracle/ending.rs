@@ -15,7 +15,11 @@ impl World {
             !ledger.at_work().any(|p| p.takes_budget() || owes_revival(p))
                 && (ledger.queue.is_empty() && ledger.requests.is_empty())
         };
-        let is_marked = |pod: &Pod| pod.labels["serving"] != "yes" || pod.annotations.keys().any(|key| key != RELEASED);
+        let is_marked = |pod: &Pod| {
+            pod.labels["serving"] != "yes"
+                || !pod.withheld.is_empty()
+                || pod.annotations.keys().any(|key| key != RELEASED)
+        };
         let is_exposed = cluster.guard.is_some() && cluster.set.deletes_claims && !cluster.set.takes_claims_along;
         let mut wanted_claims = cluster.claims.iter().filter(|claim| cluster.set.range().contains(&claim.ordinal));
         let is_in_range = |pod: &Pod| pod.ordinal.is_none_or(|ordinal| cluster.set.range().contains(&ordinal));

@@ -36,10 +36,19 @@ pub const OF_ANY: &[&str] = &[
 pub const OF_SETS: &[&str] = &[
     "a shutdown",
     "a pod that went while down",
+    "a pod that joined",
     "a collected claim",
     "an anchored claim",
     "a recreated owner",
     "a routine read",
 ];
-pub const OF_DEPLOYMENTS: &[&str] = &["a detached pod", "a pod given back", "a rollout at its floor", "a routine read"];
+pub const OF_DEPLOYMENTS: &[&str] = &[
+    "a detached pod",
+    "a pod given back",
+    "a rollout at its floor",
+    "a pod out of service",
+    "a pod back in service",
+    "drains that take no budget",
+    "a routine read",
+];
 pub const OF_SHARED_BUDGETS: &[&str] = &["a race for a share", "a wait for another zone", "a wait for its turn"];

@@ -172,6 +172,7 @@ impl Oracle {
                 );
                 self.finished(policy, departure, outcome, verdict);
             }
+            Question::Join { .. } => _ = self.seen.insert("a pod that joined"),
             _ => {}
         }
     }
