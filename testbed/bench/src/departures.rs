@@ -8,9 +8,9 @@ use offramp_testbed::{Bed, Setup};
 use serde_json::json;
 
 use crate::load::{bed, in_parallel};
-use crate::measure::{closely, median, patiently, report, seconds, settle, sized, target};
+use crate::measure::{closely, median, patiently, processor_seconds, report, seconds, settle, sized, target};
 use crate::peers::Peers;
-use crate::workload::{Kind, installed, protect};
+use crate::workload::{Kind, all_are_labelled, installed, protect};
 
 fn compare(what: &str, rounds: Vec<[f64; 2]>, most: f64) -> f64 {
     let own = report(what, median(rounds.iter().map(|round| round[0])), "s");
@@ -44,6 +44,28 @@ fn under_rollout_operator(peers: &Peers, bed: &Bed, pods: usize) -> Option<f64> 
     bed.create("statefulsets", &set);
     patiently("its pods are ready", || Kind::StatefulSet.has_settled(bed, "peer"));
     Some(median((0..3).map(|round| Kind::StatefulSet.roll(bed, "peer", round))))
+}
+
+/// A Deployment with the default strategy under the recipe `wait`, whose old pods wait side by side.
+pub fn waiting() {
+    let (bed, time) = (installed(), sized(60, 1));
+    bed.serve("web", Drain::new());
+    bed.create("deployments", &deployment("web", 1, json!({})));
+    bed.kubectl("expose deployment web --port 80").ok();
+    let policy = "module: bundled:wait\nselector: {matchLabels: {app: web}}";
+    bed.policy("web", &format!("{policy}\nsettings: {{for: {time}s}}"));
+    for (round, pods) in sized(vec![10, 100, 500], vec![2]).into_iter().enumerate() {
+        bed.scale_deployment("web", pods);
+        patiently("all are held", || Kind::Deployment.has_settled(&bed, "web") && all_are_labelled(&bed));
+        let before = processor_seconds(&bed.host().process);
+        let taken = seconds(|| {
+            Kind::Deployment.change_template(&bed, "web", round);
+            patiently("it has rolled", || bed.offramp("wait deployment/web --timeout 1m").success);
+        });
+        report(format!("a rollout of {pods} pods that each wait {time} s"), taken, "s");
+        let used = processor_seconds(&bed.host().process) - before;
+        report("processor time for each", used / f64::from(pods) * 1000.0, "ms");
+    }
 }
 
 /// No app serves these pods, so the node leaves them unscheduled.

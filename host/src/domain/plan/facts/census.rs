@@ -14,11 +14,22 @@ pub struct Census<'a> {
     pub missing: usize,
 }
 
+/// How a workload stands if every procedure counts against it.
+#[derive(Clone, Copy)]
+pub struct WorstCase {
+    pub serving: usize,
+    /// How much of its budget is taken.
+    pub spent: usize,
+}
+
 impl<'a> Census<'a> {
     /// A pod that is being prepared does not serve.
     pub fn serving(&self, busy: &BTreeSet<&str>) -> usize {
-        let is_up = |name: &&&str| !self.not_up.contains(*name) && self.pods.get(name).is_some();
-        self.pods.len() - self.not_up.len() - busy.iter().filter(is_up).count()
+        self.pods.len() - self.not_up.len() - busy.iter().filter(|name| self.is_up(name)).count()
+    }
+
+    pub fn is_up(&self, name: &str) -> bool {
+        !self.not_up.contains(name) && self.pods.get(name).is_some()
     }
 
     pub fn down(&self) -> impl Iterator<Item = &'a Pod> {

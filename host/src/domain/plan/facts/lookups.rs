@@ -1,10 +1,10 @@
 //! What one plan works from, and what several stages need to look up in it.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use super::census::Census;
+use super::census::{Census, WorstCase};
 use super::clock::Clock;
 use crate::domain::model::*;
 use crate::domain::plan::ballot::{Ballot, Decision};
@@ -23,12 +23,15 @@ pub struct Facts<'a> {
     pub(super) census: OnceCell<Census<'a>>,
     shape: OnceCell<u64>,
     peers: OnceCell<Vec<Facts<'a>>>,
+    /// With a digest of the procedures from which it was counted.
+    worst_case: Cell<Option<(u64, WorstCase)>>,
 }
 
 impl<'a> Facts<'a> {
     pub fn new(view: &'a View, ledger: Ledger, memory: &'a Memory) -> Self {
-        let (victims, census, shape, peers) = Default::default();
-        let mut facts = Self { view, memory, ledger, victims, clock: Clock::new(view.now), census, shape, peers };
+        let (victims, census, shape, peers, worst_case) = Default::default();
+        let mut facts =
+            Self { view, memory, ledger, victims, clock: Clock::new(view.now), census, shape, peers, worst_case };
         facts.choose_victims();
         facts
     }
@@ -59,6 +62,16 @@ impl<'a> Facts<'a> {
         let all = self.peers.get_or_init(|| self.view.peers.iter().map(of_peer).collect());
         let shares = move |peer: &Peer| peer.policies.iter().any(|shared| shared == policy);
         all.iter().zip(&self.view.peers).filter(move |(_, peer)| shares(peer)).map(|(facts, _)| facts)
+    }
+
+    /// Counts it again only if a procedure has come, gone or moved on.
+    pub fn worst_case(&self, count: impl FnOnce() -> WorstCase) -> WorstCase {
+        let stages =
+            self.ledger.procedures.iter().map(|it| (it.id, it.end_step().map(|step| step as u8), &it.successor));
+        let basis = digest(Vec::from_iter(stages));
+        let worst = self.worst_case.get().filter(|(of, _)| *of == basis).map_or_else(count, |(_, known)| known);
+        self.worst_case.set(Some((basis, worst)));
+        worst
     }
 
     pub fn max_unavailable(&self) -> usize {

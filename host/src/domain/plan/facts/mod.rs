@@ -9,6 +9,7 @@ mod successors;
 #[cfg(test)]
 mod tests;
 
+pub use census::WorstCase;
 pub use gates::expect_policy;
 pub use lookups::Facts;
 

@@ -16,7 +16,10 @@ const MAX_DOWN_AGREED: usize = 5;
 /// So many pods may be drained at once without taking budget. This too bounds the size of the Guard.
 const MAX_REPLACED: usize = 100;
 
-pub(super) fn hold(facts: &Facts, Leaver { pod, stage, .. }: Leaver) -> Option<Hold> {
+pub(super) fn hold(facts: &Facts, leaver @ Leaver { pod, stage, .. }: Leaver) -> Option<Hold> {
+    if tally::worst_case(facts, leaver).is_some_and(|worst| worst.spent <= max_for(facts, pod)) {
+        return None;
+    }
     compare(facts, pod, tally::count(facts, stage, Some(pod), tally::max_wait(facts, pod)))
 }
 
@@ -27,8 +30,12 @@ pub(super) fn replaced_hold(facts: &Facts, _: Leaver) -> Option<Hold> {
 }
 
 fn compare(facts: &Facts, pod: &Pod, Tally { names, missing }: Tally) -> Option<Hold> {
-    let max = if facts.is_surplus(pod) { max_removals(facts) } else { facts.max_unavailable() };
+    let max = max_for(facts, pod);
     (names.len() + missing >= max).then(|| Hold::budget(max, names.into_iter(), missing))
+}
+
+fn max_for(facts: &Facts, pod: &Pod) -> usize {
+    if facts.is_surplus(pod) { max_removals(facts) } else { facts.max_unavailable() }
 }
 
 /// A percentage is of all the pods that there are, or a scale to 0 would take them one at a time.

@@ -10,7 +10,7 @@ pub(super) fn detached_hold(facts: &Facts, leaver: Leaver) -> Option<Hold> {
     leaver.pod.is_detached().then(|| hold(facts, leaver))?
 }
 
-pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Option<Hold> {
+pub(super) fn hold(facts: &Facts, leaver @ Leaver { pod, cause, stage }: Leaver) -> Option<Hold> {
     let deployment = facts.view.kind.deployment()?;
     let waits_for_replacement = matches!(cause, Cause::Eviction | Cause::Deletion) && replace_first::is_on(facts);
     let is_replaced_first = waits_for_replacement && pod.is_detached() && !facts.is_victim(pod);
@@ -24,7 +24,11 @@ pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Optio
         Cause::ScaleDown => facts.max_unavailable() - 1,
         _ => return None,
     };
-    let (mut busy, floor) = (tally::busy(facts, stage), facts.view.desired().saturating_sub(may_lack));
+    let floor = facts.view.desired().saturating_sub(may_lack);
+    if tally::worst_case(facts, leaver).is_some_and(|worst| worst.serving >= floor) {
+        return None;
+    }
+    let mut busy = tally::busy(facts, stage);
     busy.insert(&pod.name);
     (facts.census().serving(&busy) < floor && facts.could_serve(pod)).then(|| match is_replaced_first {
         true => Hold::ReplacementFirst(awaited(facts)),

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Stage;
+use super::{Leaver, Stage};
 use crate::domain::model::*;
 use crate::domain::plan::deployment::recreate;
-use crate::domain::plan::facts::Facts;
+use crate::domain::plan::facts::{Facts, WorstCase};
 
 #[derive(Default)]
 pub struct Tally<'f> {
@@ -13,6 +13,16 @@ pub struct Tally<'f> {
     pub names: BTreeSet<&'f str>,
     /// How many more are missing.
     pub missing: usize,
+}
+
+/// How the workload stands with every procedure counted, if this pod is up and is among them. A limit that allows that
+/// allows its "go", and so need not count again for each of many pods.
+pub(super) fn worst_case(facts: &Facts, Leaver { pod, stage, .. }: Leaver) -> Option<WorstCase> {
+    facts.ledger.under_way(pod).filter(|_| stage != Stage::Start && facts.census().is_up(&pod.name))?;
+    Some(facts.worst_case(|| {
+        let Tally { names, missing } = count(facts, Stage::Start, None, None);
+        WorstCase { serving: facts.census().serving(&busy(facts, Stage::Start)), spent: names.len() + missing }
+    }))
 }
 
 /// What counts against `pod`, which is up, or else against a pod of another workload.
