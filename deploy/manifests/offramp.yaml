@@ -107,6 +107,11 @@ spec:
                 inFlight:
                   description: How many procedures take budget.
                   type: integer
+                joined:
+                  description: >-
+                    The ordinals that need not join, or have begun to. It is here only while a
+                    policy has pods join.
+                  type: string
                 known:
                   description: The later pods that are not new either.
                   items:
@@ -193,7 +198,9 @@ spec:
                         description: It went with every policy's "go".
                         type: boolean
                       cause:
-                        description: Why it leaves. One of scale-down, shutdown, rollout, eviction, deletion, repair.
+                        description: >-
+                          Why it leaves, or else scale-up for a new pod that is joining. One of
+                          scale-down, shutdown, rollout, eviction, deletion, repair.
                         type: string
                       empties:
                         description: >-
@@ -319,9 +326,19 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
+                      wantedAt:
+                        description: >-
+                          In a scale-down that detaches the pod, the size at which its ReplicaSet would
+                          want it again.
+                        type: integer
                       wasDown:
                         description: The pod was already down, so it did not need the budget.
                         type: boolean
+                      withheld:
+                        description: The keys of the labels that it withholds, to take the pod out of its Services.
+                        items:
+                          type: string
+                        type: array
                       zones:
                         description: The pod's values of the labels by which budgets are shared.
                         type: object
@@ -514,6 +531,11 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   type: array
+                skipsReplaced:
+                  description: >-
+                    Whether a Deployment's budget counts only how far the pods that serve fall
+                    short, however many are drained.
+                  type: boolean
                 summary:
                   description: One line on what is going on.
                   type: string
@@ -650,6 +672,9 @@ rules:
   # For dry runs, which show what a PodDisruptionBudget would say.
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  # To take a pod out of its Services, and out of its autoscaler's count.
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets], verbs: [get, list, watch]}
@@ -662,6 +687,8 @@ kind: ClusterRole
 metadata: {name: offramp-install}
 rules:
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
+  # The host changes no label by which one of these knows a pod, in whichever namespace it is.
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [offramp]

@@ -166,13 +166,11 @@ fn reaches(NetworkPolicy { metadata, spec }: NetworkPolicy) -> Option<Vec<Reach>
             NetworkRule { policy: policy.clone(), pods: pods.map(convert::selector).filter(|it| !it.is_empty())? };
         Some(Reach { namespace: namespace.clone(), rule, namespaces: namespaces.map(convert::selector) })
     };
-    Some([(spec.pod_selector.into(), None)].into_iter().chain(peers).filter_map(reach).collect())
+    Some([(spec.pod_selector, None)].into_iter().chain(peers).filter_map(reach).collect())
 }
 
 fn autoscaler(HorizontalPodAutoscaler { metadata, spec, .. }: HorizontalPodAutoscaler) -> Option<Autoscaler> {
-    let spec = Option::from(spec).filter(|it: &k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscalerSpec| {
-        it.scale_target_ref.kind == "Deployment"
-    })?;
+    let spec = spec.filter(|spec| spec.scale_target_ref.kind == "Deployment")?;
     let mut resources = spec.metrics.into_iter().flatten().filter_map(|metric| {
         metric.resource.map(|resource| resource.name).or(metric.container_resource.map(|resource| resource.name))
     });

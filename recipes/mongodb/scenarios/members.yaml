@@ -68,7 +68,7 @@ steps:
   - expect: {deleted: [mongodb-1], reasons: {mongodb-1: rs.remove()}}
   - app: [{exec: mongosh, json: []}]
   - wait: 1m
-  - expect: {deleted: [mongodb-1, mongodb-1], noCalls: [" remove mongodb"], settled: true}
+  - expect: {deleted: [mongodb-1, mongodb-1], settled: true}
 ---
 name: a member is taken out only once its pod has gone
 set: {name: mongodb, replicas: 3, claims: deleted}

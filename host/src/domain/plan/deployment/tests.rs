@@ -16,3 +16,9 @@ fn the_victim_is_the_pod_in_hand_then_one_that_is_down_then_the_chosen_then_the_
         assert_eq!(Vec::from_iter(victims.all.iter().map(|(pod, _)| &*pod.name)), Vec::from_iter(victim), "{pods}");
     }
 }
+
+#[test]
+fn beginning_an_eviction_does_not_make_its_pod_the_victim_in_place_of_one_that_is_down() {
+    let (view, procedures) = (deployment(2, "udu"), vec![procedure(0, Cause::Eviction, Verdict::Wait)]);
+    assert_eq!(super::victims(&view, &Ledger { procedures, ..held() }, None).all[0].0.name, "db-1");
+}

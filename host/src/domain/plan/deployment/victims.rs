@@ -45,10 +45,11 @@ impl<'a> Victims<'a> {
 enum VictimRank {
     /// The procedure with this id is taking it away as a victim.
     Pinned(u64),
-    /// It is leaving for another cause, or that is being undone.
-    Busy,
     Released,
     Down,
+    /// It is leaving for another cause, or that is being undone. Were this any higher, beginning an eviction could make
+    /// its pod the victim, which calls the eviction off, again and again.
+    Busy,
     Requested,
     /// The policies that order departures have just named it.
     Chosen,
@@ -118,9 +119,9 @@ fn first_of<'a>(
 fn rank(ledger: &Ledger, pod: &Pod, chosen: Option<&str>) -> VictimRank {
     match pinning(ledger, pod) {
         Some(procedure) => VictimRank::Pinned(procedure.id),
-        None if ledger.current(&pod.name).is_some() => VictimRank::Busy,
         None if pod.is_released() => VictimRank::Released,
         None if !pod.ready => VictimRank::Down,
+        None if ledger.current(&pod.name).is_some() => VictimRank::Busy,
         None if ledger.is_requested(&pod.uid) => VictimRank::Requested,
         None if chosen == Some(&pod.name) => VictimRank::Chosen,
         None => VictimRank::Healthy,

@@ -57,7 +57,7 @@ pub fn settle(facts: &mut Facts) {
         && (holding.iter().any(|rule| rule.deployments.holds()) || expecting && ledger.holds_deployment);
     ledger.skips_replaced = view.kind.deployment().is_some_and(|deployment| !deployment.recreates())
         && (!expecting && !bound.is_empty())
-        && bound.iter().all(|rule| !rule.counts_replaced);
+        && bound.iter().all(|rule| !rule.counts_replaced && rule.sharing.is_none());
     ledger.rolls_on_delete =
         view.kind.updates_on_delete() && holding.iter().any(|rule| rule.rolls_on_delete && !rule.is_retired());
     let selectors: Option<Vec<Selector>> = holding.iter().map(|rule| rule.selector.clone()).collect();

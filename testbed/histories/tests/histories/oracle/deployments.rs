@@ -42,7 +42,8 @@ impl World {
         let up = || seen.pods.iter().filter(|pod| pod.ready && pod.is_staying());
         let (serving, draining) =
             (up().filter(|pod| !is_draining(pod)).count(), up().filter(|pod| is_draining(pod)).count());
-        let counts_replaced = self.shape.policies.iter().any(|policy| policy.rule.counts_replaced);
+        let counts_replaced =
+            self.shape.policies.iter().any(|policy| policy.rule.counts_replaced || policy.rule.sharing.is_some());
         self.events.extend((draining > budget).then_some("drains that take no budget"));
         assert!(draining <= budget || !counts_replaced, "promise 2: {name} makes {draining} that are draining");
 
@@ -100,7 +101,8 @@ impl World {
     pub fn check_extra_pods(&self, index: usize) {
         let workload = &self.workloads[index];
         let (cluster, budget) = (&workload.cluster, self.shape.max_unavailable() as u32);
-        if let Some(deployment) = cluster.as_deployment().filter(|_| self.shape.rule().out_of_service) {
+        let rule = self.shape.rule();
+        if let Some(deployment) = cluster.as_deployment().filter(|_| rule.out_of_service || !rule.counts_replaced) {
             return check_pods_out_of_service(cluster, &deployment);
         }
         // Kubernetes alone would be terminating a pod that its ReplicaSet has given up, and would not count it.
@@ -119,7 +121,7 @@ fn count(cluster: &Cluster, set: &ReplicaSet) -> u32 {
     cluster.pods.iter().filter(|pod| pod.is_staying() && set.owns(pod)).count() as u32
 }
 
-/// Each drain then detaches its pod, and each undo gives one back, so the counts above do not hold.
+/// Any number of drains may then detach their pods, and each undo gives one back, so the counts above do not hold.
 fn check_pods_out_of_service(cluster: &Cluster, deployment: &Deployment) {
     for pod in cluster.pods.iter().filter(|pod| !deployment.selector.matches(&pod.stored_labels())) {
         assert!(pod.is_detached() && !deployment.recreates(), "its ReplicaSet would leave {} with no owner", pod.name);
