@@ -19,11 +19,12 @@ steps:
         leaves: cause == 'scale-down' || !hasClaims
       timeout: 30s
     # A node that is leaving the ring has passed this check already, and so has one that is drained.
-    - when: kept.mode == 'NORMAL'
-      exec: {container: $(container), command: [nodetool, status], readOnly: true}
+    - when: kept.mode in ['NORMAL', 'DECOMMISSION_FAILED']
+      exec: &status {container: $(container), command: [nodetool, status], readOnly: true}
       until: >-
         output.stdout.contains('\nUN ') &&
-        !['DN', 'DL', 'DJ', 'DM', 'UL', 'UJ', 'UM', '?N'].exists(state, output.stdout.contains('\n' + state + ' '))
+        !['DN', 'DL', 'DJ', 'DM', 'UJ', 'UM', '?N'].exists(state, output.stdout.contains('\n' + state + ' ')) &&
+        output.stdout.split('\nUL ').size() <= (kept.mode == 'NORMAL' ? 1 : 2)
       reason: waiting for every node to be up and normal
       timeout: 30s
       interval: 10s
@@ -31,7 +32,7 @@ steps:
     - when: kept.leaves && kept.mode in ['NORMAL', 'DECOMMISSION_FAILED']
       exec: {container: $(container), command: [nodetool, decommission]}
       once: false
-    - when: "!kept.leaves && kept.mode == 'NORMAL'"
+    - when: "!kept.leaves && kept.mode in ['NORMAL', 'DECOMMISSION_FAILED']"
       exec: {container: $(container), command: [nodetool, drain]}
       timeout: 50s
     # `nodetool decommission` can exit with 0 while the node is still leaving, so only the mode is believed.
@@ -43,12 +44,20 @@ steps:
   restore:
     - exec: *netstats
       keep:
-        needsRestart: "['DRAINED', 'DECOMMISSION_FAILED'].exists(mode, output.stdout.contains('Mode: ' + mode))"
+        isDrained: "output.stdout.contains('Mode: DRAINED')"
+        hasFailed: "output.stdout.contains('Mode: DECOMMISSION_FAILED')"
       timeout: 30s
-    # Only a restart undoes a drain, or a decommission that failed. The kubelet starts the container again.
-    - when: kept.needsRestart
+    # A decommission may have failed before the ring heard of it, and the node then serves as it did.
+    - when: kept.hasFailed
+      exec: *status
+      keep:
+        isLeaving: output.stdout.contains('\nUL ') || !output.stdout.contains('\nUN ')
+      timeout: 30s
+    # Only a restart undoes a drain, or a leaving that the ring has heard of. The kubelet starts the container again.
+    - when: kept.isDrained || kept.hasFailed && kept.isLeaving
       exec: {container: $(container), command: [nodetool, stopdaemon]}
-    - exec: *netstats
+    - when: "!kept.hasFailed || kept.isLeaving"
+      exec: *netstats
       until: "output.stdout.contains('Mode: NORMAL')"
       reason: waiting for the node to be normal; one that was decommissioned needs an empty volume
       timeout: 30s

@@ -88,6 +88,7 @@ set: {name: cassandra, replicas: 4}
 app:
   - {exec: nodetool netstats, after: nodetool stopdaemon, body: "Mode: NORMAL\n"}
   - {exec: nodetool netstats, body: "Mode: DECOMMISSION_FAILED\n"}
+  - {exec: nodetool status, body: "Datacenter: dc1\nUN  10.0.0.10  1 GiB\nUL  10.0.0.13  1 GiB\n"}
   - {exec: nodetool decommission, fault: timeout}
   - {exec: nodetool stopdaemon}
 steps:
@@ -109,3 +110,22 @@ steps:
   - evict: cassandra-0
   - wait: 1m
   - expect: {deleted: [], calls: [nodetool decommission], noCalls: [drain]}
+---
+name: a node whose decommission failed before the ring heard of it needs no restart, and is drained for its next one
+set: {name: cassandra, replicas: 4}
+app:
+  - {exec: nodetool netstats, after: nodetool drain, body: "Mode: DRAINED\n"}
+  - {exec: nodetool netstats, body: "Mode: DECOMMISSION_FAILED\n"}
+  - {exec: nodetool status, body: "Datacenter: dc1\nUN  10.0.0.10  1 GiB\nUN  10.0.0.13  1 GiB\n"}
+  - {exec: nodetool decommission, status: 1, body: Not enough live nodes}
+  - {exec: nodetool drain}
+  - {exec: nodetool stopdaemon}
+steps:
+  - scale: 3
+  - wait: 1m
+  - scale: 4
+  - wait: 1m
+  - expect: {deleted: [], noCalls: [nodetool stopdaemon], settled: true}
+  - evict: cassandra-3
+  - wait: 10s
+  - expect: {calls: [nodetool drain], deleted: [cassandra-3]}
