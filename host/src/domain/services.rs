@@ -36,7 +36,10 @@ impl Member<'_> {
 
     /// The first NetworkPolicy that would treat the pod differently.
     pub fn changed_policy(&self, keys: &[String]) -> Option<&str> {
-        let later = withhold(&self.labels, keys);
+        let mut later = withhold(&self.labels, keys);
+        if self.leaves_workload(keys) {
+            later.remove(HASH_LABEL);
+        }
         let mut rules = self.network.rules.iter();
         rules.find(|rule| rule.pods.matches(&self.labels) != rule.pods.matches(&later)).map(|rule| &*rule.policy)
     }

@@ -10,7 +10,7 @@ use crate::config::policy::Spec;
 use crate::k8s::timed;
 
 /// One of each rule that the host cannot do without, as a verb and a kind.
-const NAMESPACED: [(&str, &str); 9] = [
+const NAMESPACED: [(&str, &str); 11] = [
     ("watch", "configmaps"),
     ("delete", "pods"),
     ("create", "pods/eviction"),
@@ -19,9 +19,12 @@ const NAMESPACED: [(&str, &str); 9] = [
     ("watch", "deployments.apps"),
     ("watch", "replicasets.apps"),
     ("watch", "poddisruptionbudgets.policy"),
+    ("watch", "services"),
+    ("watch", "horizontalpodautoscalers.autoscaling"),
     ("update", "guards.offramp.dev"),
 ];
-const CLUSTER_WIDE: [(&str, &str); 2] = [("watch", "nodes"), ("get", "namespaces")];
+const CLUSTER_WIDE: [(&str, &str); 3] =
+    [("watch", "nodes"), ("get", "namespaces"), ("watch", "networkpolicies.networking.k8s.io")];
 
 pub async fn of_host(client: &Client, install: &Install, namespace: &str) -> Result<Finding> {
     let mut missing = Vec::new();

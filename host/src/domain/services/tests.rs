@@ -97,3 +97,15 @@ fn an_autoscaler_loses_the_pod_where_that_can_be_done() {
         assert_eq!(chosen(&Network { autoscalers, ..network(services, policies) }, "rolling"), keys);
     }
 }
+
+#[test]
+fn a_pod_is_not_detached_from_under_a_network_policy_that_goes_by_its_hash() {
+    let (mut network, hash) = (network(&["a"], &[]), Labels::from([(HASH_LABEL.into(), "1".into())]));
+    network.rules.push(NetworkRule {
+        policy: "old".into(),
+        pods: Selector { match_labels: hash.clone(), ..Selector::default() },
+    });
+    let labels = labels("ab").into_iter().chain(hash).collect();
+    let member = Member { network: &network, kind: &workload("rolling"), is_held: true, labels };
+    assert!(member.keys_to_withhold().unwrap_err().contains("the NetworkPolicy old"));
+}
