@@ -7,8 +7,8 @@ policy:
   whileLeaving: {outOfService: true}
   countReplaced: false # a pod that only waits costs the others nothing
 steps:
-  values: {time: $(for)}
+  values: {"for": $(for)}
   prepare:
     - when: pod.containers.exists(c, c.running)
-      sleep: ${values.time}
-      reason: waiting ${values.time} for its clients to turn to other pods
+      sleep: ${values["for"]}
+      reason: waiting ${values["for"]} for its clients to turn to other pods

@@ -98,6 +98,11 @@ impl Setting {
     }
 
     fn check(&self, value: &Value) -> Result<()> {
+        if let Some(kind) = self.kind.of_items()
+            && let Some(item) = value.as_array().into_iter().flatten().find(|item| !kind.fits(item))
+        {
+            bail!("in the list, {}", wording::mismatch(kind.expected(), wording::describe(item).as_deref()));
+        }
         let is_listed = self.one_of.is_empty() || self.one_of.iter().any(|allowed| value == allowed);
         if !is_listed || !self.kind.fits(value) {
             let expected = match self.one_of.as_slice() {
@@ -119,6 +124,14 @@ impl Kind {
     /// Whether an annotation can spell it.
     pub fn is_plain(self) -> bool {
         matches!(self, Self::Text | Self::Name | Self::Number | Self::Boolean | Self::Duration | Self::List)
+    }
+
+    fn of_items(self) -> Option<Self> {
+        match self {
+            Self::List => Some(Self::Text),
+            Self::Ports => Some(Self::Port),
+            _ => None,
+        }
     }
 
     fn names_secret(self) -> bool {

@@ -79,6 +79,10 @@ fn objections(view: &View, procedure: &Procedure) -> Option<Status> {
         let progress = progress.as_ref().map(|progress| format!(" ({progress})")).unwrap_or_default();
         let approve = format!("`offramp release {} --claims delete` restarts it on an empty volume", procedure.pod);
         Some(match verdict {
+            Verdict::Wait if procedure.is_under_way() && view.rule(policy).is_some_and(Rule::is_retired) => {
+                let way_out = format!("`offramp release {}` lets the pod go", procedure.pod);
+                ("Waiting", format!("{policy}: {reason}{progress}; the policy is no longer in force, and {way_out}"))
+            }
             Verdict::Wait => ("Waiting", format!("{policy}: {reason}{progress}")),
             Verdict::Blocked => ("Blocked", format!("{policy} is blocked: {reason}")),
             Verdict::Failed => ("PolicyFailed", format!("{policy} failed: {reason}")),
