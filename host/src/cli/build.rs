@@ -38,6 +38,7 @@ pub fn run(Args { source, output }: &Args) -> Result<()> {
             let core = cargo_build(source)?;
             (make_component(&core)?, cargo_sources(source, &core))
         }
+        Some(Language::Steps) => return print("There is nothing to build: policy.yaml names a bundled module.\n"),
         None => bail!("there is no Cargo.toml in {}; `offramp new NAME` makes a policy's project", source.display()),
     };
     let module = Module::read(&component, usize::MAX)?;

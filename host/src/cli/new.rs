@@ -17,6 +17,10 @@ macro_rules! templates {
     };
 }
 
+const STEPS: [(&str, &str); 2] = [
+    ("policy.yaml", include_str!("../../templates/steps/policy.yaml")),
+    ("scenarios/scale-down.yaml", include_str!("../../templates/steps/scenarios/scale-down.yaml")),
+];
 const RUST: [(&str, &str); 5] = [
     ("Cargo.toml", include_str!("../../templates/crate.toml")),
     ("src/lib.rs", include_str!("../../templates/lib.rs.in")),
@@ -35,7 +39,7 @@ pub struct Args {
     /// The folder to make, whose last part names the project
     #[arg(value_name = "NAME")]
     path: PathBuf,
-    /// The language to write the policy in
+    /// The language to write the policy in; `steps` is YAML, and needs no build
     #[arg(long, value_enum, default_value_t = Language::Rust)]
     lang: Language,
 }
@@ -52,20 +56,25 @@ pub fn run(Args { path, lang }: &Args) -> Result<()> {
     let occupied = path.read_dir().map_or(path.exists(), |mut entries| entries.next().is_some());
     ensure!(!occupied, "{} already exists; choose another name", path.display());
     create(path, name, *lang).with_context(|| format!("cannot write to {}", path.display()))?;
-    print(format!("Made {0}. Next: cd {0} && offramp build && offramp test\n", path.display()))
+    let build = if *lang == Language::Steps { "" } else { "offramp build && " };
+    print(format!("Made {0}. Next: cd {0} && {build}offramp test\n", path.display()))
 }
 
 fn create(path: &Path, name: &str, language: Language) -> std::io::Result<()> {
     let templates: &[_] = match language {
+        Language::Steps => &STEPS,
         Language::Rust => &RUST,
         Language::Js => &JS,
         Language::Python => &PYTHON,
     };
     let fill = |template: &str| template.replace("$NAME", name).replace("offramp-example-javascript", name).into();
     sdk::write(path, &templates.iter().map(|(file, template)| (file.into(), fill(template))).collect())?;
-    if language == Language::Rust {
-        return sdk::write(&path.join(sdk::FOLDER), &sdk::rust());
+    match language {
+        Language::Steps => Ok(()),
+        Language::Rust => sdk::write(&path.join(sdk::FOLDER), &sdk::rust()),
+        Language::Js | Language::Python => {
+            std::fs::set_permissions(path.join("build"), PermissionsExt::from_mode(0o755))?;
+            sdk::write(&path.join(sdk::CONTRACT_FOLDER), &sdk::contract().1)
+        }
     }
-    std::fs::set_permissions(path.join("build"), PermissionsExt::from_mode(0o755))?;
-    sdk::write(&path.join(sdk::CONTRACT_FOLDER), &sdk::contract().1)
 }

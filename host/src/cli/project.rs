@@ -2,13 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-/// What the tools of the three languages write.
+use serde_json::Value;
+
+use crate::config::policy::SPEC_KEY;
+use crate::support::yaml;
+
+/// What the tools of Rust, JavaScript and Python write.
 const GENERATED: [&str; 4] = ["target", "node_modules", "generated", "__pycache__"];
 /// Bounds the walk, which follows links.
 const DEEPEST: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Language {
+    Steps,
     Rust,
     #[value(alias = "javascript")]
     Js,
@@ -22,15 +28,21 @@ impl Language {
             _ if has("Cargo.toml") => Some(Self::Rust),
             true if has("package.json") => Some(Self::Js),
             true if has("requirements.txt") => Some(Self::Python),
-            _ => None,
+            _ => names_bundled_module(folder).then_some(Self::Steps),
         }
     }
+}
+
+/// Any bundled module counts, since a project that moves from `steps` to a recipe has no more to build than before.
+fn names_bundled_module(folder: &Path) -> bool {
+    let policy = yaml::read_file(&folder.join(SPEC_KEY)).and_then(|text| yaml::document::<Value>(&text));
+    policy.is_ok_and(|policy| policy["module"].as_str().is_some_and(|module| module.starts_with("bundled:")))
 }
 
 /// The files that a module in this folder is probably built from.
 pub fn sources(folder: &Path) -> Vec<PathBuf> {
     let (roots, endings): (&[&str], &[&str]) = match Language::of(folder) {
-        None => return Vec::new(),
+        None | Some(Language::Steps) => return Vec::new(),
         Some(Language::Rust) => (&["Cargo.toml", "src", "offramp-sdk"], &[".rs", ".wit", "Cargo.toml"]),
         Some(Language::Js) => (&[""], &[".js", ".mjs", ".wit", "package-lock.json"]),
         Some(Language::Python) => (&[""], &[".py", ".wit", "requirements.txt"]),

@@ -19,6 +19,7 @@ pub fn run(Args { project }: &Args) -> Result<()> {
     print(match Language::of(project) {
         Some(Language::Rust) => replace_sdk(project)?,
         Some(Language::Js | Language::Python) => add_contract(project)?,
+        Some(Language::Steps) => "There is nothing to update: policy.yaml names a bundled module.\n".to_owned(),
         None => bail!("{} is not a policy's project; name a folder that `offramp new` made", project.display()),
     })
 }

@@ -66,6 +66,35 @@ fn a_module_that_was_built_in_another_way_is_judged_by_its_time() {
     }
 }
 
+#[test]
+fn a_new_steps_project_passes_its_scenario_and_has_nothing_to_build() {
+    let desk = Desk::new();
+    assert_eq!(desk.run("new p --lang steps").unwrap(), "Made p. Next: cd p && offramp test\n");
+    for (command, shown) in [
+        ("test p", "1 passed"),
+        ("check p/policy.yaml", "ok\n"),
+        ("build p", "nothing to build"),
+        ("update-sdk p", "nothing to update"),
+    ] {
+        let printed = desk.run(command).unwrap();
+        assert!(printed.contains(shown) && !printed.contains("warning"), "{command}: {printed}");
+    }
+    let mut files: Vec<_> = fs::read_dir(path(&desk, "p")).unwrap().map(|file| file.unwrap().file_name()).collect();
+    files.sort();
+    assert_eq!(files, ["policy.yaml", "scenarios"]);
+
+    // A policy that needs a module of its own must not pass for built.
+    desk.write("p/policy.yaml", read(&desk, "p/policy.yaml").replace("module: bundled:steps\n", ""));
+    assert!(desk.run("build p").unwrap_err().contains("there is no Cargo.toml"));
+}
+
+#[test]
+fn a_new_project_is_in_rust_by_default() {
+    let desk = Desk::new();
+    assert_eq!(desk.run("new p").unwrap(), "Made p. Next: cd p && offramp build && offramp test\n");
+    assert!(path(&desk, "p/Cargo.toml").exists());
+}
+
 /// The end-to-end tests build and run the examples.
 #[test]
 fn a_new_project_in_another_language_is_its_example_with_the_contract_inside() {
