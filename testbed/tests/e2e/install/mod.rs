@@ -8,4 +8,5 @@ mod doctor;
 mod host_rights;
 mod outage;
 mod platforms;
+mod shipping;
 mod uninstall;

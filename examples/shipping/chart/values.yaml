@@ -1,0 +1,2 @@
+replicas: 3
+image: busybox:1
