@@ -10,11 +10,16 @@ fn each_command_prints_what_the_tutorial_shows() {
     let tutorial = std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
     let (desk, bin) = (Desk::new(), Path::new(OFFRAMP).parent().unwrap());
     let mut dir = desk.0.path().to_owned();
+    // A block of YAML is a file for the reader to save, which its first line names.
+    for block in tutorial.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+        let name = block.lines().next().and_then(|line| line.strip_prefix("# ")).expect("a file's name");
+        desk.write(name, block);
+    }
     let sessions = tutorial.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let steps: Vec<String> = sessions
         .flat_map(|session| format!("\n{session}").split("\n$ ").skip(1).map(String::from).collect::<Vec<_>>())
         .collect();
-    assert!(steps.len() >= 8);
+    assert!(steps.len() >= 20);
     for step in &steps {
         let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
         if let Some(folder) = command.strip_prefix("cd ") {
@@ -36,6 +41,9 @@ fn each_command_prints_what_the_tutorial_shows() {
         let output = shell.output().unwrap();
         let printed = String::from_utf8_lossy(&output.stdout);
         assert_eq!(output.status.success(), !shown.contains("error:"), "$ {command}\n{printed}");
+        if command.starts_with("cat ") {
+            assert_eq!(printed.trim_end(), shown.trim_end(), "$ {command}");
+        }
         for piece in shown.lines().flat_map(|line| line.split('…')) {
             assert!(printed.contains(piece.trim()), "$ {command}\nlacks: {piece}\n{printed}");
         }

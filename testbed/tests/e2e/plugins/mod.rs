@@ -12,5 +12,6 @@ mod registry;
 mod steps;
 mod tls;
 mod trial;
+mod tutorial;
 mod unruly;
 mod wildfly;
