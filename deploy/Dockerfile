@@ -1,5 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t offramp:0.1.0 .
-FROM rust:1.95 AS build
+
+# The released binary comes from here too. Linked on a newer Debian, it would not start on Debian 12 or RHEL 9.
+FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN rustup target add wasm32-unknown-unknown && cargo xtask image
