@@ -8,9 +8,30 @@ use anyhow::Result;
 use crate::shell::{cargo, run, step, target_dir};
 use crate::tools::{self, WASM};
 
+/// Finds a compiler for plugins, and notes it for the host's build script.
+fn wasm_rustc() -> Result<PathBuf> {
+    let (rustc, guests) = (tools::wasm_rustc()?, target_dir().join("guests"));
+    std::fs::create_dir_all(&guests)?;
+    std::fs::write(guests.join("rustc"), rustc.as_os_str().as_encoded_bytes())?;
+    Ok(rustc)
+}
+
+/// Packages both crates, the host's with its plugins ready made, and returns the file of that one.
+pub fn packages() -> Result<PathBuf> {
+    let bundled = Path::new("host/bundled");
+    let plugins = debug()?.join("plugins");
+    step("Packaging both crates");
+    std::fs::remove_dir_all(bundled).ok();
+    run(Command::new("cp").arg("-R").arg(plugins).arg(bundled))?;
+    run(cargo().args(["package", "--allow-dirty", "--package", "offramp-sdk"]))?;
+    // `test-package` installs it, which is its verification.
+    run(cargo().args(["package", "--allow-dirty", "--no-verify", "--package", "offramp"]))?;
+    Ok(target_dir().join(concat!("package/offramp-", env!("CARGO_PKG_VERSION"), ".crate")))
+}
+
 /// Returns the folder that holds `offramp`, the test bed's programs and `plugins`.
 pub fn debug() -> Result<PathBuf> {
-    let (rustc, built) = (tools::wasm_rustc()?, target_dir().join("debug"));
+    let (rustc, built) = (wasm_rustc()?, target_dir().join("debug"));
     step("Building the host and the test bed; the first time takes some minutes");
     run(cargo().args(["build", "--workspace", "--bins"]))?;
     bundle(&rustc, &built)?;
@@ -29,21 +50,20 @@ pub fn fill_cache(built: &Path) -> Result<()> {
 }
 
 pub fn dist() -> Result<PathBuf> {
-    let (rustc, dist) = (tools::wasm_rustc()?, target_dir().join("dist"));
+    let (_, dist) = (wasm_rustc()?, target_dir().join("dist"));
     step("Building the host for release");
     run(cargo().args(["build", "--release", "--package", "offramp"]))?;
     std::fs::remove_dir_all(&dist).ok();
     std::fs::create_dir_all(&dist)?;
     std::fs::copy(target_dir().join("release/offramp"), dist.join("offramp"))?;
     std::os::unix::fs::symlink("offramp", dist.join("kubectl-offramp"))?;
-    bundle(&rustc, &dist)?;
     step(&format!("Done: {}", dist.display()));
     Ok(dist)
 }
 
 /// Optimised, since its own calls are the baseline. It finds the plugins and the peer's policy beside it.
 pub fn bench() -> Result<PathBuf> {
-    let (rustc, built) = (tools::wasm_rustc()?, target_dir().join("release"));
+    let (rustc, built) = (wasm_rustc()?, target_dir().join("release"));
     step("Building the benchmark");
     run(cargo().args(["build", "--release", "--package", "offramp", "--package", "offramp-bench", "--bin", "bench"]))?;
     bundle(&rustc, &built)?;
@@ -52,7 +72,7 @@ pub fn bench() -> Result<PathBuf> {
     Ok(built.join("bench"))
 }
 
-/// Puts the plugins and the recipes in `plugins`, beside the host that is in `built`.
+/// Puts the plugins and the recipes in `plugins`, beside the host that is in `built`, for those who need them as files.
 fn bundle(rustc: &Path, built: &Path) -> Result<()> {
     let into = built.join("plugins");
     components(rustc, &built.join("offramp"), "plugins", &into)?;

@@ -9,7 +9,7 @@ use crate::shell::{output, run, search_path, step, which};
 
 const AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
-/// The image's files, which the Dockerfile copies too: the host, the plugins, the recipes, and what the host loads.
+/// The image's files, which the Dockerfile copies too: the host, and what it loads.
 pub fn root(built: &Path) -> Result<PathBuf> {
     let root = built.join("image-root");
     std::fs::remove_dir_all(&root).ok();
@@ -23,10 +23,6 @@ pub fn root(built: &Path) -> Result<PathBuf> {
         copy(Path::new(file), &root.join(&file[1..]))?;
     }
     copy(&built.join("offramp"), &root.join("offramp"))?;
-    for plugin in std::fs::read_dir(built.join("plugins"))? {
-        let plugin = plugin?;
-        copy(&plugin.path(), &root.join("plugins").join(plugin.file_name()))?;
-    }
     Ok(root)
 }
 

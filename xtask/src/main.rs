@@ -1,7 +1,9 @@
 //! `cargo xtask`: each task does all of its own set-up.
 
 mod build;
+mod go;
 mod image;
+mod neighbours;
 mod servers;
 mod shell;
 mod suites;
@@ -16,6 +18,7 @@ cargo xtask demo [--keep]    show three decisions on a private control plane
 cargo xtask test [FILTER]    run the tests
 cargo xtask test-node        run the image on a real kubelet, as root; --debug skips the release build
 cargo xtask test-servers     install and test real servers: all, or NAME [FILTER]; --no-run only builds
+cargo xtask test-neighbours  build and test beside real controllers: all, or NAME [FILTER]; --install-only stops there
 cargo xtask test-package     package both crates, and install the command from the package and from git
 cargo xtask test-upgrade     upgrade from the last release, built from its commit, in mid-procedure
 cargo xtask sweep [FILTER]   try a fault at every point of every procedure
@@ -24,7 +27,8 @@ cargo xtask fuzz [SECONDS]   fuzz each parser, for a minute by default; needs ca
 cargo xtask lint             run rustfmt, clippy, cargo-deny, actionlint and helm lint
 cargo xtask bench [ROW]      measure the release build beside its peers; --help lists the rows
 cargo xtask image            build target/dist/offramp-image.tar
-cargo xtask dist             build target/dist/offramp and target/dist/plugins";
+cargo xtask package          package both crates, the host with its plugins
+cargo xtask dist             build target/dist/offramp";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -34,6 +38,7 @@ fn main() -> ExitCode {
         "test" => suites::test(rest),
         "test-node" => suites::node(rest),
         "test-servers" => suites::servers(rest),
+        "test-neighbours" => suites::neighbours(rest),
         "test-package" => suites::package(),
         "test-upgrade" => suites::upgrade(),
         "sweep" => suites::sweep(rest),
@@ -42,6 +47,7 @@ fn main() -> ExitCode {
         "lint" => suites::lint(),
         "image" => build::dist().and_then(|dist| image::host(&dist)).map(|archive| println!("{}", archive.display())),
         "bench" => bench(rest),
+        "package" => build::packages().map(|package| println!("{}", package.display())),
         "dist" => build::dist().map(drop),
         _ => bail!("name a task:\n{USAGE}"),
     });

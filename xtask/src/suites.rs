@@ -6,11 +6,12 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::shell::{cargo, root, run, step, target_dir};
-use crate::{build, image, servers, tools};
+use crate::{build, image, neighbours, servers, tools};
 
 /// Builds all that the end-to-end tests run, and returns a `cargo test` that can find it.
 fn cargo_test(kits: &[tools::Kit]) -> Result<Command> {
     let path = tools::path_with(&[&[tools::CONTROL_PLANE], kits].concat())?;
+    let path = std::env::join_paths(neighbours::other_kubernetes()?.into_iter().chain(std::env::split_paths(&path)))?;
     let (built, rustc) = (build::debug()?, tools::wasm_rustc()?);
     build::components(&rustc, &built.join("offramp"), "testbed/guests", &built.join("guests"))?;
     build::fill_cache(&built)?;
@@ -147,6 +148,31 @@ fn one_server(server: &servers::Server, filter: &str, runs: bool) -> Result<()> 
     run(test.args(["--", "--test-threads=1", "--nocapture", &filter]))
 }
 
+/// Goes on after a neighbour fails, and names each that did.
+pub fn neighbours(args: &[String]) -> Result<()> {
+    let (install, words): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "--install-only");
+    let (named, filter) = (words.first().map(|name| name.replace('-', "_")), words.get(1).map_or("", |it| it.as_str()));
+    let chosen = Vec::from_iter(neighbours::ALL.iter().filter(|it| named.as_ref().is_none_or(|name| name == it.name)));
+    let names = neighbours::ALL.map(|module| module.name).join(", ");
+    ensure!(!chosen.is_empty() && words.len() <= 2, "name one neighbour, and at most one filter: {names}");
+    let try_one = |module: &crate::go::Module| {
+        let home = module.install()?;
+        if !install.is_empty() {
+            return neighbours::other_kubernetes().map(drop);
+        }
+        tools::from_debian(&[("ip", "iproute2"), ("unshare", "util-linux"), ("curl", "curl")])?;
+        let mut test = cargo_test(&[])?;
+        test.args(runner("testbed/tests/servers/enter")).env("OFFRAMP_NEIGHBOUR", home);
+        step(&format!("Testing beside {}", module.name));
+        run(test.args(["--test", "neighbours", "--", "--test-threads=1", &format!("{}::{filter}", module.name)]))
+    };
+    let fails =
+        |module: &&crate::go::Module| try_one(module).inspect_err(|error| eprintln!("error: {error:#}")).is_err();
+    let failed = Vec::from_iter(chosen.into_iter().filter(fails).map(|module| module.name));
+    ensure!(failed.is_empty(), "these neighbours failed: {}", failed.join(", "));
+    Ok(())
+}
+
 pub fn fuzz(args: &[String]) -> Result<()> {
     ensure!(
         crate::shell::output(cargo().args(["fuzz", "--version"])).is_some(),
@@ -205,24 +231,16 @@ fn snapshot(folder: &Path) -> Result<String> {
     Ok(format!("file://{}", repository.display()))
 }
 
-/// Installs the command as users would, with no wasm toolchain, and has each install run a policy.
+/// Installs the command as users would, and has each install run a policy.
 pub fn package() -> Result<()> {
     let mut test = cargo_test(&[])?;
     let (version, work) =
         (env!("CARGO_PKG_VERSION"), std::env::temp_dir().join(format!("offramp-package-{}", std::process::id())));
     std::fs::create_dir_all(&work)?;
-    step("Packaging both crates");
-    // Installing the host's package, below, is its verification.
-    run(cargo().args(["package", "--allow-dirty", "--package", "offramp-sdk"]))?;
-    run(cargo().args(["package", "--allow-dirty", "--no-verify", "--package", "offramp"]))?;
-    run(Command::new("tar")
-        .arg("-xf")
-        .arg(target_dir().join(format!("package/offramp-{version}.crate")))
-        .arg("-C")
-        .arg(&work))?;
+    run(Command::new("tar").arg("-xf").arg(build::packages()?).arg("-C").arg(&work))?;
     let unpacked = work.join(format!("offramp-{version}")).display().to_string();
     let repository = snapshot(&work)?;
-    test.args(["--test", "e2e", "--", "a_gzipped_module_ships", "each_bad_update"]);
+    test.args(["--test", "e2e", "--", "a_gzipped_module_ships", "each_bad_update", "the_program_alone"]);
     for source in [vec!["--path", &unpacked], vec!["--git", &repository, "offramp"]] {
         step(&format!("Installing with {}", source[0]));
         let mut install = cargo();

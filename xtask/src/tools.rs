@@ -14,9 +14,9 @@ pub const WASM: &str = "wasm32-unknown-unknown";
 /// Programs, and the conda-forge packages that hold them.
 #[derive(Clone, Copy)]
 pub struct Kit {
-    folder: &'static str,
-    programs: &'static [&'static str],
-    packages: &'static [&'static str],
+    pub folder: &'static str,
+    pub programs: &'static [&'static str],
+    pub packages: &'static [&'static str],
 }
 
 pub const CONTROL_PLANE: Kit = Kit {
@@ -120,17 +120,21 @@ const WASM_RUST: Kit = Kit {
 pub fn path_with(kits: &[Kit]) -> Result<OsString> {
     let (own, mut installed) = (search_path(), Vec::new());
     for kit in kits.iter().filter(|kit| !kit.programs.iter().all(|program| which(program, &own).is_some())) {
-        // Only the named programs, since a package may bring a Python or an OpenSSL of its own.
-        let bin = install(kit)?;
-        let links = bin.with_file_name("links");
-        std::fs::create_dir_all(&links)?;
-        for program in kit.programs.iter().filter(|program| !links.join(program).exists()) {
-            let own_name = if *program == "helm3" { "helm" } else { program };
-            std::os::unix::fs::symlink(bin.join(own_name), links.join(program))?;
-        }
-        installed.push(links);
+        installed.push(links_to(kit)?);
     }
     Ok(std::env::join_paths(installed.into_iter().chain(own))?)
+}
+
+/// A folder with only the kit's named programs, since a package may bring a Python or an OpenSSL of its own.
+pub fn links_to(kit: &Kit) -> Result<PathBuf> {
+    let bin = install(kit)?;
+    let links = bin.with_file_name("links");
+    std::fs::create_dir_all(&links)?;
+    for program in kit.programs.iter().filter(|program| !links.join(program).exists()) {
+        let own_name = if *program == "helm3" { "helm" } else { program };
+        std::os::unix::fs::symlink(bin.join(own_name), links.join(program))?;
+    }
+    Ok(links)
 }
 
 /// A compiler that can build for wasm.

@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<()> {
     let (pulls_here, pulls_at_home) = if is_cluster_policy { (None, pull_secret) } else { (pull_secret, None) };
     let rules = rules(&spec.allow, pulls_here)?;
     if rules.is_empty() {
-        // The name may be that of a recipe which is not at hand, and which needs more.
+        // The name may be that of a recipe which only the host has, and which needs more.
         if let Some(ModuleRef::Bundled(name)) = &spec.module {
             bundled.read(name)?;
         }

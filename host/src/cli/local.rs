@@ -14,7 +14,7 @@ use crate::plugin::sandbox::{Limits, Policy, Sandbox};
 
 #[derive(clap::Args)]
 pub struct BundledArgs {
-    /// The folder of bundled plugins and recipes [default: `plugins` beside this program]
+    /// A folder of plugins and recipes that go before the program's own [default: any `plugins` beside it]
     #[arg(long, env = "OFFRAMP_PLUGIN_DIR", value_name = "DIR")]
     plugin_dir: Option<PathBuf>,
 }

@@ -1,6 +1,6 @@
 //! `offramp recipes` shows the recipes that ship with the plugins. It needs no cluster.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::local::BundledArgs;
@@ -22,7 +22,6 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let bundled = args.bundled.open()?;
     let all = bundled.recipes()?;
-    ensure!(!all.is_empty(), "there are no recipes here; point --plugin-dir at the release's `plugins` folder");
     let Some(name) = &args.name else { return print(list(&all)) };
     let recipe = bundled.recipe(name.strip_prefix("bundled:").unwrap_or(name))?;
     if args.print {

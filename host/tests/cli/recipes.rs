@@ -98,9 +98,8 @@ steps: [scale: 0, wait: 1s, expect: {calls: [w-1 POST /queues/old/pause, w-0 POS
 }
 
 #[test]
-fn lend_prints_no_empty_role_for_a_recipe_that_is_not_at_hand() {
+fn lend_prints_no_empty_role_for_a_recipe_that_only_the_host_may_have() {
     let desk = Desk::new();
-    desk.write("policy.yaml", VAULT);
-    std::fs::create_dir(desk.0.path().join("empty")).unwrap();
-    assert!(desk.run("lend policy.yaml --plugin-dir empty").unwrap_err().contains("no bundled plugin is called vault"));
+    desk.write("policy.yaml", VAULT.replace("bundled:vault", "bundled:in-house"));
+    assert!(desk.run("lend policy.yaml").unwrap_err().contains("no bundled plugin is called in-house"));
 }

@@ -15,7 +15,7 @@ impl Bed {
         let root = match plural {
             "statefulsets" | "deployments" | "replicasets" => "apis/apps/v1",
             "jobs" => "apis/batch/v1",
-            "guards" | "policystatuses" => "apis/offramp.dev/v1",
+            "guards" | "histories" | "policystatuses" => "apis/offramp.dev/v1",
             "compliancescans" => "apis/compliance.openshift.io/v1alpha1",
             "poddisruptionbudgets" => "apis/policy/v1",
             "networkpolicies" => "apis/networking.k8s.io/v1",

@@ -198,8 +198,6 @@ impl Bed {
             .arg("--cache-dir")
             .arg(built("").join("cache"));
         command.args([format!("--webhook-address={address}:9443"), format!("--health-address={address}:9090")]);
-        let own_plugins = Some(self.program.with_file_name("plugins")).filter(|folder| folder.exists());
-        command.arg("--plugin-dir").arg(own_plugins.unwrap_or_else(|| built("plugins")));
         command.arg("--lease-duration=6s").args(&self.host_flags).env_clear().env("RUST_LOG", self.log_filter);
         command.env("HOSTNAME", HOST_POD);
         let log = self.file(&format!("host-{}.log", COUNT.fetch_add(1, Ordering::Relaxed)));
@@ -288,7 +286,6 @@ impl Bed {
         let mut offramp = Command::new(built("offramp"));
         offramp.args(words.split_whitespace()).current_dir(self.dir.path()).env_clear();
         offramp.env("KUBECONFIG", self.file("admin.kubeconfig")).env("OFFRAMP_CACHE_DIR", built("").join("cache"));
-        offramp.env("OFFRAMP_PLUGIN_DIR", built("plugins"));
         offramp
     }
 

@@ -1,9 +1,9 @@
-//! Reads the folder of bundled plugins and recipes, and nothing outside it.
+//! Reads the bundled plugins and recipes: those that the program carries, and those in a folder that is put before them.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use cap_std::fs::Dir;
 
 use super::recipe::{self, Recipe};
@@ -13,6 +13,8 @@ use crate::support::yaml;
 
 const PLUGIN: &str = ".wasm";
 const RECIPE: &str = ".yaml";
+
+static CARRIED: include_dir::Dir = include_dir::include_dir!("$OUT_DIR/bundled");
 
 /// No name leads out of it.
 pub struct PluginDir(Option<(PathBuf, Dir)>);
@@ -28,16 +30,9 @@ impl PluginDir {
         }))
     }
 
-    pub fn is_present(&self) -> bool {
-        self.0.is_some()
-    }
-
     /// The plugin of this name, or the one that runs the recipe of this name.
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {
         let name = if self.file(name, RECIPE)?.is_some() { recipe::PLUGIN } else { name };
-        if !self.is_present() {
-            bail!("there are no bundled plugins here; point --plugin-dir at the folder that holds {name}");
-        }
         self.file(name, PLUGIN)?.ok_or_else(|| self.unknown("bundled plugin", name, &[PLUGIN, RECIPE]))
     }
 
@@ -65,9 +60,10 @@ impl PluginDir {
     }
 
     fn file(&self, name: &str, ending: &str) -> Result<Option<Vec<u8>>> {
-        let Some((path, dir)) = &self.0 else { return Ok(None) };
+        let carried = || CARRIED.get_file(format!("{name}{ending}")).map(|file| file.contents().to_vec());
+        let Some((path, dir)) = &self.0 else { return Ok(carried()) };
         match dir.read(format!("{name}{ending}")) {
-            Err(error) if [ErrorKind::NotFound, ErrorKind::InvalidFilename].contains(&error.kind()) => Ok(None),
+            Err(error) if [ErrorKind::NotFound, ErrorKind::InvalidFilename].contains(&error.kind()) => Ok(carried()),
             read => read.map(Some).with_context(|| format!("cannot read {name}{ending} in {}", path.display())),
         }
     }
@@ -75,9 +71,11 @@ impl PluginDir {
     fn names(&self, endings: &[&str]) -> Vec<String> {
         let entries = self.0.iter().flat_map(|(_, dir)| dir.entries()).flatten().flatten();
         let files = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let files = files.chain(CARRIED.files().map(|file| file.path().to_string_lossy().into_owned()));
         let mut names: Vec<String> =
             files.filter_map(|file| endings.iter().find_map(|it| file.strip_suffix(it)).map(Into::into)).collect();
         names.sort();
+        names.dedup();
         names
     }
 
