@@ -14,6 +14,7 @@ steps:
   order:
     exec: &look
       container: $(container)
+      readOnly: true
       command:
         - python
         - -c
@@ -61,14 +62,19 @@ steps:
     # This is asked once, so that the undo knows what the worker had before any queue was cancelled.
     - exec: *look
       once: true
-      keep: {queues: output.json.queues}
+      keep: {queues: output.json.queues, tasks: output.json.tasks}
       timeout: 25s
     - exec:
         container: $(container)
         command: [python, -c, *script, drain, "${values.app}", "${values.node}", "${pod.name}"]
-      until: output.json.queues == 0 && output.json.tasks == 0
-      reason: "${output.json.queues == 0 ? string(output.json.tasks) + ' tasks are unfinished' : 'it still takes tasks'}"
+      until: output.json.queues == 0
+      keep: {tasks: output.json.tasks}
+      reason: it still takes tasks
       timeout: 30s
+      interval: 5s
+    # The step above is sent at every try. A preview may not send it, and goes by the first look.
+    - until: kept.tasks == 0
+      reason: ${kept.tasks} tasks are unfinished
       interval: 5s
   restore:
     - exec: *look

@@ -18,6 +18,11 @@ impl Wait {
         Self { reason: reason.into(), retry_after: None, progress: None }
     }
 
+    /// As [`Verdict::cannot_tell`].
+    pub fn cannot_tell(reason: impl std::fmt::Display) -> Self {
+        Self::new(format!("cannot tell: {reason}"))
+    }
+
     /// Asks to be called again after this long.
     pub fn retry_after(self, delay: Duration) -> Self {
         Self { retry_after: Some(millis(delay)), ..self }
@@ -52,6 +57,11 @@ impl Verdict {
     /// The pod may leave, for this reason.
     pub fn go(reason: impl Into<String>) -> Self {
         Self::Go(reason.into())
+    }
+
+    /// For a preview that cannot say whether the pod would be held, for this reason.
+    pub fn cannot_tell(reason: impl std::fmt::Display) -> Self {
+        Wait::cannot_tell(reason).into()
     }
 
     /// The pod stays until a person does what this says.

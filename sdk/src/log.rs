@@ -16,3 +16,9 @@ pub fn info(message: &str) {
 pub fn warn(message: &str) {
     crate::imports::log(Level::Warn, message);
 }
+
+/// Says that this call's "wait" is for something that has failed, and not for the app's work. If that lasts, the host
+/// warns people. It knows that by itself of a request that could not reach the pod.
+pub fn failing(what: &str) {
+    warn(&format!("failing: {what}"));
+}

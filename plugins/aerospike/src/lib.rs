@@ -72,7 +72,7 @@ impl Preview for Aerospike {
             true => "at once if the cluster has no nodes outside this set",
             false => "once the cluster is stable with no migrations",
         };
-        let unknown = || Verdict::wait(format!("it would go {awaited}, which a preview cannot ask"));
+        let unknown = || Verdict::cannot_tell(format!("it would go {awaited}, which a preview cannot ask"));
         Ok(self.verdict_from_status(departure).unwrap_or_else(unknown))
     }
 }

@@ -56,9 +56,9 @@ impl Preview for Etcd {
     fn preview(&self, departure: &Departure) -> Result<Verdict> {
         match nothing_to_protect(departure) {
             Some(reason) => Ok(Verdict::go(reason)),
-            None if destroys_the_set(departure) => {
-                Ok(Verdict::wait("it would go at once if every member is in this set, which a forecast cannot ask"))
-            }
+            None if destroys_the_set(departure) => Ok(Verdict::cannot_tell(
+                "it would go at once if every member is in this set, which a forecast cannot ask",
+            )),
             None => forecast::forecast(self, departure),
         }
     }

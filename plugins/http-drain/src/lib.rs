@@ -104,7 +104,8 @@ impl Preview for HttpDrain {
 impl HttpDrain {
     /// Sends `prepare` or `restore`. `None` means that the app accepted it.
     fn act(&self, pod: &Pod, cause: Cause, action: &Action, answered: &mut Answered) -> Result<Option<Wait>> {
-        self.call(pod, cause, &action.method, &action.path, Response::is_success, answered)
+        let refusal = self.call(pod, cause, &action.method, &action.path, Response::is_success, answered)?;
+        Ok(refusal.inspect(|wait| offramp_sdk::log::failing(&wait.reason)))
     }
 
     /// What `ready` says, if it is set.

@@ -116,7 +116,7 @@ impl Preview for Kafka {
             (None, Cause::ScaleDown) => "its replicas would move to other brokers first",
             (None, _) => "it would go once its partitions and the quorum can spare it",
         };
-        Ok(Verdict::wait(format!("a forecast cannot ask Kafka; {steps}")))
+        Ok(Verdict::cannot_tell(format!("a forecast cannot ask Kafka; {steps}")))
     }
 }
 

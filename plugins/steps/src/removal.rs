@@ -4,7 +4,7 @@ use offramp_sdk::holding::Hold;
 use offramp_sdk::{Cause, Conclusion, Departure, Outcome, Pod, Preview, Removal, Result, Stopped, Verdict, Wait};
 
 use crate::run::{Reached, Run};
-use crate::settings::{List, Step, Steps};
+use crate::settings::{List, Steps};
 use crate::state::State;
 
 impl Removal for Steps {
@@ -27,7 +27,7 @@ impl Removal for Steps {
             return Ok(Conclusion::Done);
         }
         match run.advance(state) {
-            Ok(Reached::End { .. }) => Ok(Conclusion::Done),
+            Ok(Reached::End(_)) => Ok(Conclusion::Done),
             Ok(Reached::Change(wait)) => Ok(wait.into()),
             Err(_) if tried_once => Ok(Conclusion::Done),
             Err(hold) => hold.conclusion(),
@@ -37,12 +37,7 @@ impl Removal for Steps {
 
 impl Preview for Steps {
     fn preview(&self, departure: &Departure) -> Result<Verdict> {
-        Ok(match self.verdict(departure, &mut State::default(), true)? {
-            Verdict::Wait(wait) if self.list(List::Prepare).iter().any(Step::is_sent_once) => {
-                Wait { reason: format!("{} (no change was sent)", wait.reason), ..wait }.into()
-            }
-            verdict => verdict,
-        })
+        self.verdict(departure, &mut State::default(), true)
     }
 }
 
@@ -63,11 +58,10 @@ impl Steps {
         let run = Run { policy: self, list: List::Prepare, departure, outcome: None, pod_is_stopped, preview };
         let verdict = |reached| match reached {
             Reached::Change(wait) => wait.into(),
-            Reached::End { unsent } if !unsent.is_empty() => {
-                Verdict::go(format!("it would go after {}, which a preview does not send", unsent.join(" and ")))
-            }
-            Reached::End { .. } if pod_is_stopped => Verdict::go("its app is not running, so no step called it"),
-            Reached::End { .. } => Verdict::go("every step that applies is done"),
+            Reached::End(previewed) => previewed.verdict().unwrap_or_else(|| match pod_is_stopped {
+                true => Verdict::go("its app is not running, so no step called it"),
+                false => Verdict::go("every step that applies is done"),
+            }),
         };
         Ok(match run.advance(state).map(verdict).or_else(Hold::verdict)? {
             Verdict::Wait(wait) if stopped == Some(Stopped::StrandsClaim) => {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json};
 
 use crate::action::{Action, Call};
 use crate::expression::Scope;
+use crate::preview::Previewed;
 use crate::settings::{List, Step, Steps};
 use crate::state::{State, StepId, step_ids};
 use crate::values::Annotated;
@@ -28,8 +29,8 @@ pub struct Run<'a> {
 
 /// How far a call came, if nothing held it.
 pub enum Reached {
-    /// Every step is done. These are the changes that a preview left out.
-    End { unsent: Vec<String> },
+    /// Every step is done, but for those that a preview left out.
+    End(Previewed),
     /// A change was made. The next call goes on, since a call that is stopped would lose the record of it.
     Change(Wait),
 }
@@ -72,7 +73,7 @@ impl<'a> Run<'a> {
         // A sleep that this try does not reach starts afresh, since what it followed no longer holds.
         let sleeps = std::mem::take(&mut state.sleeps);
         let facts = self.annotated(state).map(|annotated| self.policy.values.bind(facts, annotated));
-        let mut unsent = Vec::new();
+        let mut previewed = Previewed::default();
         for (index, step) in steps.iter().enumerate() {
             let (key, id) = (format!("{}[{index}]", self.list.key()), ids[index]);
             if let Some(problem) = state.unkept(step) {
@@ -87,11 +88,7 @@ impl<'a> Run<'a> {
                 state.forget(step);
                 continue;
             }
-            if self.preview && (step.may_change_app() || step.sleep.is_some()) {
-                if step.until.is_some() || step.keep.is_some() {
-                    return Err(Wait::new(format!("{key} decides, and a preview may not send it")).into());
-                }
-                unsent.push(key);
+            if self.preview && previewed.passes_over(&key, step, state)? {
                 continue;
             }
             if let Some(time) = &*step.sleep {
@@ -106,8 +103,11 @@ impl<'a> Run<'a> {
                 return Err(Wait::new(reason).retry_after(step.interval.map_or(left, |it| it.0.min(left))).into());
             }
 
-            let kept = self.take(&Turn { step, key: &key, id }, &scope, state)?.and_then(|kept| state.keep(kept));
-            if step.is_sent_once() {
+            let kept = match self.take(&Turn { step, key: &key, id }, &scope, state) {
+                Err(hold) if self.preview => previewed.weigh(step, hold).map(Ok)?,
+                taken => taken?.and_then(|kept| state.keep(kept)),
+            };
+            if step.is_sent_once() && !self.preview {
                 state.mark_done(&ids[..=index]);
                 if let Err(error) = kept {
                     state.note_unkept(step, &error.to_string());
@@ -123,7 +123,7 @@ impl<'a> Run<'a> {
                 }
             }
         }
-        Ok(Reached::End { unsent })
+        Ok(Reached::End(previewed))
     }
 
     fn would_call_stopped_pod(&self, step: &Step) -> bool {
@@ -164,6 +164,9 @@ impl<'a> Run<'a> {
         let cause = if self.list == List::AfterJoining { "scale-up" } else { self.departure.cause.name() };
         let (timeout, readers) = (*step.timeout, step.readers());
         let replied = action.send(&Call { policy: self.policy, pod, cause, timeout, readers }, scope.clone());
+        if replied.is_err() && !step.awaits_success() {
+            offramp_sdk::log::failing(key);
+        }
         let replied = replied.map_err(|hold| explain(hold, key, step, scope))?;
         state.changed |= step.may_change_app();
         if !step.is_on_peer(self.list) {

@@ -145,7 +145,16 @@ impl Step {
     }
 
     pub fn may_change_app(&self) -> bool {
-        self.is_sent_once() || self.action().is_some_and(|action| !action.only_looks())
+        self.action().is_some_and(|action| match action {
+            Action::Exec(exec) => !exec.is_read_only(),
+            // A GET that is sent once may be what starts a drain.
+            _ => self.is_sent_once() || !action.only_looks(),
+        })
+    }
+
+    /// Whether it only waits for a look to succeed, so that a refusal is the app's "not yet".
+    pub fn awaits_success(&self) -> bool {
+        !self.may_change_app() && self.until.is_none() && self.keep.is_none()
     }
 
     /// Whether it is run again at every call, so that no answer rests on an old look.

@@ -91,6 +91,10 @@ impl State {
         move || Datum::deserialize(Json::Object(kept)).ok()
     }
 
+    pub fn has_kept(&self, name: &str) -> bool {
+        self.kept.contains_key(name)
+    }
+
     pub fn forget(&mut self, step: &Step) {
         step.keeps().for_each(|(name, _)| drop(self.kept.remove(name)));
     }

@@ -94,7 +94,7 @@ impl Preview for Valkey {
             (None, Cause::ScaleDown) => "a primary would fail over or move its slots, and the node would be forgotten",
             (None, _) => "a primary would fail over first, and a replica would go if its primary answers",
         };
-        Ok(Verdict::wait(format!("a forecast cannot ask Valkey for this node's role; {steps}")))
+        Ok(Verdict::cannot_tell(format!("a forecast cannot ask Valkey for this node's role; {steps}")))
     }
 }
 

@@ -10,7 +10,9 @@ use crate::web;
 /// Never a go: the log can be trusted only after a probe, and that takes a POST.
 pub fn forecast(settings: &WildFly, pod: &Pod) -> Result<Verdict> {
     if settings.transport == Transport::Cli {
-        return Ok(Verdict::wait("would wait for transaction recovery; a preview cannot run jboss-cli.sh to say more"));
+        return Ok(Verdict::cannot_tell(
+            "it would wait for transaction recovery; a preview cannot run jboss-cli.sh to say more",
+        ));
     }
     let live = match web::get(settings, pod, LIVE) {
         Err(Failure::Unavailable) => return Ok(Verdict::wait("would wait for the server to be running")),

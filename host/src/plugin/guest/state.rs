@@ -16,6 +16,8 @@ use crate::domain::text::MAX_REASON;
 
 /// How a warning starts, if it reports a flaw.
 const FLAW_PREFIX: &str = "flawed settings: ";
+/// How a warning starts, if it says that the answer is a "wait" only because a call has failed.
+const FAILURE_PREFIX: &str = "failing: ";
 /// Leaves room in a reason for a panic's message.
 const MAX_LOCATION: usize = 200;
 
@@ -26,6 +28,10 @@ pub struct Guest {
     pub streams: HashMap<u32, OpenStream>,
     pub next_stream: u32,
     pub remarks: Remarks,
+    /// The plugin has said that a call failed, or its last call to the question's own pod did.
+    pub has_failed: bool,
+    /// The name of that pod.
+    subject: Option<String>,
     log_lines: u32,
     access: Access,
     used: Used,
@@ -91,6 +97,8 @@ impl Guest {
             streams: HashMap::new(),
             next_stream: 0,
             remarks: Remarks::default(),
+            has_failed: false,
+            subject: question.subject().map(|pod| pod.name.clone()),
             log_lines: 0,
             used: Used::default(),
             max_memory,
@@ -116,6 +124,11 @@ impl Guest {
             && self.remarks.flaws.len() < limits::FLAWS
         {
             self.remarks.flaws.push(self.redactor.line(flaw, MAX_REASON));
+        }
+        // The answer's reason says the same, where people look for it.
+        if level == LogLevel::Warn && message.starts_with(FAILURE_PREFIX) {
+            self.has_failed = true;
+            return Ok(());
         }
         self.log_lines += 1;
         if self.log_lines <= limits::LOG_LINES {
@@ -154,7 +167,17 @@ impl Guest {
         {
             return Ok(Err(error));
         }
-        Ok(self.perform_allowed(effect, timeout).await)
+        let called = match &effect {
+            Effect::Http { to, .. } | Effect::Connect { to, .. } => Some(&to.pod),
+            Effect::Exec { pod, .. } => Some(pod),
+            _ => None,
+        };
+        let calls_subject = called.is_some() && called == self.subject.as_ref();
+        let result = self.perform_allowed(effect, timeout).await;
+        if calls_subject || matches!(result, Err(IoError::Denied(_))) {
+            self.has_failed = result.is_err();
+        }
+        Ok(result)
     }
 
     async fn perform_allowed(&mut self, effect: Effect, timeout: Duration) -> Result<Reply, IoError> {

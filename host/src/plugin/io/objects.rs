@@ -3,29 +3,16 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
-use k8s_openapi::api::authorization::v1::{ResourceRule, SelfSubjectRulesReview};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use kube::api::{ApiResource, DynamicObject, ListParams, PostParams, TypeMeta};
+use kube::api::{DynamicObject, ListParams, TypeMeta};
 
 use super::cluster::ClusterIo;
 use super::errors::failed;
 use crate::config::policy::is_dns_name;
+use crate::k8s::Rights;
 use crate::k8s::code;
 use crate::plugin::sandbox::{IoError, MAX_REPLY, Reply};
-
-/// What the host can read everywhere for its own work, which is not the same as being lent it.
-const HOSTS_OWN_KINDS: [&str; 9] = [
-    "configmaps",
-    "persistentvolumeclaims",
-    "poddisruptionbudgets.policy",
-    "statefulsets.apps",
-    "deployments.apps",
-    "replicasets.apps",
-    "controllerrevisions.apps",
-    "guards.offramp.dev",
-    "policystatuses.offramp.dev",
-];
 
 pub type SecretData = BTreeMap<String, ByteString>;
 
@@ -79,7 +66,8 @@ pub async fn select(cluster: &ClusterIo, namespace: &str, kind: &str, selector: 
 
 async fn api(cluster: &ClusterIo, namespace: &str, kind: &str) -> Result<(Api<DynamicObject>, TypeMeta), IoError> {
     let resource = cluster.kinds.find(&cluster.client, kind).await.map_err(failed)?;
-    if cluster.is_host() && HOSTS_OWN_KINDS.contains(&kind) && !is_granted_twice(cluster, namespace, &resource).await? {
+    let rights = Rights { client: &cluster.client, install: &cluster.install, namespace, is_host: cluster.is_host() };
+    if rights.is_only_the_hosts(kind).await.map_err(failed)? {
         return Err(unlent(cluster, namespace, kind));
     }
     let api = Api::namespaced_with(cluster.client.clone(), namespace, &resource);
@@ -99,23 +87,6 @@ fn unlent(cluster: &ClusterIo, namespace: &str, kind: &str) -> IoError {
         "the namespace has not lent {kind}; use `offramp lend`, or: {}",
         cluster.install.lend_read_command(namespace, kind, None)
     ))
-}
-
-/// Whether some rule besides the install's own lets the host read this kind here.
-async fn is_granted_twice(cluster: &ClusterIo, namespace: &str, resource: &ApiResource) -> Result<bool, IoError> {
-    let mut review = SelfSubjectRulesReview::default();
-    review.spec.namespace = Some(namespace.into());
-    let review = Api::all(cluster.client.clone()).create(&PostParams::default(), &review).await.map_err(failed)?;
-    let names = |list: &[String], name: &str| list.iter().any(|item| item == name || item == "*");
-    let grants = |rule: &ResourceRule| {
-        names(&rule.verbs, "get")
-            && names(rule.api_groups.as_deref().unwrap_or_default(), &resource.group)
-            && names(rule.resources.as_deref().unwrap_or_default(), &resource.plural)
-            && rule.resource_names.as_ref().is_none_or(Vec::is_empty)
-    };
-    let rules: Vec<_> = review.status.into_iter().flat_map(|status| status.resource_rules).filter(grants).collect();
-    // The install grants no wildcard, so one means that the host runs as someone else.
-    Ok(rules.len() > 1 || rules.iter().any(|rule| names(&rule.verbs, "*")))
 }
 
 fn json(mut object: DynamicObject) -> Result<String, IoError> {

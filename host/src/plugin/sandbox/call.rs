@@ -13,7 +13,7 @@ use wasmtime::{Engine, Store, Trap, UpdateDeadline};
 use super::engine::Ticker;
 use super::policy::Policy;
 use super::vet::vet;
-use crate::domain::model::{Answer, Question, millis};
+use crate::domain::model::{Answer, Question, Verdict, millis};
 use crate::plugin::guest::{Guest, Limits, Permits, PluginIo, Remarks, Stopped, limits};
 
 /// A call that has computed for this long moves to the slow lane.
@@ -80,7 +80,9 @@ impl Runner {
             matches!(&ended, Ok(Some(Err(error))) if matches!(error.downcast_ref(), Some(Stopped::NoSharedMemory)));
         let stopped = match ended {
             Ok(Some(Ok(answer))) => {
-                return Ended { answer: vet(answer, question, &store.data().redactor), remarks, crowded_out };
+                let answer = vet(answer, question, &store.data().redactor);
+                let after_failure = answer.verdict == Verdict::Wait && store.data().has_failed;
+                return Ended { answer: Answer { after_failure, ..answer }, remarks, crowded_out };
             }
             Ok(Some(Err(error))) => describe(&error),
             Ok(None) => format!("it computed for more than {} (--call-cpu)", format_duration(self.limits.call_cpu)),

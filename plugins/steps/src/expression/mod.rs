@@ -19,7 +19,7 @@ mod values;
 use std::cell::OnceCell;
 use std::fmt;
 
-use cel::common::ast::Expr;
+use cel::common::ast::{Expr, LiteralValue, operators};
 use cel::parser::PrattParser;
 use cel::{IdedExpr, Value};
 use offramp_sdk::{Error, Result, bail};
@@ -59,6 +59,26 @@ impl Expression {
 
     pub fn reads(&self, variable: &str) -> bool {
         self.tree().is_ok_and(|tree| tree.references().has_variable(variable))
+    }
+
+    /// Whether it waits for some amount to run out: it reads a metric, or compares a number with 0 or a ceiling.
+    pub fn counts(&self) -> bool {
+        let is_code =
+            |it: &IdedExpr| matches!(&it.expr, Expr::Select(it) if ["status", "exitCode"].contains(&&*it.field));
+        let is_zero =
+            |it: &IdedExpr| matches!(&it.expr, Expr::Literal(LiteralValue::Int(number)) if *number.inner() == 0);
+        let mut left = Vec::from_iter(self.tree());
+        while let Some(IdedExpr { expr, .. }) = left.pop() {
+            if let Expr::Call(call) = expr
+                && !call.args.iter().any(is_code)
+                && (call.func_name == operators::EQUALS && call.args.iter().any(is_zero)
+                    || [metric::NAME, operators::LESS, operators::LESS_EQUALS].contains(&&*call.func_name))
+            {
+                return true;
+            }
+            left.extend(tree::operands(expr));
+        }
+        false
     }
 
     /// The fields that it reads of this variable, if it reads nothing else.

@@ -121,6 +121,28 @@ fn a_preview_only_looks_and_says_what_it_left_out() {
 }
 
 #[test]
+fn a_preview_passes_over_timers_and_tells_work_from_a_change_that_has_yet_to_show() {
+    let preview = |until: &str, body: &str| {
+        let mut case = Case::new(&format!(
+            "prepare: [{{http: {{method: POST, port: 80, path: /drain}}}}, {{until: '!pod.ready'}}, {{sleep: 5s}}, \
+             {{until: \"now - since >= duration('5s')\"}}, {{http: {{port: 80, path: /state}}, until: '{until}'}}]"
+        ));
+        case.reply("", 200, body);
+        describe(case.policy.preview(&case.departure))
+    };
+    assert_goes(preview("response.json.jobs == 0", r#"{"jobs": 0}"#));
+    for (until, is_work) in [
+        ("response.json.jobs == 0", true),
+        ("response.json.jobs < 2", true),
+        ("response.json.drained", false),
+        ("response.status < 200", false),
+    ] {
+        let said = preview(until, r#"{"jobs": 2, "drained": false}"#);
+        assert!(said.starts_with("wait") && said.contains("cannot tell") != is_work, "{until}: {said}");
+    }
+}
+
+#[test]
 fn the_leader_goes_last_and_a_pod_that_does_not_tell_may_be_it() {
     let mut case = Case::new("order: {http: {port: 80, path: /role}, last: response.body == 'leader'}");
     case.departure.workload.in_flight.clear();
