@@ -78,13 +78,16 @@ spec:
                         description: One of scale-down, shutdown, rollout, eviction, deletion, repair.
                         type: string
                       heldFrom:
-                        description: Since when the pod was held.
+                        description: Since when the pod was held, in the queue too.
                         type: string
                       heldUntil:
                         description: When it was seen to go, or its departure was called off.
                         type: string
                       outcome:
-                        description: One of replaced, left, lost, called-off and released.
+                        description: >-
+                          Replaced or left if it was drained, and released, overruled, unasked or lost if
+                          it was not. Called-off if it stayed. Would-go, would-hold or cannot-tell if it
+                          was only observed.
                         type: string
                       pod:
                         type: string
@@ -94,6 +97,9 @@ spec:
                           type: string
                         type: array
                       uid:
+                        type: string
+                      waitedFor:
+                        description: What it waited for longest, if anything.
                         type: string
                       why:
                         description: On whose word it went, and what its policies last said.
@@ -174,7 +180,7 @@ spec:
                             description: Who or what asked for it.
                             type: string
                           heldFrom:
-                            description: Since when the pod was held.
+                            description: Since when the pod was held, in the queue too.
                             type: string
                           heldUntil:
                             description: When it was seen to go, or its departure was called off.
@@ -184,6 +190,9 @@ spec:
                             items:
                               type: string
                             type: array
+                          waitedFor:
+                            description: What it waited for longest, if anything.
+                            type: string
                           why:
                             description: On whose word it went, and what its policies last said.
                             type: string
@@ -301,6 +310,9 @@ spec:
                         items:
                           description: One policy's part in a procedure.
                           properties:
+                            failing:
+                              description: Its calls have kept failing for a while.
+                              type: boolean
                             policy:
                               type: string
                             progress:
@@ -355,6 +367,9 @@ spec:
                         type: string
                       pod:
                         type: string
+                      since:
+                        description: Since when it has been due.
+                        type: string
                       status:
                         type: string
                     type: object
@@ -383,13 +398,16 @@ spec:
                         description: One of scale-down, shutdown, rollout, eviction, deletion, repair.
                         type: string
                       heldFrom:
-                        description: Since when the pod was held.
+                        description: Since when the pod was held, in the queue too.
                         type: string
                       heldUntil:
                         description: When it was seen to go, or its departure was called off.
                         type: string
                       outcome:
-                        description: One of replaced, left, lost, called-off and released.
+                        description: >-
+                          Replaced or left if it was drained, and released, overruled, unasked or lost if
+                          it was not. Called-off if it stayed. Would-go, would-hold or cannot-tell if it
+                          was only observed.
                         type: string
                       pod:
                         type: string
@@ -399,6 +417,9 @@ spec:
                           type: string
                         type: array
                       uid:
+                        type: string
+                      waitedFor:
+                        description: What it waited for longest, if anything.
                         type: string
                       why:
                         description: On whose word it went, and what its policies last said.
@@ -623,7 +644,7 @@ spec:
                       message:
                         type: string
                       outcome:
-                        description: WouldHold, WouldAllow or WouldReplace.
+                        description: WouldHold, WouldAllow, CannotTell or WouldReplace.
                         type: string
                       pod:
                         type: string
@@ -651,6 +672,78 @@ spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: histories.offramp.dev
+spec:
+  group: offramp.dev
+  scope: Namespaced
+  names: {kind: History, plural: histories, singular: history, categories: [offramp]}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          description: Past departures of one workload, which `offramp history` and `offramp report` read. Written by the Offramp host.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [target]
+              properties:
+                target: {description: The workload., type: object, x-kubernetes-preserve-unknown-fields: true}
+            status:
+              properties:
+                departures:
+                  description: Oldest first.
+                  items:
+                    description: How a departure came about.
+                    properties:
+                      by:
+                        description: Who or what asked for it.
+                        type: string
+                      cause:
+                        description: One of scale-down, shutdown, rollout, eviction, deletion, repair.
+                        type: string
+                      heldFrom:
+                        description: Since when the pod was held, in the queue too.
+                        type: string
+                      heldUntil:
+                        description: When it was seen to go, or its departure was called off.
+                        type: string
+                      outcome:
+                        description: >-
+                          Replaced or left if it was drained, and released, overruled, unasked or lost if
+                          it was not. Called-off if it stayed. Would-go, would-hold or cannot-tell if it
+                          was only observed.
+                        type: string
+                      pod:
+                        type: string
+                      policies:
+                        description: The policies that were in force then, each as name=digest.
+                        items:
+                          type: string
+                        type: array
+                      uid:
+                        type: string
+                      waitedFor:
+                        description: What it waited for longest, if anything.
+                        type: string
+                      why:
+                        description: On whose word it went, and what its policies last said.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type: array
+                droppedUntil:
+                  description: Departures up to this time have been dropped to make room.
+                  type: string
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -673,13 +766,14 @@ rules:
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
   # To take a pod out of its Services, and out of its autoscaler's count.
-  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
-  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
   - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [offramp.dev], resources: [histories], verbs: [get, create, update]}
 ---
 # The host keeps its webhook's certificate, ties its gates' lives to the Guard CRD, and sees cordons and exclusions.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -688,7 +782,7 @@ metadata: {name: offramp-install}
 rules:
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
   # The host changes no label by which one of these knows a pod, in whichever namespace it is.
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [offramp]
@@ -739,7 +833,7 @@ metadata:
   name: offramp-view
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
-  - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch]}
+  - {apiGroups: [offramp.dev], resources: [guards, histories, policystatuses], verbs: [get, list, watch]}
 ---
 # A namespace lends any of the next four by binding it to the host's ServiceAccount.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -22,6 +22,12 @@ tests:
       - {series: offramp_slow_api_requests_total, values: 0+5x90}
       - {series: offramp_webhook_unreachable, values: 1x90}
     alert_rule_test:
+      - alertname: OfframpDepartureFailing
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: shop, kind: StatefulSet, workload: db}
+            exp_annotations:
+              summary: "A pod of StatefulSet db in shop is held because its policy keeps failing; `offramp status -n shop` says why."
       - alertname: OfframpHeldTooLong
         eval_time: 80m
         exp_alerts:

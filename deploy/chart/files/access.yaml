@@ -14,13 +14,14 @@ rules:
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
   # To take a pod out of its Services, and out of its autoscaler's count.
-  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
-  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch$CLAIM_DELETE]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
   - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [offramp.dev], resources: [histories], verbs: [get, create, update]}
 ---
 # The host keeps its webhook's certificate, ties its gates' lives to the Guard CRD, and sees cordons and exclusions.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -29,7 +30,7 @@ metadata: {name: $PREFIX-install}
 rules:
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
   # The host changes no label by which one of these knows a pod, in whichever namespace it is.
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [$PREFIX]
@@ -80,7 +81,7 @@ metadata:
   name: $PREFIX-view
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
-  - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch]}
+  - {apiGroups: [offramp.dev], resources: [guards, histories, policystatuses], verbs: [get, list, watch]}
 ---
 # A namespace lends any of the next four by binding it to the host's ServiceAccount.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -13,6 +13,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A policy in {{ $labels.tenant }} {{ if $labels.workload }}cannot answer for {{ $labels.kind }} {{ $labels.workload }}{{ else }}is refused{{ end }}; `offramp status -n {{ $labels.tenant }}` says why."
+      - alert: OfframpDepartureFailing
+        expr: max by (tenant, kind, workload) (offramp_workload_trouble{trouble="failing"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A pod of {{ $labels.kind }} {{ $labels.workload }} in {{ $labels.tenant }} is held because its policy keeps failing; `offramp status -n {{ $labels.tenant }}` says why."
       - alert: OfframpLostOrdinal
         expr: max by (tenant, kind, workload) (offramp_workload_trouble{trouble="lost"}) > 0
         for: 5m

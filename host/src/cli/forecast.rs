@@ -9,12 +9,12 @@ use serde::Serialize;
 
 use super::local::{Local, SandboxArgs};
 use super::output::table;
-use crate::config::names::cluster_policy_of;
+use crate::config::names::{Install, cluster_policy_of};
 use crate::config::policy::{Mode, Source};
-use crate::domain::model::{Answer, Cause, Departure, Kind, Question, Rule, Time, Verdict};
+use crate::domain::model::{Answer, Cause, Departure, Ending, Kind, Question, Rule, Time, Verdict};
 use crate::domain::plan::{self, Hold};
 use crate::k8s::workload;
-use crate::k8s::{self, Guard, explain, timed};
+use crate::k8s::{self, Guard, Rights, explain, timed};
 use crate::plugin::fetch::Modules;
 use crate::plugin::io::{CallIo, ClusterIo, Route};
 use crate::plugin::sandbox::{Call, Effect, ImportTimer, IoError, PluginIo, Reply, Sandbox, SecretKey, Tls};
@@ -25,13 +25,22 @@ pub struct Row {
     pod: String,
     /// Whether nothing is known that would hold it.
     clear: bool,
+    /// One of go, wait and cannot-tell.
+    would: &'static str,
     reasons: Vec<String>,
 }
 
-pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args: &SandboxArgs) -> Result<Vec<Row>> {
+pub async fn of_node(
+    client: &Client,
+    namespace: Option<&str>,
+    node: &str,
+    install: Install,
+    args: &SandboxArgs,
+) -> Result<Vec<Row>> {
     let guarded = super::on_node::guarded_pods(client, namespace, node).await?;
     let Local { sandbox, modules } = args.local()?;
-    let previewer = Previewer { sandbox, modules, cluster_io: Arc::new(ClusterIo::as_user(client, Route::Auto)) };
+    let previewer =
+        Previewer { sandbox, modules, cluster_io: Arc::new(ClusterIo::as_user(client, Route::Auto)), install };
     let mut rows: Vec<Row> = Vec::new();
     let mut earlier: Vec<(String, String)> = Vec::new();
     let nodes = k8s::NodeLabels::default();
@@ -50,17 +59,22 @@ pub async fn of_node(client: &Client, namespace: Option<&str>, node: &str, args:
         if siblings.len() >= guard.ledger.max_unavailable as usize {
             reasons.push(format!("takes its turn with {}", siblings.join(", ")));
         }
-        let mut clear = reasons.is_empty();
+        let mut worst = if reasons.is_empty() { Ending::WouldGo } else { Ending::WouldHold };
         for policy in &guard.ledger.policies {
             let answer = previewer
                 .preview(&guard, policy, &departure)
                 .await
                 .unwrap_or_else(|error| Some(Answer::failed(explain(&error))));
-            clear &= answer.as_ref().is_none_or(|answer| answer.verdict == Verdict::Go);
-            reasons.extend(answer.map(|answer| format!("{policy}: {answer}")));
+            worst = answer.as_ref().map_or(worst, |answer| worst.max(answer.forecast().0));
+            reasons.extend(answer.map(|answer| format!("{policy}: {}", answer.as_forecast())));
         }
         earlier.push((guard.uid, pod.name.clone()));
-        rows.push(Row { namespace: guard.namespace, pod: pod.name.clone(), clear, reasons });
+        let (clear, would) = match worst {
+            Ending::WouldGo => (true, "go"),
+            Ending::WouldHold => (false, "wait"),
+            _ => (false, "cannot-tell"),
+        };
+        rows.push(Row { namespace: guard.namespace, pod: pod.name.clone(), clear, would, reasons });
     }
     Ok(rows)
 }
@@ -69,6 +83,7 @@ struct Previewer {
     sandbox: Sandbox,
     modules: Modules,
     cluster_io: Arc<ClusterIo>,
+    install: Install,
 }
 
 impl Previewer {
@@ -76,7 +91,7 @@ impl Previewer {
     async fn preview(&self, guard: &Guard, name: &str, departure: &Departure) -> Result<Option<Answer>> {
         let namespace = &guard.namespace;
         if cluster_policy_of(name).is_some() {
-            return Ok(Some(Answer::new(Verdict::Wait, "it will be asked; only the host previews a cluster policy")));
+            return Ok(Some(Answer::cannot_tell("it will be asked; only the host previews a cluster policy")));
         }
         let Some(map) =
             timed(Api::<core::ConfigMap>::namespaced(self.cluster_io.client.clone(), namespace).get_opt(name)).await?
@@ -104,24 +119,28 @@ impl Previewer {
         let plugin = self.modules.plugin(&self.sandbox, namespace, &spec, source.module).await?;
         let policy = self.sandbox.accept(namespace, name, &text, plugin).await?;
         if !policy.abilities.preview {
-            let asked = || Answer::new(Verdict::Wait, "it will be asked; its plugin has no preview");
+            let asked = || Answer::cannot_tell("it will be asked; its plugin has no preview");
             return Ok(policy.abilities.removal.then(asked));
         }
         let question = Question::Preview { departure: departure.clone() };
-        let io =
-            Unlent { io: CallIo::new(self.cluster_io.clone(), namespace, question.pods()), needed: Arc::default() };
+        let rights = Rights { client: &self.cluster_io.client, install: &self.install, namespace, is_host: false };
+        let has_exec = !spec.allow.exec.is_empty() && rights.has_exec().await.unwrap_or(false);
+        let io = CallIo::new(self.cluster_io.clone(), namespace, question.pods());
+        let io = Unlent { io, has_exec, needed: Arc::default() };
         let needed = io.needed.clone();
         let answer =
             self.sandbox.ask(Call { policy: &policy, question: &question, read_only: true }, Box::new(io)).await;
         // An answer that was given without it is not the one that the host would get, even if it is a "go".
         let skipped = |what| format!("it will be asked; its preview needs {what}, which is lent only to the host");
-        Ok(Some(needed.get().map_or(answer, |what| Answer::new(Verdict::Wait, skipped(what)))))
+        Ok(Some(needed.get().map_or(answer, |what| Answer::cannot_tell(skipped(what)))))
     }
 }
 
 /// Keeps a tenant's code from reading with the rights of whoever happens to run the forecast.
 struct Unlent {
     io: CallIo,
+    /// The namespace has lent exec, so the policy could have the host run the same commands.
+    has_exec: bool,
     /// The first thing that it was refused.
     needed: Arc<OnceLock<String>>,
 }
@@ -134,7 +153,7 @@ impl PluginIo for Unlent {
         let needed = match effect {
             Effect::Secret(key) => Some(secret(key)),
             Effect::Get { kind, .. } | Effect::Select { kind, .. } => Some(kind.clone()),
-            Effect::Exec { .. } => Some("exec".into()),
+            Effect::Exec { .. } => (!self.has_exec).then(|| "exec".into()),
             Effect::Http { to, .. } | Effect::Connect { to, .. } => to.tls.as_deref().and_then(of_tls),
             Effect::StartTls { tls, .. } => of_tls(tls),
             Effect::Write { .. } | Effect::Read { .. } => None,
@@ -152,8 +171,8 @@ impl PluginIo for Unlent {
 }
 
 pub fn render(node: &str, rows: &[Row]) -> String {
-    let cells = |Row { namespace, pod, clear, reasons }: &Row| {
-        [format!("{namespace}/{pod}"), if *clear { "go" } else { "wait" }.into(), reasons.join("; ")]
+    let cells = |Row { namespace, pod, would, reasons, .. }: &Row| {
+        [format!("{namespace}/{pod}"), would.to_string(), reasons.join("; ")]
     };
     table(["POD", "WOULD", "BECAUSE"], rows.iter().map(cells)).unwrap_or(format!("No guarded pod is on {node}.\n"))
 }

@@ -1,12 +1,12 @@
 //! `offramp history` shows the departures that the Guards have kept.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::output::{Output, json, print, table};
 use super::wait::Workload;
-use crate::domain::model::{PastDeparture, Time, spell};
-use crate::k8s::{Connection, Guard, live};
+use crate::domain::model::{Ending, PastDeparture, Time, spell};
+use crate::k8s::{Connection, History};
 
 /// A table shows this many characters of a digest.
 const SHORT_DIGEST: usize = 12;
@@ -35,6 +35,10 @@ enum Subject {
 }
 
 impl Subject {
+    fn workload(&self) -> Option<&Workload> {
+        if let Self::Workload(workload) = self { Some(workload) } else { None }
+    }
+
     fn parse(text: &str) -> Result<Self> {
         match text.split_once('/') {
             Some(("pod" | "pods" | "po", name)) => Ok(Self::Pod(name.into())),
@@ -47,31 +51,36 @@ impl Subject {
 struct Row<'a> {
     namespace: &'a str,
     workload: String,
+    /// None if it stayed, or was only observed.
+    drained: Option<bool>,
     #[serde(flatten)]
     past: &'a PastDeparture,
+}
+
+impl<'a> Row<'a> {
+    fn of(namespace: &'a str, workload: &str, past: &'a PastDeparture) -> Self {
+        let ending = past.ending();
+        let drained = (ending == Ending::Drained || ending.is_undrained()).then_some(ending == Ending::Drained);
+        Self { namespace, workload: workload.into(), drained, past }
+    }
 }
 
 pub async fn run(args: Args) -> Result<()> {
     let client = args.connection.client().await?;
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
-    let mut guards = match (&args.subject, namespace) {
-        (Some(Subject::Workload(workload)), Some(namespace)) => workload.guards(&client, namespace).await,
-        _ => live::guards(&client, namespace).await,
-    }
-    .context("cannot list Guards")?;
-    let place = namespace.unwrap_or("any namespace");
-    if let Some(Subject::Workload(workload)) = &args.subject {
-        guards.retain(|guard| workload.is(&guard.target));
+    let (place, workload) = (namespace.unwrap_or("any namespace"), args.subject.as_ref().and_then(Subject::workload));
+    // A Deployment's pods may be on record under its ReplicaSets.
+    let name = workload.filter(|it| it.resource.kind != "Deployment").map(Workload::guard_name);
+    let mut histories = History::list(&client, namespace, name.as_deref()).await?;
+    if let Some(workload) = workload {
+        histories.retain(|history| workload.is(&history.target));
         let (kind, name) = (&workload.resource.kind, &workload.name);
-        ensure!(
-            !guards.is_empty(),
-            "no policy guards a {kind} {name} in {place}; the host's log has its past departures"
-        );
+        ensure!(!histories.is_empty(), "no policy guards a {kind} {name} in {place}, and nothing of one is on record");
     }
     let mut rows = Vec::new();
-    for Guard { namespace, target, ledger, .. } in &guards {
+    for History { namespace, target, archive } in &histories {
         let workload = format!("{}/{}", target.kind, target.name);
-        rows.extend(ledger.history.iter().map(|past| Row { namespace, workload: workload.clone(), past }));
+        rows.extend(archive.departures.iter().map(|past| Row::of(namespace, &workload, past)));
     }
     if let Some(Subject::Pod(name)) = &args.subject {
         rows.retain(|row| row.past.pod == *name);
@@ -86,7 +95,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 fn render(rows: &[Row], names_namespaces: bool) -> Option<String> {
-    let cells = |Row { namespace, past, .. }: &Row| {
+    let cells = |Row { namespace, past, drained, .. }: &Row| {
         let PastDeparture { pod, cause, outcome, summary, .. } = past;
         let policies: Vec<String> = summary.policies.iter().map(|policy| shorten(policy)).collect();
         [
@@ -96,11 +105,15 @@ fn render(rows: &[Row], names_namespaces: bool) -> Option<String> {
             if summary.by.is_empty() { "-".into() } else { summary.by.clone() },
             spell(summary.time_held()),
             outcome.clone(),
+            drained.map_or("-", |drained| if drained { "yes" } else { "no" }).into(),
             policies.join(","),
-            summary.why.clone(),
+            match summary.waited_for.is_empty() || summary.why.contains(&summary.waited_for) {
+                true => summary.why.clone(),
+                false => format!("{}; it had waited for: {}", summary.why, summary.waited_for),
+            },
         ]
     };
-    table(["TIME", "POD", "CAUSE", "ASKED BY", "HELD", "OUTCOME", "POLICIES", "WHY"], rows.iter().map(cells))
+    table(["TIME", "POD", "CAUSE", "ASKED BY", "HELD", "OUTCOME", "DRAINED", "POLICIES", "WHY"], rows.iter().map(cells))
 }
 
 fn shorten(policy: &str) -> String {

@@ -16,6 +16,7 @@ use serde::Serialize;
 use super::forecast;
 use super::local::SandboxArgs;
 use super::output::{Output, json, print, table};
+use crate::config::names::{DEFAULT_NAMESPACE, Install};
 use crate::config::policy::{CLUSTER_LABEL, LABEL};
 use crate::domain::model::{Ledger, Owner, Queued, Time, spell};
 use crate::domain::{plan, text};
@@ -40,6 +41,9 @@ pub struct Args {
     /// Forecast what draining this node would wait for, changing nothing
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
+    /// With --node, the host's own namespace
+    #[arg(long, env = "OFFRAMP_NAMESPACE", value_name = "NAME", default_value = DEFAULT_NAMESPACE, value_parser = crate::config::names::namespace)]
+    host_namespace: String,
     #[command(flatten)]
     connection: Connection,
     #[command(flatten)]
@@ -72,7 +76,8 @@ struct Guarded {
 pub async fn run(args: Args) -> Result<()> {
     let client = args.connection.client().await?;
     if let Some(node) = &args.node {
-        let rows = forecast::of_node(&client, args.namespace.as_deref(), node, &args.sandbox).await?;
+        let install = Install { namespace: args.host_namespace, scope: Vec::new() };
+        let rows = forecast::of_node(&client, args.namespace.as_deref(), node, install, &args.sandbox).await?;
         return print(if args.output == Output::Json { json(&rows)? } else { forecast::render(node, &rows) });
     }
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
@@ -180,8 +185,9 @@ fn render(status: &Status, namespace: Option<&str>) -> String {
             let phase = format!("{:?}", p.phase());
             pods.push([named(namespace, &p.pod), p.cause.to_string(), phase, age(p.since), p.status.clone()]);
         }
-        for Queued { pod, cause, status } in &ledger.queue {
-            pods.push([named(namespace, pod), cause.to_string(), "Queued".into(), "-".into(), status.clone()]);
+        for Queued { pod, cause, status, since } in &ledger.queue {
+            let waited = since.map_or("-".into(), age);
+            pods.push([named(namespace, pod), cause.to_string(), "Queued".into(), waited, status.clone()]);
         }
         let line = |problem: &String| format!("{}: {}\n", named(namespace, name), text::line(problem, 1000));
         problems.extend(ledger.problems.iter().map(line));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::policy::entry::{Entries, Entry};
 use crate::domain::model::*;
+use crate::domain::plan::Departed;
 use crate::k8s::convert;
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
 use crate::k8s::workload::{Parts, parts_of_set};
@@ -81,6 +82,19 @@ impl Cache {
             self.tombstones.push_front((name.into(), workload));
         }
         Some(pod)
+    }
+
+    /// The workload and the departure, if the pod of this name is going and was not before. `later` is its new state.
+    pub fn departure(&self, name: &str, later: Option<&Arc<Pod>>, is_gone: bool) -> Option<(Owner, Departed)> {
+        let earlier = self.pods.get(name).filter(|pod| pod.is_staying())?;
+        let own = later.filter(|pod| pod.uid == earlier.uid);
+        let (pod, controller) = (own.unwrap_or(earlier), earlier.controller()?);
+        // A pod that runs to its end does not depart.
+        let has_ended = pod.is_finished() && pod.disruption.is_none() && !pod.terminating && pod.reason.is_none();
+        let departs = (is_gone || own.is_none_or(|pod| !pod.is_staying())) && pod.has_run() && !has_ended;
+        let workload = departs.then(|| self.workload_of(controller))?;
+        let siblings = self.owned.get(&workload.uid).map_or(0, |pods| pods.staying_under(&controller.uid));
+        Some((workload.clone(), Departed { pod: pod.clone(), siblings, at: crate::support::sync::now() }))
     }
 
     pub fn replace_pods(&mut self, pods: Vec<Arc<Pod>>) {

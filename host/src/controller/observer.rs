@@ -1,14 +1,16 @@
-//! `mode: observe`: says what a policy would do. Every call is read-only, and nothing is stored.
+//! `mode: observe`: says what a policy would do. Every call is read-only, and nothing is held.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Context;
 use crate::domain::model::*;
-use crate::domain::plan::{self, Notice};
+use crate::domain::plan::{self, Departed, Notice};
+use crate::domain::text;
 use crate::plugin::sandbox::Policy;
 
 const CHECK_EVERY: Millis = 30 * SECOND;
+const MAX_WHY: usize = 240;
 
 /// Puts a read-only question to a policy, in a cluster or in a scenario.
 pub trait Looker {
@@ -23,99 +25,105 @@ impl Looker for &Arc<Context> {
 
 #[derive(Default)]
 pub struct Observer {
-    /// The UID of each pod that has been reported, with the policy's digest.
-    told: HashSet<(String, String)>,
+    /// The UID of each pod that has been reported.
+    told: HashSet<String>,
     checked: Option<(u64, Time)>,
 }
 
+#[derive(Default)]
+pub struct Observed {
+    pub notices: Vec<Notice>,
+    pub departures: Vec<PastDeparture>,
+    /// When to look again.
+    pub again_at: Option<Time>,
+}
+
 impl Observer {
-    /// Returns what to report, and when to look again.
+    /// `departed` are the pods that have begun to go since the last time.
     pub async fn observe(
         &mut self,
         mut looker: impl Looker,
         view: &View,
-        policies: &[Arc<Policy>],
-    ) -> (Vec<Notice>, Option<Time>) {
-        self.told.retain(|(uid, _)| view.pod_by_uid(uid).is_some());
-        let contents = view.pods.contents();
-        let checks_due =
-            self.checked.as_ref().is_none_or(|(seen, at)| *seen != contents || view.now >= *at + CHECK_EVERY);
-        let mut notices = Vec::new();
-        for policy in policies {
-            let mut view = view.clone();
-            let target = &view.kind;
-            let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, target);
-            view.rules = vec![Rule { state: RuleState::Active, ..rule }];
-            let is_asked =
-                |it: &Departure| view.rules.iter().all(|rule| rule.causes.contains(it.cause) && rule.selects(&it.pod));
-            if policy.abilities.removal {
-                for departure in departures(&view).into_iter().filter(is_asked) {
-                    if self.told.insert((departure.pod.uid.clone(), policy.digest.clone())) {
-                        notices.push(preview(&mut looker, policy, departure).await);
-                    }
-                }
-            }
-            if checks_due {
-                notices.extend(diagnose(&mut looker, policy, &view).await);
+        departed: &[Departed],
+        policy: &Arc<Policy>,
+    ) -> Observed {
+        let rule = policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, &view.kind);
+        let rule = Rule { state: RuleState::Active, ..rule };
+        let (view, mut observed) = (&View { rules: vec![rule.clone()], ..view.clone() }, Observed::default());
+        for (departed, departure) in departures(view, departed) {
+            let Departure { pod, cause, .. } = &departure;
+            let is_held = rule.deployments.holds() || view.kind.deployment().is_none() || !is_owners(*cause);
+            if is_held && rule.votes_on(*cause) && rule.selects(pod) && self.told.insert(pod.uid.clone()) {
+                let cause = *cause;
+                let answer = preview(&mut looker, policy, view, departure).await;
+                observed.note(policy, &departed, cause, &answer);
             }
         }
-        if checks_due {
+        self.told.retain(|uid| view.pod_by_uid(uid).is_some());
+        let contents = view.pods.contents();
+        if self.checked.as_ref().is_none_or(|(seen, at)| *seen != contents || view.now >= *at + CHECK_EVERY) {
+            observed.notices.extend(diagnose(&mut looker, policy, view).await);
             self.checked = Some((contents, view.now));
         }
-        let repairs = policies.iter().any(|policy| policy.abilities.repair);
-        (notices, self.checked.as_ref().filter(|_| repairs).map(|(_, at)| *at + CHECK_EVERY))
+        observed.again_at = self.checked.filter(|_| policy.abilities.repair).map(|(_, at)| at + CHECK_EVERY);
+        observed
     }
 }
 
-/// Nothing holds these pods, so most are already terminating when they are first seen.
-fn departures(view: &View) -> Vec<Departure> {
-    let mut held = view.clone();
-    let terminating = view.pods.unusual().filter(|pod| pod.terminating);
-    let terminating = Vec::from_iter(terminating.map(|pod| Arc::new(Pod { terminating: false, ..Pod::clone(pod) })));
-    terminating.iter().for_each(|pod| held.pods.put(pod.clone()));
-    let going = |pod: &Pod| view.pod_by_uid(&pod.uid).is_some_and(|pod| pod.terminating);
-    let unfinished = terminating.iter().filter(|pod| !pod.is_finished());
-    if let Some(deployment) = view.kind.deployment() {
-        return departures_of_deployment(&held, deployment, unfinished);
-    }
-    let mut due = plan::due(&held);
-    due.retain(|departure| departure.cause.is_removal() || going(&departure.pod));
-    let others = unfinished.filter(|pod| !due.iter().any(|due| due.pod.uid == pod.uid));
-    let deletions: Vec<_> =
-        others.map(|pod| plan::departure_of(&held, &Ledger::default(), pod, Cause::Deletion).0).collect();
-    [due, deletions].concat()
-}
-
-/// Its ReplicaSets have chosen their own victims, which a policy would have been asked about unless it opts out.
-fn departures_of_deployment<'a>(
-    held: &View,
-    deployment: &Deployment,
-    going: impl Iterator<Item = &'a Arc<Pod>>,
-) -> Vec<Departure> {
-    let holds_deployment = held.rules.iter().all(|rule| rule.deployments.holds());
-    let depart = |pod: &Arc<Pod>| {
-        let cause = match deployment.replica_set_of(pod).filter(|set| deployment.surplus(set, &held.pods) > 0) {
-            Some(set) => holds_deployment.then(|| deployment.cause_for(set))?,
-            None => Cause::Deletion,
+impl Observed {
+    fn note(&mut self, policy: &Policy, departed: &Departed, cause: Cause, answer: &Answer) {
+        let (Departed { pod, .. }, name) = (departed, &policy.name);
+        let (ending, reason) = answer.forecast();
+        let (kind, would, ending) = match ending {
+            _ if is_unstoppable(pod) => ("CannotHold", "could not have held it", Ending::Unasked),
+            Ending::WouldGo => ("WouldAllow", "would let it go", ending),
+            Ending::WouldHold => ("WouldHold", "would hold it", ending),
+            _ => ("CannotTell", "cannot tell whether it would hold it", ending),
         };
-        Some(plan::departure_of(held, &Ledger::default(), pod, cause).0)
-    };
-    going.filter_map(depart).collect()
+        let message = format!("{} ({cause}): {name} {would}: {reason}", pod.name);
+        self.notices.push(Notice { pod: Some((pod.name.clone(), pod.uid.clone())), warning: false, kind, message });
+        let why = text::line(&format!("{name}: {reason}"), MAX_WHY);
+        let waited_for = if ending == Ending::WouldHold { why.clone() } else { String::new() };
+        let summary =
+            Summary { why, waited_for, policies: vec![format!("{name}={}", policy.digest)], ..Summary::default() };
+        self.departures.push(departed.record(cause, ending, summary));
+    }
 }
 
-async fn preview(looker: &mut impl Looker, policy: &Arc<Policy>, departure: Departure) -> Notice {
-    let (pod, cause, name) = (departure.pod.clone(), departure.cause, &policy.name);
-    let (kind, would) = if policy.abilities.preview {
-        let answer = looker.look(policy, &Question::Preview { departure }).await;
-        match answer.verdict {
-            Verdict::Go => ("WouldAllow", format!("would let it go: {}", answer.reason)),
-            _ => ("WouldHold", format!("would hold it: {}", answer.reason)),
-        }
-    } else {
-        ("WouldHold", "would hold it until its plugin says go; the plugin has no preview".into())
+fn is_owners(cause: Cause) -> bool {
+    cause.is_removal() || cause == Cause::Rollout
+}
+
+fn is_unstoppable(pod: &Pod) -> bool {
+    pod.disruption.is_some_and(|it| it.unstoppable_by().is_some())
+}
+
+/// Nothing holds these pods, so most are already terminating. They are shown to the policy as if they had been held.
+fn departures(view: &View, departed: &[Departed]) -> Vec<(Departed, Departure)> {
+    // A StatefulSet's pod that waits for its turn in a scale-down can still be asked about while it serves.
+    let surplus = view.pods_out_of_range().filter(|pod| pod.is_staying() && pod.has_run());
+    let surplus = surplus.map(|pod| Departed { pod: pod.clone(), siblings: 0, at: view.now });
+    let depart = |departed: Departed| {
+        let (mut held, pod) = (view.clone(), Arc::new(Pod { terminating: false, ..Pod::clone(&departed.pod) }));
+        held.pods.put(pod.clone());
+        let departure = plan::departure_of(&held, &Ledger::default(), &pod, departed.cause(view)).0;
+        (departed, departure)
     };
-    let message = format!("{} ({cause}): {name} {would}", pod.name);
-    Notice { pod: Some((pod.name.clone(), pod.uid.clone())), warning: false, kind, message }
+    departed.iter().cloned().chain(surplus).map(depart).collect()
+}
+
+async fn preview(looker: &mut impl Looker, policy: &Arc<Policy>, view: &View, departure: Departure) -> Answer {
+    let has_stopped = |pod: &Arc<Pod>| {
+        pod.is_finished() || pod.terminating && pod.containers.iter().any(|it| !it.init && it.has_just_ended())
+    };
+    match departure.pod.disruption.and_then(Disruption::unstoppable_by) {
+        Some(by) => Answer::cannot_tell(format_args!("it was taken by {by}")),
+        None if !policy.abilities.preview => Answer::cannot_tell("its plugin has no preview"),
+        None if view.pod_by_uid(&departure.pod.uid).is_none_or(has_stopped) => {
+            Answer::cannot_tell("its app had stopped before it could be asked")
+        }
+        None => looker.look(policy, &Question::Preview { departure }).await,
+    }
 }
 
 async fn diagnose(looker: &mut impl Looker, policy: &Arc<Policy>, view: &View) -> Vec<Notice> {

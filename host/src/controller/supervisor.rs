@@ -45,8 +45,9 @@ async fn supervise(
 ) {
     let _reported = tenant.context.tenant_watches.add(tenant.health.clone());
     let mut tasks = JoinSet::new();
-    let [events, reports, policies, labels] = [(); 4].map(|()| tenant.clone());
+    let [events, histories, reports, policies, labels] = [(); 5].map(|()| tenant.clone());
     tasks.spawn(for_ever("events", move || deliver_events(events.clone())));
+    tasks.spawn(for_ever("archivist", move || deliver_histories(histories.clone())));
     tasks.spawn(for_ever("reporter", move || reporter::run(reports.clone(), retired.clone())));
     tasks.spawn(for_ever("labeller", move || labeller::run(labels.clone())));
     if !tenant.is_home {
@@ -70,6 +71,10 @@ async fn run_job(tenant: Arc<TenantState>, job: Job) {
 
 async fn deliver_events(tenant: Arc<TenantState>) {
     tenant.events.deliver(tenant.context.writer.clone(), &tenant.namespace).await;
+}
+
+async fn deliver_histories(tenant: Arc<TenantState>) {
+    tenant.archivist.deliver(&tenant.context.writer, &tenant.namespace).await;
 }
 
 /// Keeps the watches and the cleaners in step with the policies.

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::{Notify, Semaphore, mpsc};
 
 use super::Context;
+use super::archivist::Archivist;
 use super::cache::Cache;
 use super::cleaner::Cleaner;
 use super::policy::entry::Entry;
@@ -14,7 +15,8 @@ use super::policy::notes::{Notes, Unguarded};
 use super::policy::pending::Pending;
 use super::policy::shelf::{Channels, Shelf};
 use crate::config::names::{cluster_policy_name, guard_name};
-use crate::domain::model::{Owner, Selector};
+use crate::domain::model::{MAX_ARCHIVED, Owner, Selector};
+use crate::domain::plan::Departed;
 use crate::k8s::{Events, Guard, WatchHealth};
 use crate::support::sync::lock;
 
@@ -33,6 +35,7 @@ pub struct TenantState {
     pub policies: Arc<Shelf>,
     pub notes: Mutex<Notes>,
     pub events: Events,
+    pub archivist: Archivist,
     pub health: WatchHealth,
     /// Something that a PolicyStatus shows may have changed.
     pub report_due: Notify,
@@ -74,6 +77,8 @@ struct WorkerSlot {
     wake: Arc<Notify>,
     owner: Owner,
     touched: bool,
+    /// The pods that have gone since it last looked.
+    departed: Vec<Departed>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -97,6 +102,7 @@ impl TenantState {
             notes: Mutex::default(),
             cache: Mutex::default(),
             events: Events::default(),
+            archivist: Archivist::default(),
             health: WatchHealth::default(),
             report_due: Notify::new(),
             counts_changed: Notify::new(),
@@ -164,10 +170,28 @@ impl TenantState {
         }
         if self.context.guards.get(&self.namespace, &name).is_some() || self.is_of_interest(owner) {
             let wake = Arc::new(Notify::new());
-            workers.insert(name.clone(), WorkerSlot { wake: wake.clone(), owner: owner.clone(), touched: true });
+            let slot = WorkerSlot { wake: wake.clone(), owner: owner.clone(), touched: true, departed: Vec::new() };
+            workers.insert(name.clone(), slot);
             self.jobs.send(Job::Work { name, owner: owner.clone(), wake }).ok();
         }
         self.counts_changed.notify_one();
+    }
+
+    /// Pods can go faster than a worker looks. Those of a workload that has no worker are of no interest.
+    pub fn note_departure(&self, workload: &Owner, departed: Departed) {
+        if let Some(worker) = lock(&self.workers).get_mut(&guard_name(workload)) {
+            worker.departed.drain(..worker.departed.len().saturating_sub(MAX_ARCHIVED));
+            worker.departed.push(departed);
+        }
+    }
+
+    pub fn take_departures(&self, guard: &str) -> Vec<Departed> {
+        lock(&self.workers).get_mut(guard).map(|worker| std::mem::take(&mut worker.departed)).unwrap_or_default()
+    }
+
+    /// Whether all its events and histories have been written.
+    pub fn has_told_all(&self) -> bool {
+        self.events.is_idle() && self.archivist.is_idle()
     }
 
     pub fn note_write(&self, guard: &Arc<Guard>) {
@@ -283,7 +307,7 @@ impl TenantState {
     pub fn is_empty(&self) -> bool {
         self.has_no_policies()
             && lock(&self.workers).is_empty()
-            && self.events.is_idle()
+            && self.has_told_all()
             && self.context.guards.of(&self.namespace).is_empty()
             && self.context.guards.held_list(&self.namespace).is_none()
     }

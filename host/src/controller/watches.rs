@@ -1,12 +1,15 @@
 //! A namespace's watches, which fill its cache and wake the tasks that each change concerns.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 
+use super::cache::Cache;
 use super::tenant::{Scope, TenantState};
 use crate::config::names::guard_name;
 use crate::domain::model::{Claim, Deployment, Labels, Owner, POD_NAME_LABEL, PREPARED, Pod, Set};
+use crate::domain::plan::Departed;
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
 use crate::k8s::{Change, Feed, FeedKind, LeanPod, convert};
 use crate::support::sync::{Task, lock, spawn};
@@ -57,6 +60,25 @@ fn follow<K: FeedKind, T: Send + 'static>(
     spawn(feed.follow(&tenant.namespace, labels, &tenant.health, convert, move |change| apply(&watcher, change)))
 }
 
+/// The pods that this change shows to be going, each with its workload.
+fn departures(cache: &Cache, change: &Change<Result<Arc<Pod>, String>>) -> Vec<(Owner, Departed)> {
+    match change {
+        Change::All(listed) => {
+            let name_of =
+                |pod: &'_ Result<Arc<Pod>, String>| pod.as_ref().map_or_else(Clone::clone, |it| it.name.clone());
+            let listed: HashMap<String, _> = listed.iter().map(|pod| (name_of(pod), pod)).collect();
+            let departure = |name: &String| match listed.get(name) {
+                Some(pod) => cache.departure(name, Some(pod.as_ref().ok()?), false),
+                None => cache.departure(name, None, true),
+            };
+            cache.pods.keys().filter_map(departure).collect()
+        }
+        Change::Put(Ok(pod)) => Vec::from_iter(cache.departure(&pod.name, Some(pod), false)),
+        Change::Gone(Ok(pod)) => Vec::from_iter(cache.departure(&pod.name, Some(pod), true)),
+        Change::Put(Err(_)) | Change::Gone(Err(_)) => Vec::new(),
+    }
+}
+
 fn on_pods(tenant: &TenantState, change: Change<Result<Arc<Pod>, String>>) {
     // The watch is shared, so it brings pods that no list of this namespace would.
     if matches!(&change, Change::Put(Err(name)) | Change::Gone(Err(name)) if !lock(&tenant.cache).pods.contains_key(name))
@@ -64,6 +86,8 @@ fn on_pods(tenant: &TenantState, change: Change<Result<Arc<Pod>, String>>) {
         return;
     }
     tenant.labels_due.notify_one();
+    let departures = departures(&lock(&tenant.cache), &change);
+    departures.into_iter().for_each(|(workload, departed)| tenant.note_departure(&workload, departed));
     let mut cache = lock(&tenant.cache);
     let (earlier, later) = match change {
         Change::All(pods) => {

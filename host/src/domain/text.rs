@@ -47,6 +47,15 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// A reason without its numbers, so that "3 jobs left" and "2 jobs left" are one.
+pub fn gist(reason: &str) -> String {
+    let words = reason.split(' ').map(|word| match word.contains(|it: char| it.is_ascii_digit()) {
+        true => "…",
+        false => word,
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::PolicyReport;
-use crate::domain::model::Ledger;
+use crate::domain::model::{Archive, Ledger};
 
 const STATUS: &str = "            status:\n";
 
@@ -75,7 +75,7 @@ fn the_status_schemas_are_those_of_the_types() {
     };
     let crds: Vec<String> = written
         .split("---\n")
-        .zip([guard_status(), with_conditions(schema_of::<PolicyReport>())])
+        .zip([guard_status(), with_conditions(schema_of::<PolicyReport>()), schema_of::<Archive>()])
         .map(with_status)
         .collect();
     if std::env::var_os("OFFRAMP_BLESS").is_some() {

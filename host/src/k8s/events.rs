@@ -138,7 +138,6 @@ impl Events {
 
     /// Runs for ever.
     pub async fn deliver(&self, writer: Arc<Writer>, namespace: &str) {
-        let api = Api::<Event>::namespaced(writer.client.clone(), namespace);
         let mut sent: HashMap<String, Sent> = HashMap::new();
         loop {
             let next_due = self.publish_due();
@@ -157,7 +156,7 @@ impl Events {
             let last = sent.get(&name);
             if !last.is_some_and(|last| last.message == report.message && now().since(last.at) < QUIET) {
                 let count = last.map_or(1, |last| last.count.saturating_add(1));
-                if let Err(error) = write(&writer, &api, &name, &report, count).await {
+                if let Err(error) = write(&writer, &name, &report, count).await {
                     tracing::debug!(namespace, "cannot write an event: {}", super::explain(&error));
                     if code_of(&error).is_none_or(|code| code == 429 || code >= 500) {
                         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
@@ -191,7 +190,9 @@ pub fn new_event(about: ObjectReference, warning: bool, kind: &str, message: &st
     }
 }
 
-async fn write(writer: &Writer, api: &Api<Event>, name: &str, report: &Report, count: i32) -> Result<()> {
+async fn write(writer: &Writer, name: &str, report: &Report, count: i32) -> Result<()> {
+    // That is where Kubernetes keeps the events of a node.
+    let api = Api::<Event>::namespaced(writer.client.clone(), report.about.namespace.as_deref().unwrap_or("default"));
     let mut event = new_event(report.about.clone(), report.warning, report.kind, &report.message, HOST);
     event.count = Some(count);
     event.metadata.name = Some(name.into());

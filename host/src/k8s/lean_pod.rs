@@ -97,6 +97,7 @@ struct Condition {
     #[serde(rename = "type")]
     kind: Option<String>,
     status: Option<String>,
+    reason: Option<String>,
     last_transition_time: Option<meta::Time>,
 }
 
@@ -116,8 +117,11 @@ impl From<LeanPod> for Pod {
         let name = metadata.name.unwrap_or_default();
         let owners = owners(metadata.owner_references);
         let set = owners.iter().find(|owner| owner.controller && owner.is_stateful_set());
-        let ready =
-            status.conditions.into_iter().flatten().find(|condition| condition.kind.as_deref() == Some("Ready"));
+        let conditions = status.conditions.unwrap_or_default();
+        let condition = |kind| conditions.iter().find(|condition| condition.kind.as_deref() == Some(kind));
+        let reason_of =
+            |kind, truth| condition(kind).filter(|it| it.status.as_deref() == Some(truth))?.reason.as_deref();
+        let ready = condition("Ready");
         let mut annotations = metadata.annotations.unwrap_or_default();
         annotations.remove(LAST_APPLIED);
         // A map that has been emptied still holds its node.
@@ -155,13 +159,15 @@ impl From<LeanPod> for Pod {
                 _ => PodPhase::Unknown,
             },
             reason: status.reason,
-            ready: ready.as_ref().is_some_and(|condition| condition.status.as_deref() == Some("True")),
-            ready_changed_at: time(ready.and_then(|condition| condition.last_transition_time)),
+            ready: ready.is_some_and(|condition| condition.status.as_deref() == Some("True")),
+            ready_changed_at: time(ready.and_then(|condition| condition.last_transition_time.clone())),
             created_at: time(metadata.creation_timestamp).unwrap_or_default(),
             started_at: time(status.start_time),
             terminating: metadata.deletion_timestamp.is_some(),
             ends_at: time(metadata.deletion_timestamp),
+            disruption: reason_of("DisruptionTarget", "True").and_then(Disruption::of),
             node: spec.node_name,
+            unschedulable: reason_of("PodScheduled", "False") == Some("Unschedulable"),
             ips,
             host_ports,
             restart_policy: match spec.restart_policy.as_deref() {

@@ -12,6 +12,31 @@ use kube::{Api, Client};
 use super::{Guard, GuardObject, LeanPod, convert, scoped, timed};
 use crate::domain::model::{Claim, Owner, Pod, Selector, Set, sort_pods};
 
+const PAGE: u32 = 500;
+
+/// Lists the objects that a field selector matches, and keeps only what `read` makes of each.
+pub async fn paged<K, T>(api: Api<K>, fields: &str, read: impl FnMut(K) -> T) -> Result<Vec<T>>
+where
+    K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
+{
+    paged_by(api, ListParams::default().fields(fields).limit(PAGE), read).await
+}
+
+pub async fn paged_by<K, T>(api: Api<K>, mut params: ListParams, mut read: impl FnMut(K) -> T) -> Result<Vec<T>>
+where
+    K: Clone + serde::de::DeserializeOwned + std::fmt::Debug,
+{
+    let mut all = Vec::new();
+    loop {
+        let page = timed(api.list(&params)).await?;
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        all.extend(page.items.into_iter().map(&mut read));
+        if params.continue_token.is_none() {
+            return Ok(all);
+        }
+    }
+}
+
 pub async fn guard(client: &Client, namespace: &str, name: &str) -> Result<Option<Guard>> {
     Ok(timed(scoped::<GuardObject>(client, Some(namespace)).get_opt(name)).await?.map(Guard::read))
 }

@@ -66,7 +66,7 @@ pub enum PolicyPhase {
 pub struct Observation {
     pub at: Time,
     pub pod: String,
-    /// WouldHold, WouldAllow or WouldReplace.
+    /// WouldHold, WouldAllow, CannotTell or WouldReplace.
     pub outcome: String,
     pub message: String,
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::config::names::{Install, guard_name};
 use crate::domain::model::{
-    self, Changes, DETACHED, DeleteOptions, HASH_LABEL, Ledger, OWN_VALUES, Owner, Propagation, RELEASED,
+    self, Changes, DETACHED, DeleteOptions, HASH_LABEL, Ledger, OWN_VALUES, Owner, Propagation,
 };
 use crate::domain::plan::Action;
 
@@ -143,9 +143,8 @@ impl Writer {
                 return Ok(Changed::Pod(patched.resource_version()));
             }
             Action::Unrelease { pod, uid } => {
-                let patch = Patch::Merge(
-                    json!({"metadata": {"uid": uid, "annotations": {RELEASED: null, model::RELEASED_BY: null}}}),
-                );
+                let annotations = Changes::from_iter(model::OF_A_RELEASE.map(|key| (key.into(), None)));
+                let patch = Patch::Merge(json!({"metadata": {"uid": uid, "annotations": annotations}}));
                 self.write(pods.patch_metadata(pod, &PatchParams::default(), &patch)).await?;
             }
             Action::Detach { pod, uid, hash } => {

@@ -17,7 +17,8 @@ pub fn register(registry: &mut Registry, all: &[Arc<Guard>], now: Time) {
     };
     let guards = gauge("guards", "Guarded workloads");
     let procedures = gauge("procedures", "Departures in flight");
-    let failing = gauge("failing_procedures", "Departures whose policy cannot answer");
+    let failing =
+        gauge("failing_procedures", "Departures whose policy cannot answer, or keeps failing to call its app");
     let troubled = gauge("troubled_guards", "Guards that report a problem, such as an action that keeps failing");
     let oldest = gauge("oldest_hold_seconds", "The age of the oldest departure that takes budget");
     let holds = gauge("workload_hold_seconds", "How long a workload's longest-waiting pod has waited");
@@ -55,7 +56,7 @@ pub fn register(registry: &mut Registry, all: &[Arc<Guard>], now: Time) {
 }
 
 fn is_failing(procedure: &Procedure) -> bool {
-    procedure.takes_budget() && procedure.votes.iter().any(|vote| vote.verdict == Verdict::Failed)
+    procedure.takes_budget() && procedure.votes.iter().any(|vote| vote.failing || vote.verdict == Verdict::Failed)
 }
 
 /// A pod that is only queued has no time of its own, so the whole workload's stands in.

@@ -19,7 +19,7 @@ use crate::config::policy::{CLUSTER_LABEL, LABEL, ModuleRef, Outline, Source, Sp
 use crate::domain::model::{Interfaces, spell};
 use crate::domain::plan::POLICY_ARRIVES;
 use crate::domain::text;
-use crate::k8s::explain;
+use crate::k8s::{Rights, Unlent, explain};
 use crate::plugin::Unavailable;
 use crate::plugin::fetch::Modules;
 use crate::plugin::sandbox::Sandbox;
@@ -114,7 +114,12 @@ impl PolicyCheck {
                 })
                 .await
         };
-        let held = timeout_at(began + ANSWER_WITHIN, hold).await;
+        let spec = loaded.as_ref().map(|(_, spec)| spec).filter(|_| !is_cluster_policy);
+        let (held, unlent) = tokio::join!(
+            timeout_at(began + ANSWER_WITHIN, hold),
+            timeout_at(began + ANSWER_WITHIN, self.unlent(&source.namespace, spec))
+        );
+        warnings.extend(unlent.ok().flatten());
         match (refusal, held.unwrap_or_else(|_| Err(anyhow!("the API server is slow")))) {
             (Some(why), Ok(Findings { holds_anew: true, .. })) => Err(format!(
                 "{why}; a departure of its pods that begins within {} is held until it is fixed",
@@ -130,6 +135,12 @@ impl PolicyCheck {
                     .concat())
             }
         }
+    }
+
+    /// It is only a warning, since the RoleBinding may come later in the same apply.
+    async fn unlent(&self, namespace: &str, spec: Option<&Spec>) -> Option<String> {
+        let rights = Rights { client: &self.holds.client, install: &self.probes.install, namespace, is_host: true };
+        rights.unlent(&spec?.allow).await.ok()?.as_ref().map(Unlent::warning)
     }
 
     /// Returns the questions that the policy answers, and the policy with its recipe filled in.

@@ -4,14 +4,20 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::domain::model::{Cause, Departure, Ledger, Pod, View};
+use crate::domain::model::{Cause, Departure, Kind, Ledger, Pod, View};
 use crate::domain::plan::{self, Hold};
 
 /// The departure that this pod would begin now, and what would keep it from beginning.
 pub fn departure(view: &View, ledger: &Ledger, pod: &Arc<Pod>, cause: Cause) -> Result<(Departure, Option<Hold>)> {
     let mut view = view.clone();
-    // A plugin reads from `replicas` which pods are staying.
-    if cause.is_removal() && !(cause == Cause::ScaleDown && view.owner.is_deployment()) {
+    // Kubernetes takes a Deployment's pod only once it has one to spare.
+    if let Kind::Deployment(deployment) = &mut view.kind
+        && cause != Cause::Shutdown
+    {
+        let spares_one = cause == Cause::ScaleDown || cause == Cause::Rollout && !deployment.recreates();
+        Arc::make_mut(deployment).replicas = deployment.replicas.saturating_sub(spares_one.into());
+    } else if cause.is_removal() {
+        // A plugin reads from `replicas` which pods are staying.
         let (set, ordinal) = (view.kind.set_mut().zip(pod.ordinal))
             .with_context(|| format!("{} is not a StatefulSet's pod, so it has no {cause}", pod.name))?;
         let staying = if cause == Cause::Shutdown { 0 } else { ordinal.saturating_sub(set.first_ordinal) };

@@ -44,6 +44,10 @@ pub struct Companion {
 const ANY_CONTAINER: &str = "*";
 
 impl Allow {
+    pub fn needs_loan(&self) -> bool {
+        [&self.secrets, &self.reads, &self.exec].iter().any(|list| !list.is_empty())
+    }
+
     pub fn has_any_container(&self) -> bool {
         self.exec.iter().any(|container| container == ANY_CONTAINER)
     }

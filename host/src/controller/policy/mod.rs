@@ -5,6 +5,7 @@ pub mod copies;
 mod coverage;
 pub mod entry;
 pub mod loader;
+mod loans;
 pub mod notes;
 pub mod pending;
 pub mod reporter;

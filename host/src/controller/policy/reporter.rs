@@ -8,6 +8,7 @@ use anyhow::Result;
 use tokio::sync::mpsc;
 
 use super::entry::{Entries, Entry};
+use super::loans::Loans;
 use super::state::Latest;
 use super::{copies, coverage};
 use crate::config::names::{cluster_policy_name, cluster_policy_of};
@@ -15,7 +16,7 @@ use crate::config::policy::Mode;
 use crate::controller::tenant::TenantState;
 use crate::domain::text;
 use crate::k8s::{PolicyPhase, PolicyReport, PolicyStatus, Report, explain, live, reference, scoped, timed};
-use crate::support::sync::lock;
+use crate::support::sync::{lock, sleep_until};
 
 /// A busy namespace's pod count is written no more often than this.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -29,6 +30,7 @@ struct Reporter<'a> {
     tenant: &'a TenantState,
     /// What each policy's status holds.
     written: HashMap<String, PolicyReport>,
+    loans: Loans,
 }
 
 pub async fn run(tenant: Arc<TenantState>, retired: mpsc::UnboundedSender<String>) {
@@ -38,6 +40,7 @@ pub async fn run(tenant: Arc<TenantState>, retired: mpsc::UnboundedSender<String
             () = tenant.report_due.notified() => {}
             () = counts_have_changed(&tenant) => {}
             _ = installed.changed() => {}
+            () = sleep_until(reporter.loans.next_check()) => {}
         }
         tenant.context.health.wait_until_synced().await;
         tenant.health.wait_until_synced().await;
@@ -54,7 +57,7 @@ pub async fn run(tenant: Arc<TenantState>, retired: mpsc::UnboundedSender<String
         tokio::time::sleep(PAUSE).await;
         if tenant.has_no_policies() && reporter.written.keys().all(|name| cluster_policy_of(name).is_none()) {
             // Nothing else would say when its last events have been written.
-            match tenant.events.is_idle() {
+            match tenant.has_told_all() {
                 true => drop(retired.send(tenant.namespace.clone())),
                 false => tenant.report_due.notify_one(),
             }
@@ -80,13 +83,16 @@ impl<'a> Reporter<'a> {
             // The first release stored no conditions, and an edit by hand outdates them.
             written.extend(status.conditions().are_current().then_some((name, report)));
         }
-        Self { tenant, written }
+        Self { tenant, written, loans: Loans::default() }
     }
 
     async fn report(&mut self, entries: &Entries) -> Result<()> {
         let (tenant, mut result) = (self.tenant, Ok(()));
         let shown = entries.iter().filter(|it| !it.is_of_cluster() || it.applies && self.is_needed(entries, &it.name));
-        let described = shown.filter_map(|it| Some((it, it.state.config_map.as_ref()?, describe(tenant, entries, it))));
+        let shown = Vec::from_iter(shown);
+        self.loans.check(tenant, &shown).await;
+        let describe = |entry: &Entry| describe(tenant, entries, entry, self.loans.warning(&entry.name));
+        let described = shown.into_iter().filter_map(|it| Some((it, it.state.config_map.as_ref()?, describe(it))));
         let reports: Vec<_> = described.collect();
         // A cluster policy is counted once, in the host's namespace.
         let own = reports.iter().filter(|(entry, ..)| !entry.is_of_cluster()).map(|(.., report)| report.state);
@@ -169,9 +175,9 @@ fn event(namespace: &str, name: &str, uid: &str, report: &PolicyReport) -> Repor
     Report { about, series: String::new(), warning, kind, message, digests: format!("{name}={}", report.digest) }
 }
 
-fn describe(tenant: &TenantState, entries: &Entries, entry: &Entry) -> PolicyReport {
+fn describe(tenant: &TenantState, entries: &Entries, entry: &Entry, unlent: Option<String>) -> PolicyReport {
     let (state, policy, is_excluded) = (&entry.state, entry.state.in_force.as_deref(), tenant.policies.is_excluded());
-    let warnings = coverage::warnings(tenant, entries, entry);
+    let warnings = Vec::from_iter(unlent.into_iter().chain(coverage::warnings(tenant, entries, entry)));
     let is_blind = state.selector().is_none() || tenant.is_home && state.outline.namespace_selector.is_none();
     let consequence = if is_blind { "; with no selector to read, no pod is held" } else { "" };
     let error =

@@ -1,8 +1,10 @@
 //! Tells people what a worker has done or found.
 
+use k8s_openapi::api::core::v1::ObjectReference;
+
 use crate::config::names::guard_name;
 use crate::controller::tenant::TenantState;
-use crate::domain::model::{Ledger, Owner, PastDeparture, View};
+use crate::domain::model::{Cause, Ledger, Owner, Request, Verdict, View, Vote};
 use crate::domain::plan::Notice;
 use crate::domain::text;
 use crate::k8s::{Report, reference, reference_to};
@@ -44,23 +46,28 @@ pub fn announce(tenant: &TenantState, owner: &Owner, view: &View, notice: Notice
     }
 }
 
-/// Writes one line for each departure that has just been added to the history.
-pub fn log_departures(tenant: &TenantState, owner: &Owner, earlier: Option<&Ledger>, ledger: &Ledger) {
-    for past in ledger.history.iter().filter(|past| earlier.is_none_or(|earlier| !earlier.history.contains(past))) {
-        let PastDeparture { pod, uid, cause, outcome, summary } = &**past;
-        tracing::info!(
-            namespace = tenant.namespace,
-            workload = format!("{}/{}", owner.kind, owner.name),
-            pod,
-            uid,
-            cause = cause.to_string(),
-            by = summary.by,
-            policies = summary.policies.join(","),
-            at = summary.held_until.map(|time| time.to_string()),
-            held_ms = summary.time_held(),
-            outcome,
-            why = summary.why,
-            "departure"
-        );
+/// Whoever drains a node looks at the node. Its events are in a namespace of their own, so this tells no reasons.
+pub fn announce_held_drains(tenant: &TenantState, view: &View, earlier: Option<&Ledger>, ledger: &Ledger) {
+    let is_held = |ledger: &Ledger, request: &Request| {
+        let objects = |vote: &Vote| matches!(vote.verdict, Verdict::Wait | Verdict::Blocked | Verdict::Failed);
+        ledger.queue.iter().any(|queued| queued.pod == request.pod)
+            || ledger.current(&request.pod).is_some_and(|it| it.is_under_way() && it.votes.iter().any(objects))
+    };
+    let evictions = ledger.requests.iter().filter(|request| request.cause == Cause::Eviction);
+    for request in evictions.filter(|it| is_held(ledger, it) && !earlier.is_some_and(|earlier| is_held(earlier, it))) {
+        let Some(node) = view.pod_by_uid(&request.uid).and_then(|pod| pod.node.as_deref()) else { continue };
+        let (namespace, pod) = (&tenant.namespace, &request.pod);
+        let report = Report {
+            // A kubelet gives its node's name for its UID too, and `kubectl describe` looks for that.
+            about: ObjectReference { namespace: None, ..reference("v1", "Node", "", node, node) },
+            series: request.uid.clone(),
+            warning: false,
+            kind: "DrainHeld",
+            message: format!(
+                "Offramp holds the eviction of {namespace}/{pod}; `offramp status -n {namespace}` says why"
+            ),
+            digests: String::new(),
+        };
+        tenant.events.publish_later(&request.uid, report);
     }
 }

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use tokio::sync::Notify;
 
-use super::announce::{announce, log_departures};
+use super::announce::{announce, announce_held_drains};
 use super::observe::Observing;
 use super::read::Reader;
+use super::records::{self, Records};
 use super::{deleted_set, handover};
 use crate::controller::policy::notes::Unguarded;
 use crate::controller::tenant::TenantState;
@@ -25,11 +26,12 @@ const QUESTIONS_AT_ONCE: usize = 8;
 /// Returns once the workload has no policy and no Guard.
 pub async fn run(tenant: &Arc<TenantState>, name: &str, owner: &Owner, wake: &Notify) {
     let (mut worker, mut observing, mut owner) = (Worker::default(), Observing::default(), owner.clone());
-    let mut reader = Reader::default();
+    let (mut reader, mut records) = (Reader::default(), Records::default());
     loop {
         // Boxed, so that a worker at rest holds none of its work's state.
         let work = async {
-            let mut driver = Driver { tenant, name, owner: &mut owner, reader: &mut reader, view: View::default() };
+            let (owner, reader, records) = (&mut owner, &mut reader, &mut records);
+            let mut driver = Driver { tenant, name, owner, reader, records, view: View::default() };
             driver.work(&mut worker, &mut observing).await
         };
         match Box::pin(work).await {
@@ -58,6 +60,7 @@ struct Driver<'a> {
     name: &'a str,
     owner: &'a mut Owner,
     reader: &'a mut Reader,
+    records: &'a mut Records,
     /// As last read, or empty if that found no workload.
     view: View,
 }
@@ -133,7 +136,9 @@ impl Driver<'_> {
         let written = Arc::new(written?);
         self.tenant.note_write(&written);
         let earlier = self.reader.guard.replace(written);
-        log_departures(self.tenant, self.owner, earlier.as_ref().map(|guard| &guard.ledger), ledger);
+        let earlier = earlier.as_ref().map(|guard| &guard.ledger);
+        self.records.note_stored(self.tenant, self.owner, earlier, ledger);
+        announce_held_drains(self.tenant, &self.view, earlier, ledger);
         notices.into_iter().for_each(|notice| self.announce(notice));
         Ok(self.stored().map_or(Event::Woken, Event::Stored))
     }
@@ -176,6 +181,10 @@ impl Driver<'_> {
 
     async fn dissolve(&self) -> Result<Event> {
         if let Some(guard) = &self.reader.guard {
+            // Any other owner may still be there with no pods.
+            if self.view.owner == *self.owner || !(self.owner.is_stateful_set() || self.owner.has_replica_sets()) {
+                records::hand_over(self.tenant, self.owner, &guard.ledger).await?;
+            }
             self.tenant.context.writer.dissolve(guard).await?;
         }
         Ok(Event::Dissolved)
@@ -233,7 +242,12 @@ impl Driver<'_> {
             return Rest::Until(until);
         }
         self.tenant.set_unguarded(self.name, None);
-        let observed = observing.show(self.tenant, std::mem::take(&mut self.view));
+        let departed = self.tenant.take_departures(self.name);
+        if let Some(Guard { ledger, .. }) = self.reader.guard.as_deref() {
+            let unasked = departed.iter().filter(|departed| self.records.is_unasked(ledger, departed));
+            unasked.for_each(|departed| records::note_unasked(self.tenant, &self.view, ledger, departed));
+        }
+        let observed = observing.show(self.tenant, std::mem::take(&mut self.view), departed);
         if observed || self.reader.guard.is_some() { Rest::Until(until) } else { Rest::Done }
     }
 

@@ -7,5 +7,6 @@ mod drive;
 mod handover;
 mod observe;
 mod read;
+mod records;
 
 pub use drive::run;

@@ -1,15 +1,16 @@
 //! Runs a workload's observing policies in a task of their own, so that a slow one delays no enforcing one.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
 
 use super::announce::announce;
-use crate::controller::observer::Observer;
+use super::records;
+use crate::controller::observer::{Observed, Observer};
 use crate::controller::tenant::TenantState;
-use crate::domain::model::{Kind, Time, View};
-use crate::domain::plan::Notice;
+use crate::domain::model::{Kind, MAX_ARCHIVED, Time, View};
+use crate::domain::plan::{Departed, Notice};
 use crate::domain::text;
 use crate::k8s::Observation;
 use crate::k8s::workload::{self, Parts, deployment};
@@ -19,17 +20,26 @@ use crate::support::sync::{Task, lock, sleep_until, spawn};
 
 /// Empty while no policy observes the workload.
 #[derive(Default)]
-pub struct Observing(Option<(watch::Sender<View>, Task<()>)>);
+pub struct Observing(Option<(watch::Sender<View>, Backlog, Task<()>)>);
+
+/// The pods that have gone and have not been looked at yet.
+type Backlog = Arc<Mutex<Vec<Departed>>>;
 
 impl Observing {
     /// Hands over the latest view, and returns whether any policy observes it.
-    pub fn show(&mut self, tenant: &Arc<TenantState>, view: View) -> bool {
+    pub fn show(&mut self, tenant: &Arc<TenantState>, view: View, departed: Vec<Departed>) -> bool {
         match &self.0 {
             _ if observers(tenant, &view).is_empty() => self.0 = None,
-            Some((views, _)) => drop(views.send_replace(view)),
+            Some((views, backlog, _)) => {
+                lock(backlog).extend(departed.into_iter().take(MAX_ARCHIVED));
+                views.send_replace(view);
+            }
             None => {
                 let ((sender, views), tenant) = (watch::channel(view), tenant.clone());
-                self.0 = Some((sender, spawn(until_done("observer", move || observe(tenant.clone(), views.clone())))));
+                let backlog = Arc::new(Mutex::new(departed));
+                let shared = backlog.clone();
+                let task = until_done("observer", move || observe(tenant.clone(), views.clone(), shared.clone()));
+                self.0 = Some((sender, backlog, spawn(task)));
             }
         }
         self.0.is_some()
@@ -40,14 +50,12 @@ fn observers(tenant: &TenantState, view: &View) -> Vec<Arc<Policy>> {
     tenant.policies.entries().observers(&tenant.namespace, &view.into())
 }
 
-async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>) {
+async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>, backlog: Backlog) {
     let mut observers: HashMap<String, (Observer, Vec<Notice>)> = HashMap::new();
-    let mut going = HashSet::new();
     loop {
         let mut view = View { now: crate::support::sync::now(), ..views.borrow_and_update().clone() };
-        let terminating = view.pods.unusual().filter(|pod| pod.terminating).map(|pod| pod.uid.clone());
-        let earlier = std::mem::replace(&mut going, terminating.collect());
-        if !going.is_subset(&earlier) {
+        let departed = std::mem::take(&mut *lock(&backlog));
+        if !departed.is_empty() {
             read_owner_again(&tenant, &mut view).await;
         }
         let policies = self::observers(&tenant, &view);
@@ -55,8 +63,13 @@ async fn observe(tenant: Arc<TenantState>, mut views: watch::Receiver<View>) {
         let mut again = None;
         for policy in &policies {
             let (observer, recorded) = observers.entry(policy.name.clone()).or_default();
-            let (notices, due) = observer.observe(&tenant.context, &view, std::slice::from_ref(policy)).await;
-            again = again.into_iter().chain(due).min();
+            let Observed { notices, departures, again_at } =
+                observer.observe(&tenant.context, &view, &departed, policy).await;
+            again = again.into_iter().chain(again_at).min();
+            for past in departures {
+                records::log(&tenant, &view.owner, &past);
+                tenant.archivist.add(&view.owner, [past]);
+            }
             view.rules = vec![policy.spec.rule_for(&policy.name, &policy.digest, policy.abilities, &Kind::Other)];
             recorded.retain(|notice| notice.pod.as_ref().is_some_and(|(_, uid)| view.pod_by_uid(uid).is_some()));
             for notice in notices {

@@ -164,7 +164,7 @@ impl Ledger {
 
     /// Whether it is unlikely to move on until a person does something.
     pub fn is_stalled(&self) -> bool {
-        let is_blocked = |vote: &Vote| matches!(vote.verdict, Verdict::Blocked | Verdict::CannotReturn);
+        let is_blocked = |vote: &Vote| vote.failing || matches!(vote.verdict, Verdict::Blocked | Verdict::CannotReturn);
         !self.problems.is_empty()
             || !self.refused.is_empty()
             || self.at_work().any(|p| p.end_step() == Some(EndStep::Lost) || p.votes.iter().any(is_blocked))
@@ -266,6 +266,9 @@ pub struct Queued {
     pub pod: String,
     pub cause: Cause,
     pub status: String,
+    /// Since when it has been due.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
 }
 
 /// Recent repairs, for backing off.

@@ -1,5 +1,6 @@
 //! The plain data that flows through the host. Nothing here does I/O or knows a library's types.
 
+mod archive;
 mod claims;
 mod deployment;
 mod digest;
@@ -31,6 +32,7 @@ pub mod visits;
 mod window;
 mod withheld;
 
+pub use archive::*;
 pub use claims::*;
 pub use deployment::*;
 pub use digest::*;
@@ -65,6 +67,11 @@ pub type Labels = std::collections::BTreeMap<String, String>;
 pub const RELEASED: &str = "offramp.dev/released";
 /// On a released pod: who released it, by their own account.
 pub const RELEASED_BY: &str = "offramp.dev/released-by";
+/// On a released pod: why, in that person's words.
+pub const RELEASE_REASON: &str = "offramp.dev/release-reason";
+/// On a pod, its own UID: it need not wait for a budget or a window, and is still prepared.
+pub const EXPEDITED: &str = "offramp.dev/expedited";
+pub const OF_A_RELEASE: [&str; 4] = [RELEASED, EXPEDITED, RELEASED_BY, RELEASE_REASON];
 /// On a claim: someone accepted that its ordinal left undrained, so it is not brought back.
 pub const KEPT: &str = "offramp.dev/kept";
 /// On a pod: when it was changed only to wake its controller.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, PREPARED, RELEASED, Time, WATCH_CHECK, digest};
+use super::{EXPEDITED, Labels, PREPARED, RELEASED, Time, WATCH_CHECK, digest};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -29,7 +29,13 @@ pub struct Pod {
     /// When its grace period ends, if it is terminating.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ends_at: Option<Time>,
+    /// Who is taking it, if Kubernetes has said so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disruption: Option<Disruption>,
     pub node: Option<String>,
+    /// The scheduler has found no node for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unschedulable: bool,
     pub ips: Vec<String>,
     /// The ports that it declares, if it shares its node's network.
     pub host_ports: Option<Vec<u16>>,
@@ -50,7 +56,7 @@ impl Pod {
         let Self { uid, labels, owners, phase, reason, ready, terminating, node, ips, containers, .. } = self;
         let annotations = self.annotations.iter().filter(|(key, _)| ![PREPARED, WATCH_CHECK].contains(&key.as_str()));
         let state = (phase, reason, ready, self.ready_changed_at, terminating, node, ips, containers);
-        digest((uid, labels, &self.withheld, Vec::from_iter(annotations), owners, state))
+        digest((uid, labels, &self.withheld, Vec::from_iter(annotations), owners, state, self.unschedulable))
     }
 
     pub fn revision(&self) -> Option<&str> {
@@ -59,6 +65,20 @@ impl Pod {
 
     pub fn is_released(&self) -> bool {
         self.annotations.get(RELEASED) == Some(&self.uid)
+    }
+
+    pub fn is_expedited(&self) -> bool {
+        self.annotations.get(EXPEDITED) == Some(&self.uid)
+    }
+
+    /// What keeps it from being ready, if that shows.
+    pub fn trouble(&self) -> Option<&str> {
+        let waiting = self.containers.iter().find_map(|container| match &container.state {
+            ContainerState::Waiting(reason) if !reason.is_empty() => Some(reason.as_str()),
+            _ => None,
+        });
+        let unplaced = if self.unschedulable { "Pending, unschedulable" } else { "not scheduled" };
+        waiting.or(self.node.is_none().then_some(unplaced))
     }
 
     /// Whether the host has taken it from its ReplicaSet, to have it replaced before it leaves.
@@ -161,6 +181,40 @@ pub enum PodPhase {
     Unknown,
 }
 
+/// The reason of a pod's `DisruptionTarget` condition.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Disruption {
+    Eviction,
+    Preemption,
+    Taint,
+    LostNode,
+    Kubelet,
+}
+
+impl Disruption {
+    pub fn of(reason: &str) -> Option<Self> {
+        Some(match reason {
+            "EvictionByEvictionAPI" => Self::Eviction,
+            "PreemptionByScheduler" => Self::Preemption,
+            "DeletionByTaintManager" => Self::Taint,
+            "DeletionByPodGC" => Self::LostNode,
+            "TerminationByKubelet" => Self::Kubelet,
+            _ => return None,
+        })
+    }
+
+    /// Who takes the pod, unless it is someone whom a policy could hold.
+    pub fn unstoppable_by(self) -> Option<&'static str> {
+        match self {
+            Self::Eviction => None,
+            Self::Preemption => Some("the scheduler, for a pod of higher priority"),
+            Self::Taint => Some("a taint of its node"),
+            Self::LostNode => Some("the loss of its node"),
+            Self::Kubelet => Some("its kubelet"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RestartPolicy {
     #[default]
@@ -182,6 +236,10 @@ pub struct Container {
 }
 
 impl Container {
+    pub fn has_just_ended(&self) -> bool {
+        matches!(self.state, ContainerState::Terminated(_))
+    }
+
     fn has_run(&self) -> bool {
         self.restarts > 0
             || self.last_termination.is_some()

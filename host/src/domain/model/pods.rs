@@ -56,7 +56,7 @@ fn shape_of(pod: &Pod) -> u64 {
 fn is_usual(pod: &Pod) -> bool {
     (pod.ready && pod.ready_changed_at.is_some() && pod.phase == PodPhase::Running)
         && (!pod.terminating && pod.ends_at.is_none())
-        && ![RELEASED, PREPARED, WOKEN].iter().any(|key| pod.annotations.contains_key(*key))
+        && ![RELEASED, EXPEDITED, PREPARED, WOKEN].iter().any(|key| pod.annotations.contains_key(*key))
         && !pod.labels.contains_key(DETACHED)
         && pod.controller().is_none_or(|owner| !owner.is_replica_set() || is_named_after(owner, &pod.name))
 }

@@ -220,6 +220,7 @@ impl Procedure {
     pub fn ask_afresh(&mut self) {
         for vote in &mut self.votes {
             (vote.verdict, vote.reason, vote.progress) = (Verdict::Asking, String::new(), None);
+            vote.failing = false;
         }
     }
 }
@@ -259,6 +260,9 @@ pub struct Vote {
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
+    /// Its calls have kept failing for a while.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub failing: bool,
     /// The plugin's own state, as base64.
     #[serde(skip_serializing_if = "Bytes::is_empty")]
     pub state: Bytes,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Millis, Owner, Pod, Time};
+use super::{Ending, Millis, Owner, Pod, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -183,7 +183,13 @@ pub struct Answer {
     pub pod: Option<String>,
     /// None if the call did not return, which leaves the stored state as it was.
     pub state: Option<Bytes>,
+    /// It waits because a call has failed, and not for the app.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub after_failure: bool,
 }
+
+/// How the reason of a preview's "wait" begins, if it does not know.
+const CANNOT_TELL: &str = "cannot tell: ";
 
 impl Answer {
     pub fn new(verdict: Verdict, reason: impl AsRef<str>) -> Self {
@@ -192,6 +198,32 @@ impl Answer {
 
     pub fn failed(reason: impl AsRef<str>) -> Self {
         Self::new(Verdict::Failed, reason)
+    }
+
+    pub fn cannot_tell(why: impl fmt::Display) -> Self {
+        Self::new(Verdict::Wait, format!("{CANNOT_TELL}{why}"))
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.verdict == Verdict::Failed || self.after_failure
+    }
+
+    /// The answer to a preview, for people.
+    pub fn as_forecast(&self) -> String {
+        match self.forecast() {
+            (Ending::CannotTell, why) if self.verdict != Verdict::Failed => format!("{CANNOT_TELL}{why}"),
+            _ => self.to_string(),
+        }
+    }
+
+    /// What the answer to a preview comes to, and why.
+    pub fn forecast(&self) -> (Ending, &str) {
+        match self.reason.strip_prefix(CANNOT_TELL) {
+            _ if self.verdict == Verdict::Go => (Ending::WouldGo, &self.reason),
+            Some(why) => (Ending::CannotTell, why),
+            None if self.is_failure() => (Ending::CannotTell, &self.reason),
+            None => (Ending::WouldHold, &self.reason),
+        }
     }
 }
 

@@ -115,9 +115,9 @@ impl Hold {
         status.split_once(", taken by ").map_or(status, |(gist, _)| gist)
     }
 
-    pub(super) fn budget<'a>(max: usize, names: impl ExactSizeIterator<Item = &'a str>, missing: usize) -> Self {
+    pub(super) fn budget(max: usize, names: impl ExactSizeIterator<Item = String>, missing: usize) -> Self {
         let more = missing + names.len().saturating_sub(MAX_NAMED);
-        Self::Budget { max, taken_by: names.take(MAX_NAMED).map(String::from).collect(), more }
+        Self::Budget { max, taken_by: names.take(MAX_NAMED).collect(), more }
     }
 }
 

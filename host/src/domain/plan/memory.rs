@@ -6,6 +6,7 @@ use super::ballot::Ballot;
 use super::times::{LATEST_RETRY, SLOW_RETRY, SOONEST_RETRY, USUAL_RETRY, backoff};
 use super::{Action, Round, Topic};
 use crate::domain::model::{Answer, Ledger, MINUTE, Millis, Outcome, Question, Time, Verdict};
+use crate::domain::text;
 
 /// With their pauses, these take about 15 s.
 const LASTING_FAILURES: u32 = 5;
@@ -47,6 +48,46 @@ pub(super) struct Reply {
     /// When this answer came, which may be long before its round ended.
     pub at: Time,
     pub answer: Answer,
+    pub past: Past,
+}
+
+/// What a policy's answers to one question have been, up to its latest.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Past {
+    /// Since when each has been a failure.
+    pub failing_since: Option<Time>,
+    /// Since when each has had the gist of the latest.
+    alike_since: Time,
+    /// The reason that has held the pod longest, and for how long.
+    pub longest_wait: Option<(Millis, String)>,
+}
+
+impl Past {
+    fn after(earlier: Option<&Reply>, answer: &Answer, at: Time) -> Self {
+        let mut past = earlier.map(|reply| reply.past.clone()).unwrap_or_default();
+        past.failing_since = answer.is_failure().then(|| past.failing_since.unwrap_or(at));
+        if let Some(Reply { answer: held, .. }) = earlier.filter(|reply| holds(&reply.answer)) {
+            past.note_wait(at.since(past.alike_since), held);
+        }
+        if earlier.is_none_or(|reply| text::gist(&reply.answer.reason) != text::gist(&answer.reason)) {
+            past.alike_since = at;
+        }
+        if holds(answer) {
+            past.note_wait(at.since(past.alike_since), answer);
+        }
+        past
+    }
+
+    fn note_wait(&mut self, lasted: Millis, answer: &Answer) {
+        if self.longest_wait.as_ref().is_none_or(|(longest, _)| lasted >= *longest) {
+            self.longest_wait = Some((lasted, answer.reason.clone()));
+        }
+    }
+}
+
+/// A plugin that asks to be called again at once is only having its state stored.
+fn holds(answer: &Answer) -> bool {
+    !matches!(answer.verdict, Verdict::Go | Verdict::Done) && answer.retry_after != Some(0)
 }
 
 #[derive(Debug)]
@@ -79,7 +120,10 @@ impl Memory {
                 Question::Join { pod, .. } => Some(Outcome::Replaced(pod).to_string()),
                 _ => None,
             };
-            Reply { policy, uid, outcome, at, answer }
+            let of_procedure = self.answers.get(&round.topic).filter(|_| matches!(round.topic, Topic::Procedure(_)));
+            let mut earlier = of_procedure.into_iter().flat_map(|answers| &answers.replies);
+            let past = Past::after(earlier.find(|it| it.policy == policy && it.outcome == outcome), &answer, at);
+            Reply { policy, uid, outcome, at, answer, past }
         });
         let (basis, trigger, replies) = (round.basis, round.trigger, replies.collect());
         self.answers.insert(

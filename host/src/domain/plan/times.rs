@@ -40,6 +40,9 @@ pub const LABEL_ARRIVES: Millis = 10 * SECOND;
 /// How long others wait for a workload that could not use a shared budget if they left it free.
 pub const TURN_IS_KEPT: Millis = 5 * MINUTE;
 
+/// How long a policy's calls must keep failing before people are told that it is not merely waiting.
+pub const FAILURE_LASTS: Millis = 45 * SECOND;
+
 /// The bounds on a plugin's `retry-after`.
 pub const SOONEST_RETRY: Millis = 100;
 pub const LATEST_RETRY: Millis = 10 * MINUTE;

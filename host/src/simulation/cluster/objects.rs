@@ -253,7 +253,9 @@ impl Cluster {
                 self.edit_pod(pod, |pod| patch(pod, labels, annotations));
                 hash.iter().for_each(|hash| self.change_controller(pod, self.owner(), HASH_LABEL, (DETACHED, hash)));
             }
-            Action::Unrelease { pod, .. } => _ = self.edit_pod(pod, |pod| drop(pod.annotations.remove(RELEASED))),
+            Action::Unrelease { pod, .. } => {
+                _ = self.edit_pod(pod, |pod| pod.annotations.retain(|key, _| !OF_A_RELEASE.contains(&key.as_str())))
+            }
             Action::Detach { pod, hash, .. } => self.change_controller(pod, self.owner(), HASH_LABEL, (DETACHED, hash)),
             Action::Reattach { pod, hash, to, .. } => {
                 self.edit_pod(pod, |pod| {

@@ -11,10 +11,10 @@ use super::objects::Lent;
 use super::reads;
 use super::timeline::{Timeline, heading};
 use crate::config::policy::Mode;
-use crate::controller::{Looker, Observer};
+use crate::controller::{Looker, Observed, Observer};
 use crate::domain::cleanup::{self, Review, Schedule};
 use crate::domain::model::*;
-use crate::domain::plan::{Action, ClaimChange, EVICTION_LAPSES};
+use crate::domain::plan::{Action, ClaimChange, Departed, EVICTION_LAPSES};
 use crate::domain::worker::{Command, Event};
 use crate::plugin::sandbox::{Call, Policy, Sandbox};
 use crate::simulation::cluster::Cluster;
@@ -43,6 +43,8 @@ pub struct State {
     pub timeline: Timeline,
     pub driver: Driver,
     pub observer: Observer,
+    /// As the observer last saw them.
+    pub observed_pods: Pods,
     /// Pods that are not the set's.
     pub loose: BTreeMap<String, Arc<Pod>>,
     pub unready: BTreeSet<String>,
@@ -129,12 +131,18 @@ impl World<'_> {
         }
         let (view, policy) = (self.cluster.view(Vec::new()), self.policy.clone());
         let mut observer = std::mem::take(&mut self.state.observer);
-        let (notices, again) = observer.observe(&mut *self, &view, &[policy]).await;
+        let earlier = std::mem::replace(&mut self.state.observed_pods, view.pods.clone());
+        let departed = |pod: &Arc<Pod>| {
+            let going = view.pod_by_uid(&pod.uid).filter(|later| pod.is_staying() && later.terminating)?;
+            Some(Departed { pod: going.clone(), siblings: earlier.staying_under(&pod.controller()?.uid), at: view.now })
+        };
+        let departed = Vec::from_iter(earlier.iter().filter_map(departed));
+        let Observed { notices, again_at, .. } = observer.observe(&mut *self, &view, &departed, &policy).await;
         self.state.observer = observer;
         notices
             .into_iter()
             .for_each(|notice| self.state.timeline.add_call(view.now.since(self.start), notice.message, Vec::new()));
-        again
+        again_at
     }
 
     pub async fn preview(&mut self, pod: &Arc<Pod>, cause: Cause) -> Result<()> {
@@ -219,6 +227,7 @@ impl World<'_> {
         *again = now + EVICT_EVERY;
         let name = name.clone();
         if self.cluster.admit(&name, Cause::Eviction).and_then(|uid| self.cluster.terminate(&name, &uid)).is_ok() {
+            self.cluster.edit_pod(&name, |pod| pod.disruption = Some(Disruption::Eviction));
             self.note(format!("{name} is evicted"));
             self.state.deleted.push(name);
         }

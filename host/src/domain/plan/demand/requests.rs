@@ -58,8 +58,9 @@ pub fn note_pods(facts: &mut Facts) {
         request.pdb_refuses_since.take_if(|_| !procedure.is_some_and(Procedure::is_under_way));
     }
     // A release belongs to one cause, so one that finds none does not wait for the next.
-    let due = super::released(facts);
-    let unused = facts.view.released_pods().filter(|pod| !due.iter().any(|due| due.pod.uid == pod.uid));
+    let pods = Vec::from_iter(facts.view.unusual_pods().filter(|pod| pod.is_released() || pod.is_expedited()));
+    let due = super::causes(facts, pods.clone());
+    let unused = pods.into_iter().filter(|pod| !due.iter().any(|due| due.pod.uid == pod.uid));
     let since = |uid: &String| facts.ledger.unused_releases.get(uid).copied().unwrap_or(facts.view.now);
     facts.ledger.unused_releases = unused.map(|pod| (pod.uid.clone(), since(&pod.uid))).collect();
 }

@@ -29,7 +29,7 @@ pub fn hold(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>)
         detaching.iter().filter_map(|it| if let Action::Detach { pod, .. } = it { Some(&**pod) } else { None }),
     );
     if ahead.len() >= facts.max_unavailable() {
-        return Some(Hold::budget(facts.max_unavailable(), ahead.into_iter(), 0));
+        return Some(Hold::budget(facts.max_unavailable(), ahead.into_iter().map(String::from), 0));
     }
     detaching.push(detachment);
     Some(Hold::ReplacementFirst(None))

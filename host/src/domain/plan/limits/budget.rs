@@ -31,7 +31,8 @@ pub(super) fn replaced_hold(facts: &Facts, _: Leaver) -> Option<Hold> {
 
 fn compare(facts: &Facts, pod: &Pod, Tally { names, missing }: Tally) -> Option<Hold> {
     let max = max_for(facts, pod);
-    (names.len() + missing >= max).then(|| Hold::budget(max, names.into_iter(), missing))
+    (names.len() + missing >= max)
+        .then(|| Hold::budget(max, names.into_iter().map(|it| tally::shown(facts, it)), missing))
 }
 
 fn max_for(facts: &Facts, pod: &Pod) -> usize {

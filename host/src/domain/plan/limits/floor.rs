@@ -39,11 +39,7 @@ pub(super) fn hold(facts: &Facts, leaver @ Leaver { pod, cause, stage }: Leaver)
 /// The newest pod that is not up, with what keeps it down if that shows.
 fn awaited(facts: &Facts) -> Option<String> {
     let pod = facts.census().down().max_by_key(|pod| pod.created_at)?;
-    let waiting = pod.containers.iter().find_map(|container| match &container.state {
-        ContainerState::Waiting(reason) if !reason.is_empty() => Some(reason.as_str()),
-        _ => None,
-    });
-    Some(match waiting.or(pod.node.is_none().then_some("not scheduled")) {
+    Some(match pod.trouble() {
         Some(why) => format!("{} ({why})", pod.name),
         None => pod.name.clone(),
     })

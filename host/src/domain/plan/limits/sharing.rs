@@ -23,7 +23,7 @@ pub struct Down {
 
 /// Whether the pod can leave only with a share of each such budget.
 pub fn needs_share(facts: &Facts, pod: &Pod) -> bool {
-    !facts.ledger.shared.is_empty() && pod.ready && !recreate::must_follow(facts, pod)
+    !facts.ledger.shared.is_empty() && pod.ready && !pod.is_expedited() && !recreate::must_follow(facts, pod)
 }
 
 /// Whether another workload has taken the share of a procedure that is not yet confirmed.
@@ -92,7 +92,10 @@ pub fn sort_key<'a>(facts: &Facts<'a>) -> (&'a str, &'a str) {
 
 fn with_zones(facts: &Facts, budget: &SharedBudget, tally: Tally, most_missing: usize) -> Vec<Down> {
     let label = budget.by_label.as_deref();
-    let named = |name: &str| Down { name: name.into(), zone: label.and_then(|label| zone_of(facts, name, label)) };
+    let named = |name: &str| Down {
+        name: tally::shown(facts, name),
+        zone: label.and_then(|label| zone_of(facts, name, label)),
+    };
     let unnamed = |_| Down {
         name: format!("a missing pod of {}", facts.view.owner.name),
         zone: label.and_then(|label| facts.view.kind.template_labels()?.get(label).cloned()),

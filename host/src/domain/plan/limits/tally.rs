@@ -67,6 +67,15 @@ fn shortfall<'f>(facts: &'f Facts, mut names: BTreeSet<&'f str>) -> Tally<'f> {
     Tally { missing: short.saturating_sub(names.len()), names }
 }
 
+/// The name of a pod that takes the budget, with its own trouble. What any new pod passes through is left out.
+pub fn shown(facts: &Facts, name: &str) -> String {
+    const STARTING: [&str; 3] = ["not scheduled", "ContainerCreating", "PodInitializing"];
+    let Some(pod) = facts.view.pod(name).filter(|pod| !pod.ready && pod.is_staying()) else { return name.into() };
+    let unexplained = || (pod.has_started() && facts.ledger.current(name).is_none()).then_some("not ready");
+    let trouble = pod.trouble().filter(|it| !STARTING.contains(it)).or_else(unexplained);
+    trouble.map_or(name.into(), |trouble| format!("{name} ({trouble})"))
+}
+
 /// The names whose procedures take budget.
 pub fn busy<'f>(facts: &'f Facts, stage: Stage) -> BTreeSet<&'f str> {
     busy_for(facts, stage, None)

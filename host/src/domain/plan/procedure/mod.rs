@@ -79,7 +79,8 @@ fn advanced(facts: &mut Facts, mut procedure: Procedure, notices: &mut Vec<Notic
     }
     let outcome = outcome::of(facts, &procedure).unwrap_or(Outcome::Left);
     if procedure.cause != Cause::ScaleUp {
-        facts.ledger.remember(summary::record(view, procedure, &outcome));
+        let past = summary::record(facts, procedure, &outcome);
+        facts.ledger.remember(past);
     }
     None
 }

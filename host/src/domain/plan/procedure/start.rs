@@ -45,7 +45,7 @@ fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Noti
         let most = if cause.is_removal() { max_removals } else { facts.max_unavailable() };
         let has_no_room = busy >= most || no_room_for == Some(cause);
         let is_shut_out = if pod.ready { has_no_room } else { too_many_down == Some(cause) };
-        let is_hopeless = is_shut_out && !is_listed && facts.ledger.current(&pod.name).is_none();
+        let is_hopeless = is_shut_out && !is_listed && !pod.is_expedited() && facts.ledger.current(&pod.name).is_none();
         let is_passed_over = cause == Cause::Rollout && !is_listed && awaits_choice;
         wants_idle.set(wants_idle.get() && !(cause == Cause::Rollout && pod.ready && is_hopeless || is_passed_over));
         if is_hopeless || pod.is_released() || facts.ledger.under_way(pod).is_some() {
@@ -80,12 +80,13 @@ fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Noti
         };
         // The status names what holds the most urgent cause.
         if is_listed && !queue.iter().any(|(queued, _)| queued.pod == pod.name) {
-            let queued = Queued { pod: pod.name.clone(), cause, status: hold.to_string() };
+            let since = Some(queued_since(facts, pod, cause));
+            let queued = Queued { pod: pod.name.clone(), cause, status: hold.to_string(), since };
             let is_news = is_news(&facts.ledger, &queued, &hold, is_asked_for || queue.is_empty());
             queue.push((queued, is_news));
         }
     }
-    for (Queued { pod, cause, status }, _) in queue.iter().filter(|(_, is_news)| *is_news) {
+    for (Queued { pod, cause, status, .. }, _) in queue.iter().filter(|(_, is_news)| *is_news) {
         let about = facts.view.pod(pod).map(|pod| (pod.name.clone(), pod.uid.clone()));
         notices.push(Notice {
             pod: about,
@@ -96,6 +97,14 @@ fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Noti
     }
     facts.ledger.queue = queue.into_iter().map(|(queued, _)| queued).collect();
     need
+}
+
+/// A pod that moves up into a list that was full has been due for as long as the last of those that were in it.
+fn queued_since(Facts { view, ledger, .. }: &Facts, pod: &Pod, cause: Cause) -> Time {
+    let mut alike = ledger.queue.iter().filter(|queued| queued.cause == cause);
+    let was_unlisted = ledger.queue.len() >= MAX_QUEUED && !ledger.is_requested(&pod.uid);
+    let earlier = alike.clone().find(|it| it.pod == pod.name).or_else(|| alike.next_back().filter(|_| was_unlisted));
+    earlier.and_then(|queued| queued.since).unwrap_or(view.now)
 }
 
 /// Each departure changes the status of the whole queue, which is news only for a pod that someone is waiting for.
@@ -126,7 +135,7 @@ fn hold_of(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>) 
         Cause::Rollout => limits::rollout_hold(facts, pod),
         _ => None,
     });
-    turn.or_else(obstacle).or_else(|| limits::order::hold(facts, pod, cause))
+    turn.or_else(obstacle).or_else(|| limits::order::hold(facts, pod, cause).filter(|_| !pod.is_expedited()))
 }
 
 /// A removal takes over a restart, and the budget with it.

@@ -1,12 +1,13 @@
 //! Takes down how a departure came about, for the history.
 
 use crate::domain::model::*;
+use crate::domain::plan::Hold;
 use crate::domain::plan::facts::Facts;
 use crate::domain::text;
 
 const MAX_WHY: usize = 240;
 const MAX_BY: usize = 128;
-pub const UNASKED: &str = "it went without a verdict, as when it is forced, preempted or loses its node";
+const MAX_WAIT: usize = 160;
 
 pub fn open(Facts { view, ledger, .. }: &Facts, pod: &Pod, cause: Cause, fault: Option<&Fault>) -> Summary {
     let request = ledger.request(&pod.uid, cause);
@@ -16,8 +17,10 @@ pub fn open(Facts { view, ledger, .. }: &Facts, pod: &Pod, cause: Cause, fault: 
         (None, None) if cause == Cause::Rollout => format!("a new template of its {}", view.owner.kind),
         (None, None) => format!("its {}, scaled to {}", view.owner.kind, view.desired()),
     };
-    let held_from = request.and_then(|request| request.since).or(Some(view.now));
-    Summary { by: text::line(&by, MAX_BY), held_from, ..Summary::default() }
+    let queued = ledger.queue.iter().find(|queued| queued.pod == pod.name && queued.cause == cause);
+    let held_from = request.and_then(|request| request.since).or(queued.and_then(|it| it.since)).or(Some(view.now));
+    let waited_for = queued.map(|queued| text::line(Hold::gist(&queued.status), MAX_WAIT)).unwrap_or_default();
+    Summary { by: text::line(&by, MAX_BY), held_from, waited_for, ..Summary::default() }
 }
 
 /// Who released a pod can be read only while the pod is there.
@@ -28,27 +31,46 @@ pub fn note_release(view: &View, procedure: &mut Procedure) {
 }
 
 pub fn released(pod: Option<&Pod>) -> String {
-    let by = pod.and_then(|pod| pod.annotations.get(RELEASED_BY)).map_or("someone", String::as_str);
-    format!("{} released it", text::line(by, MAX_BY))
+    deed(pod, "released it")
+}
+
+/// Who has done this to the pod and why, by their own account. A semicolon would end the first part of `why`.
+fn deed(pod: Option<&Pod>, done: &str) -> String {
+    let note = |key| Some(text::line(pod?.annotations.get(key)?, MAX_BY).replace(';', ","));
+    let reason = note(RELEASE_REASON).map(|reason| format!(" ({reason})")).unwrap_or_default();
+    format!("{} {done}{reason}", note(RELEASED_BY).unwrap_or("someone".into()))
+}
+
+/// The reason for which any policy held the pod longest. A new leader knows only what they last said.
+fn longest_wait(facts: &Facts, procedure: &Procedure) -> Option<String> {
+    let replies = facts.answers(procedure).into_iter().flat_map(|answers| &answers.replies);
+    let heard = replies.filter_map(|it| it.past.longest_wait.as_ref().map(|(lasted, why)| (*lasted, &it.policy, why)));
+    let waiting = procedure.votes.iter().filter(|vote| vote.verdict == Verdict::Wait);
+    let (_, policy, why) = heard.max().or_else(|| waiting.map(|vote| (0, &vote.policy, &vote.reason)).next())?;
+    Some(text::line(&format!("{policy}: {why}"), MAX_WAIT))
 }
 
 /// Takes down what the policies last said, before they are asked to finish. `exit` is None if the pod stays.
-pub fn close(Facts { view, ledger, .. }: &Facts, procedure: &mut Procedure, exit: Option<Exit>) {
+pub fn close(facts: &Facts, procedure: &mut Procedure, exit: Option<Exit>) {
+    let Facts { view, ledger, .. } = facts;
     let has_gone = |vote: &Vote| vote.verdict == Verdict::Failed && ledger.retired.contains_key(&vote.policy);
     let word = match exit {
-        None => "it stayed".into(),
-        Some(Exit::Agreed) if procedure.votes.is_empty() => "no policy had a say in it".into(),
-        Some(Exit::Agreed) => "its policies agreed".into(),
+        None => word::STAYED.into(),
+        Some(Exit::Agreed) if procedure.votes.is_empty() => word::NO_SAY.into(),
+        Some(Exit::Agreed) => word::AGREED.into(),
         Some(_) if !procedure.summary.why.is_empty() => procedure.summary.why.clone(),
         Some(Exit::Forced) if view.released.contains(&procedure.pod) => released(None),
-        Some(Exit::Forced) if procedure.votes.iter().all(has_gone) => "its policies had gone".into(),
-        Some(Exit::Forced) => "a deadline or --max-eviction-hold overruled its policies".into(),
-        Some(Exit::Unapproved) => UNASKED.into(),
+        Some(Exit::Forced) if procedure.votes.iter().all(has_gone) => word::GONE.into(),
+        Some(Exit::Forced) => word::OVERRULED.into(),
+        Some(Exit::Unapproved) => word::UNASKED.into(),
     };
     let said =
         procedure.votes.iter().filter(|it| !it.reason.is_empty()).map(|it| format!("{}: {}", it.policy, it.reason));
-    let why = Vec::from_iter([word].into_iter().chain(said)).join("; ");
-    procedure.summary = closed(view, Summary { why, ..procedure.summary.clone() });
+    let expedited = view.pod_by_uid(&procedure.uid).filter(|pod| pod.is_expedited() && !pod.is_released());
+    let expedited = expedited.map(|pod| deed(Some(pod), "let it skip its budget"));
+    let why = Vec::from_iter([word].into_iter().chain(expedited).chain(said)).join("; ");
+    let waited_for = longest_wait(facts, procedure).unwrap_or(procedure.summary.waited_for.clone());
+    procedure.summary = closed(view, Summary { why, waited_for, ..procedure.summary.clone() });
 }
 
 pub fn closed(view: &View, summary: Summary) -> Summary {
@@ -56,12 +78,27 @@ pub fn closed(view: &View, summary: Summary) -> Summary {
     Summary { held_until: Some(view.now), why: text::line(&summary.why, MAX_WHY), policies, ..summary }
 }
 
-pub fn record(view: &View, procedure: Procedure, outcome: &Outcome) -> PastDeparture {
-    let why = if procedure.exit() == Some(Exit::Unapproved) { UNASKED } else { "" }.into();
-    let Procedure { pod, uid, cause, mut summary, since, timer, .. } = procedure;
+pub fn record(Facts { view, ledger, .. }: &Facts, procedure: Procedure, outcome: &Outcome) -> PastDeparture {
+    let by_hand = procedure.exit() == Some(Exit::Forced);
+    let Procedure { pod, uid, cause, mut summary, since, timer, admitted_at, .. } = procedure;
     if summary.held_until.is_none() {
+        let why = if by_hand { released(None) } else { word::UNASKED.into() };
         summary = Summary { held_until: Some(timer.since), ..closed(view, Summary { why, ..summary }) };
     }
     summary.held_from.get_or_insert(since);
-    PastDeparture { pod, uid, cause, outcome: outcome.to_string(), summary }
+    // A pod may go during its undo. Unless a later departure took it, this is the only record of that.
+    let is_on_record = ledger.history.iter().any(|past| past.uid == uid && past.ending() != Ending::CalledOff);
+    if summary.ending() == Ending::CalledOff && *outcome != Outcome::CalledOff && !is_on_record {
+        let word = match admitted_at {
+            Some(_) if !by_hand => word::AGREED.into(),
+            _ if view.released.contains(&pod) => released(None),
+            _ => word::UNASKED.into(),
+        };
+        summary.why = summary.why.replacen(word::STAYED, &word, 1);
+    }
+    let outcome = match (summary.ending(), outcome) {
+        (Ending::Drained, _) | (Ending::Unasked, Outcome::Lost) => outcome.to_string(),
+        (ending, _) => ending.to_string(),
+    };
+    PastDeparture { pod, uid, cause, outcome, summary }
 }

@@ -5,7 +5,7 @@ use crate::domain::model::*;
 use crate::domain::plan::demand::repair;
 use crate::domain::plan::facts::Facts;
 use crate::domain::plan::memory::Answers;
-use crate::domain::plan::times::{GO_IS_FRESH, RETIRED_LASTS};
+use crate::domain::plan::times::{FAILURE_LASTS, GO_IS_FRESH, RETIRED_LASTS};
 use crate::domain::plan::{Notice, Topic, stateful_set};
 
 /// With their pauses, these take about a minute.
@@ -63,6 +63,9 @@ pub fn take_answers(facts: &Facts, procedure: &mut Procedure) {
         Some(EndStep::Finishing) => outcome::of(facts, procedure).map(|outcome| Some(outcome.to_string())),
         Some(_) => None,
     };
+    // A new pod's app is bound to fail its calls until it has started.
+    let successor = facts.view.successor(procedure).filter(|_| facts.has_gone(procedure));
+    let counts_from = successor.map_or(Some(Time::default()), |pod| pod.ready_changed_at.filter(|_| pod.ready));
     for reply in &answers.replies {
         let Some(vote) = procedure.votes.iter_mut().find(|vote| vote.policy == reply.policy) else { continue };
         if let Some(state) = &reply.answer.state {
@@ -71,6 +74,8 @@ pub fn take_answers(facts: &Facts, procedure: &mut Procedure) {
         if open.as_ref() == Some(&reply.outcome) && vote.verdict != Verdict::Done {
             let Answer { verdict, reason, progress, .. } = reply.answer.clone();
             (vote.verdict, vote.reason, vote.progress) = (verdict, reason, progress);
+            let since = reply.past.failing_since.zip(counts_from).map(|(failing, counted)| failing.max(counted));
+            vote.failing = since.is_some_and(|since| vote.failing || reply.at >= since + FAILURE_LASTS);
         }
     }
 }

@@ -1,23 +1,12 @@
 //! Questions for observe mode and for commands, which start nothing.
 
-use std::cell::LazyCell;
 use std::sync::Arc;
 
 use crate::domain::model::*;
 use crate::domain::plan::deployment::replace_first;
-use crate::domain::plan::facts::{self, Facts};
+use crate::domain::plan::facts::Facts;
 use crate::domain::plan::limits::{self, Stage};
 use crate::domain::plan::{Action, Hold, demand};
-
-/// The pods that the view alone shows to be due, most urgent first.
-pub fn due(view: &View) -> Vec<Departure> {
-    let mut facts = Facts::unheard(view, &Ledger::default());
-    facts::settle(&mut facts);
-    facts.choose_victims();
-    let workload = LazyCell::new(|| facts.workload());
-    let due = demand::due_pods(&facts, || true);
-    due.map(|due| facts.departure(due.pod.clone(), due.cause, view.now, workload.clone())).collect()
-}
 
 /// The departure that this pod would begin now, and what would keep it from beginning.
 pub fn departure_of(view: &View, ledger: &Ledger, pod: &Arc<Pod>, cause: Cause) -> (Departure, Option<Hold>) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::domain::model::*;
 use crate::domain::plan::demand;
 use crate::domain::plan::facts::Facts;
-use crate::domain::plan::procedure::summary::{self, UNASKED, released};
+use crate::domain::plan::procedure::summary::{self, released};
 
 pub fn record_unprepared(facts: &mut Facts) {
     let Facts { view, ledger, .. } = facts;
@@ -26,9 +26,9 @@ pub fn record_unprepared(facts: &mut Facts) {
 fn of_request(view: &View, Request { pod, uid, cause, by, since, .. }: Request) -> PastDeparture {
     let last_seen = view.pod_by_uid(&uid).map(Arc::as_ref);
     let was_released = view.released.contains(&pod) || last_seen.is_some_and(Pod::is_released);
-    let (outcome, why) = if was_released { ("released", released(last_seen)) } else { ("left", UNASKED.into()) };
+    let why = if was_released { released(last_seen) } else { word::UNASKED.into() };
     let summary = Summary { by, held_from: since, why, ..Summary::default() };
-    PastDeparture { pod, uid, cause, outcome: outcome.into(), summary }
+    PastDeparture { pod, uid, cause, outcome: summary.ending().to_string(), summary }
 }
 
 /// What is to be recorded when each released pod goes.
@@ -42,7 +42,7 @@ fn releases(facts: &Facts, earlier: &[PastDeparture]) -> Vec<PastDeparture> {
         let opened = cause.map(|cause| summary::open(facts, pod, cause, None)).unwrap_or_default();
         let held_from = earlier.iter().find(|past| past.uid == pod.uid).and_then(|past| past.summary.held_from);
         let summary = Summary { held_from: held_from.or(opened.held_from), why: released(Some(pod)), ..opened };
-        let (cause, outcome) = (cause.unwrap_or(Cause::Eviction), "released".into());
+        let (cause, outcome) = (cause.unwrap_or(Cause::Eviction), Ending::Released.to_string());
         PastDeparture { pod: pod.name.clone(), uid: pod.uid.clone(), cause, outcome, summary }
     };
     pods.into_iter().map(note).collect()

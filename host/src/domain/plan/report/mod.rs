@@ -6,8 +6,10 @@ mod problems;
 mod status;
 #[cfg(test)]
 mod tests;
+mod unheld;
 
 pub use history::record_unprepared;
+pub use unheld::Departed;
 
 use super::facts::Facts;
 use super::{Action, Hold, Notice};

@@ -72,7 +72,7 @@ pub fn has_slow_go(facts: &Facts, procedure: &Procedure) -> bool {
 }
 
 fn objections(view: &View, procedure: &Procedure) -> Option<Status> {
-    let objection = |Vote { policy, verdict, reason, progress, .. }: &Vote| {
+    let objection = |Vote { policy, verdict, reason, progress, failing, .. }: &Vote| {
         if let Some(hold) = view.rule(policy).and_then(policies::unusable) {
             return Some(("PolicyFailed", hold.to_string()));
         }
@@ -83,6 +83,7 @@ fn objections(view: &View, procedure: &Procedure) -> Option<Status> {
                 let way_out = format!("`offramp release {}` lets the pod go", procedure.pod);
                 ("Waiting", format!("{policy}: {reason}{progress}; the policy is no longer in force, and {way_out}"))
             }
+            Verdict::Wait if *failing => ("Failing", format!("{policy}: {reason}{progress}; this keeps failing")),
             Verdict::Wait => ("Waiting", format!("{policy}: {reason}{progress}")),
             Verdict::Blocked => ("Blocked", format!("{policy} is blocked: {reason}")),
             Verdict::Failed => ("PolicyFailed", format!("{policy} failed: {reason}")),
@@ -98,7 +99,8 @@ fn objections(view: &View, procedure: &Procedure) -> Option<Status> {
 fn of_loss(facts: &Facts, procedure: &Procedure) -> String {
     let (pod, claims) = (&procedure.pod, stateful_set::undrained_claims(facts.view, procedure).join(", "));
     let revival = Action::Revive { pod: pod.clone(), ordinal: procedure.ordinal.unwrap_or_default() };
-    let lost = format!("it left undrained, and its data is kept in {claims}");
+    let kept = if claims.is_empty() { String::new() } else { format!(", and its data is kept in {claims}") };
+    let lost = format!("it left undrained{kept}");
     match facts.memory.failure_of(&revival) {
         None => lost,
         Some(failed) => format!(
