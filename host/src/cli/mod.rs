@@ -5,7 +5,6 @@ mod build;
 mod check;
 mod doctor;
 mod forecast;
-mod free;
 mod freshness;
 mod history;
 mod housekeeping;
@@ -22,7 +21,9 @@ mod push;
 mod recipes;
 mod release;
 mod replay;
+mod report;
 mod run;
+mod scan;
 mod sdk;
 mod status;
 mod test;
@@ -43,6 +44,8 @@ use output::print;
 #[derive(clap::Parser)]
 #[command(name = "offramp", version)]
 enum Command {
+    /// List workloads, whether each is protected, and why it may need to be; needs no install
+    Scan(scan::Args),
     /// Print the manifests, for `kubectl apply -f -`
     Install(install::Args),
     /// Run the host, in a cluster or from a kubeconfig
@@ -53,6 +56,8 @@ enum Command {
     Wait(wait::Args),
     /// Show past departures: why each pod went, who asked, and on whose word
     History(history::Args),
+    /// Sum up past departures: what was held, for how long and for what, and what left undrained
+    Report(report::Args),
     /// Try the install from end to end, and name the fix for whatever does not work
     Doctor(doctor::Args),
     /// Let a pod go regardless of its policies and its budget; needs no host
@@ -63,7 +68,7 @@ enum Command {
     Pack(pack::Args),
     /// Print the narrowest Role and RoleBinding that a policy needs
     Lend(lend::Args),
-    /// Make a policy's project in Rust, JavaScript or Python, with a scenario
+    /// Make a policy's project in steps, Rust, JavaScript or Python, with a scenario
     New(new::Args),
     /// Give a project this version's SDK or contract
     UpdateSdk(update_sdk::Args),
@@ -115,6 +120,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Status(args) => block_on(status::run(args)),
         Command::Wait(args) => block_on(wait::run(args)),
         Command::History(args) => block_on(history::run(args)),
+        Command::Scan(args) => block_on(scan::run(args)),
+        Command::Report(args) => block_on(report::run(args)),
         Command::Doctor(args) => block_on(doctor::run(args)),
         Command::Release(args) => block_on(release::run(args)),
         Command::Pack(args) => block_on(pack::run(args)),

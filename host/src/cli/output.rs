@@ -1,6 +1,6 @@
 //! Writes what the commands print. No control character from a plugin, an app or a file reaches the terminal.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
 
@@ -20,6 +20,34 @@ pub fn print(text: impl AsRef<str>) -> Result<()> {
     match stdout.write_all(crate::domain::text::lines(text.as_ref()).as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
         written => Ok(written?),
+    }
+}
+
+/// One line of standard error that is written over and over, if that is a terminal.
+pub struct Progress(bool);
+
+impl Progress {
+    /// A longer line would wrap, and only its end would be written over.
+    const WIDTH: usize = 78;
+
+    pub fn new() -> Self {
+        Self(std::io::stderr().is_terminal())
+    }
+
+    pub fn show(&self, line: &str) {
+        if self.0 {
+            write!(std::io::stderr(), "\r\x1b[K{}", crate::domain::text::line(line, Self::WIDTH)).ok();
+        }
+    }
+
+    pub fn clear(&self) {
+        self.show("");
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.clear();
     }
 }
 

@@ -42,10 +42,7 @@ pub async fn run(args: Args) -> Result<()> {
     let spec = file.parse(&text)?;
     ensure!(spec.module.is_none() || args.wasm.is_none(), "{} sets `module:`, so leave out --wasm", file.name);
     let local = args.sandbox.local()?;
-    let at_hand = match &spec.module {
-        Some(ModuleRef::Bundled(_)) => local.modules.bundled.is_present(),
-        reference => reference.is_none(),
-    };
+    let at_hand = !matches!(spec.module, Some(ModuleRef::Oci(_)));
     // Size comes first, since a module that is too large is also slow to compile.
     let shipped = spec.module.is_none().then(|| local.read(&file, args.wasm.as_deref())).transpose()?;
     let shipped = shipped.map(|module| fit(&module.bytes, text.len())).transpose()?;
@@ -60,16 +57,24 @@ pub async fn run(args: Args) -> Result<()> {
         eprintln!("note: the module is not at hand, so the host will be the first to check the settings");
     }
 
-    let mut yaml = format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {}\n", json!(args.name));
     let is_cluster_policy = spec.namespace_selector.is_some();
     let (label, home) = if is_cluster_policy { (CLUSTER_LABEL, Some(DEFAULT_NAMESPACE.into())) } else { (LABEL, None) };
-    yaml.extend(args.namespace.or(home).map(|namespace| format!("  namespace: {}\n", json!(namespace))));
-    yaml += &format!("  labels: {{{label}: \"true\"}}\ndata:\n  {SPEC_KEY}: {}", scalar(&text));
+    let mut yaml = config_map(&args.name, args.namespace.or(home).as_deref(), label, &text);
     yaml.extend(
         shipped
             .map(|bytes| format!("binaryData:\n  {MODULE_KEY}: {}\n", base64::prelude::BASE64_STANDARD.encode(bytes))),
     );
     print(yaml)
+}
+
+/// The manifest of a policy, without its module.
+pub fn config_map(name: &str, namespace: Option<&str>, label: &str, text: &str) -> String {
+    let mut yaml = format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {}\n", json!(name));
+    yaml.extend(namespace.map(|namespace| format!("  namespace: {}\n", json!(namespace))));
+    yaml += &format!("  labels: {{{label}: \"true\"}}\n");
+    // Flux would take a policy's `${…}` for its own variables.
+    yaml += "  annotations: {kustomize.toolkit.fluxcd.io/substitute: disabled}\n";
+    yaml + &format!("data:\n  {SPEC_KEY}: {}", scalar(text))
 }
 
 /// A readable block where the text allows one, and an escaped string where not.
