@@ -73,7 +73,7 @@ fn is_named_as_module(file: &Path) -> bool {
     file.file_name().is_some_and(|name| [".wasm", ".wasm.gz"].iter().any(|end| name.to_string_lossy().ends_with(end)))
 }
 
-fn is_policy(object: &Value) -> bool {
+pub(super) fn is_policy(object: &Value) -> bool {
     object["kind"] == "ConfigMap"
         && (!object["metadata"]["labels"][LABEL].is_null() || object.to_string().contains("\"policy."))
 }

@@ -1,19 +1,19 @@
 //! `offramp release` lets pods go, with its user's rights and no host. It deletes a claim only when told to.
 
-use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
-use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
-use kube::{Api, Client};
-use serde_json::json;
+mod free;
+mod releaser;
 
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+
+use self::releaser::{Claims, Releaser};
 use super::on_node;
 use super::output::print;
-use super::traces::{claims_of, keep, leave_event, user};
+use super::traces::user;
 use super::wait::Workload;
-use crate::domain::model::{self, Procedure, Queued, RELEASED, RELEASED_BY, Verdict, split_ordinal};
+use crate::domain::model::{self, Cause, Procedure, Queued, Verdict};
 use crate::domain::plan;
-use crate::k8s::workload;
-use crate::k8s::{Connection, Guard, Writer, code_of, explain, gone, live, reference, reference_to, timed};
+use crate::k8s::{Connection, Guard, Writer, code_of, explain, gone, live, reference_to, workload};
 use crate::support::sync::now;
 
 #[derive(clap::Args)]
@@ -36,197 +36,150 @@ pub struct Args {
     /// What becomes of its volume claims; they are kept unless you say otherwise
     #[arg(long, value_enum)]
     claims: Option<Claims>,
+    /// Skip only the budget and the windows; its policies still prepare the pod, which takes a host
+    #[arg(long, conflicts_with = "claims")]
+    only_budget: bool,
+    /// Show what would be released, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Why, for the history and the event
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
     #[command(flatten)]
     connection: Connection,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Claims {
-    /// Keep the data, and stop trying to drain it
-    Keep,
-    /// Delete the data, and the pod with it
-    Delete,
-}
-
 pub async fn run(args: Args) -> Result<()> {
     let client = args.connection.client().await?;
+    let Args { only_budget, dry_run, reason, .. } = args;
+    let releaser = Releaser { user: user(&client).await, client: client.clone(), only_budget, dry_run, reason };
     if let Some(node) = &args.node {
-        return release_node(&client, args.namespace.as_deref(), node).await;
+        return releaser.node(args.namespace.as_deref(), node).await;
     }
     let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
-    let Some(pod) = &args.pod else { return release_all(&client, (!args.all_namespaces).then_some(namespace)).await };
+    let Some(pod) = &args.pod else { return releaser.all((!args.all_namespaces).then_some(namespace)).await };
     let name = pod.strip_prefix("pod/").or(pod.strip_prefix("pods/")).unwrap_or(pod);
     if name.contains('/') {
         ensure!(
             args.claims.is_none(),
             "--claims is for one pod; a workload's release keeps the claims of its held pods"
         );
-        return super::free::run(&client, namespace, &Workload::parse(name)?).await;
+        ensure!(!only_budget, "--only-budget is for pods; name one, or give --node or --all");
+        return free::run(&releaser, namespace, &Workload::parse(name)?).await;
     }
     ensure!(crate::config::policy::is_dns_name(name), "`{name}` is not a pod's name");
-    let guards = match live::guards(&client, Some(namespace)).await {
-        // The right to patch a pod is enough to release it.
-        Err(error) if matches!(code_of(&error), Some(403 | 404)) => Vec::new(),
-        listed => listed.context("cannot list Guards")?,
-    };
-    if let Some(guard) = guards.iter().find(|guard| guard.ledger.current(name).is_some_and(Procedure::awaits_finish)) {
-        end_finishing(&client, guard, |procedure| procedure.pod == name, |_| {}).await?;
-        // Nothing wants such a pod gone, so a release would only wait for some later cause.
-        if args.claims.is_none() && !guard.ledger.queue.iter().any(|queued| queued.pod == name) {
-            return Ok(());
-        }
-    }
-    print(format!("released {}\n", release(&client, namespace, name, args.claims).await?))
+    releaser.named(namespace, name, args.claims).await
 }
 
-/// Stops waiting for the policies' `finish` or undo, and makes another change to each procedure that takes budget.
-/// Returns how many procedures it ends.
-async fn end_finishing(
-    client: &Client,
-    guard: &Guard,
-    is_meant: impl Fn(&Procedure) -> bool,
-    change: fn(&mut Procedure),
-) -> Result<usize> {
-    let ended: Vec<_> = guard.ledger.at_work().filter(|it| it.awaits_finish() && is_meant(it)).collect();
-    let conclude = |latest: Option<&Guard>| {
-        let mut ledger = latest.filter(|latest| latest.uid == guard.uid)?.ledger.clone();
-        let meant =
-            ledger.procedures.iter_mut().filter(|it| it.awaits_finish() && ended.iter().any(|end| end.id == it.id));
-        meant.flat_map(|procedure| &mut procedure.votes).for_each(|vote| vote.verdict = Verdict::Done);
-        ledger.procedures.iter_mut().filter(|it| it.takes_budget()).for_each(change);
-        Some(ledger)
-    };
-    let changed = Writer::change_without_lease(client, &guard.namespace, &guard.target, Some(guard.clone()), conclude);
-    changed.await.context("cannot write its Guard")?;
-    for Procedure { pod, cause, votes, .. } in &ended {
-        let policies: Vec<_> = votes.iter().filter(|it| it.verdict != Verdict::Done).map(|it| &*it.policy).collect();
-        let message = format!(
-            "gave up waiting for {} to finish the {cause} of {pod}; check the app by hand",
-            policies.join(", ")
-        );
-        leave_event(client, reference_to(&guard.namespace, &guard.target), &message).await;
-        print(crate::domain::text::reason(message) + "\n")?;
-    }
-    Ok(ended.len())
-}
-
-/// One pod that fails does not keep the others held.
-async fn release_node(client: &Client, namespace: Option<&str>, node: &str) -> Result<()> {
-    let (mut released, mut failures) = (0, Vec::new());
-    for (guard, pod) in on_node::guarded_pods(client, namespace, node).await? {
-        match release(client, &guard.namespace, &pod.name, None).await {
-            Ok(done) => print(format!("released {}/{done}\n", guard.namespace)).map(|()| released += 1)?,
-            Err(error) => failures.push(format!("{}/{}: {}", guard.namespace, pod.name, explain(&error))),
+impl Releaser {
+    async fn named(&self, namespace: &str, name: &str, claims: Option<Claims>) -> Result<()> {
+        let guards = match live::guards(&self.client, Some(namespace)).await {
+            // The right to patch a pod is enough to release it.
+            Err(error) if matches!(code_of(&error), Some(403 | 404)) => Vec::new(),
+            listed => listed.context("cannot list Guards")?,
+        };
+        let finishing = guards.iter().find(|guard| guard.ledger.current(name).is_some_and(Procedure::awaits_finish));
+        if let Some(guard) = finishing.filter(|_| !self.only_budget) {
+            self.end_finishing(guard, |procedure| procedure.pod == name, |_| {}).await?;
+            // Nothing wants such a pod gone, so a release would only wait for some later cause.
+            if claims.is_none() && !guard.ledger.queue.iter().any(|queued| queued.pod == name) {
+                return Ok(());
+            }
         }
+        let fate = self.pod(namespace, name, claims).await?;
+        let mut requests = guards.iter().flat_map(|guard| &guard.ledger.requests).filter(|request| request.pod == name);
+        let is_evicted = !self.only_budget && requests.any(|request| request.cause == Cause::Eviction);
+        self.say(name, &format!("{fate}{}", if is_evicted { "; it goes when its eviction is repeated" } else { "" }))
     }
-    ensure!(failures.is_empty(), "{}", failures.join("\n"));
-    print(if released == 0 { format!("no pod on {node} is being held\n") } else { String::new() })
-}
 
-/// One workload that fails does not keep the others held.
-async fn release_all(client: &Client, namespace: Option<&str>) -> Result<()> {
-    let (mut found, mut failures) = (0, Vec::new());
-    for guard in live::guards(client, namespace).await.context("cannot list Guards")? {
-        match release_workload(client, &guard).await {
-            Ok(count) => found += count,
-            Err(error) => failures.push(format!("{}/{}: {}", guard.namespace, guard.name, explain(&error))),
+    /// Stops waiting for the policies' `finish` or undo, and makes another change to each procedure that takes budget.
+    /// Returns how many procedures it ends.
+    async fn end_finishing(
+        &self,
+        guard: &Guard,
+        is_meant: impl Fn(&Procedure) -> bool,
+        change: fn(&mut Procedure),
+    ) -> Result<usize> {
+        let ended: Vec<_> = guard.ledger.at_work().filter(|it| it.awaits_finish() && is_meant(it)).collect();
+        let conclude = |latest: Option<&Guard>| {
+            let mut ledger = latest.filter(|latest| latest.uid == guard.uid && !self.dry_run)?.ledger.clone();
+            let is_ended = |it: &&mut Procedure| it.awaits_finish() && ended.iter().any(|end| end.id == it.id);
+            let meant = ledger.procedures.iter_mut().filter(is_ended);
+            meant.flat_map(|procedure| &mut procedure.votes).for_each(|vote| vote.verdict = Verdict::Done);
+            ledger.procedures.iter_mut().filter(|it| it.takes_budget()).for_each(change);
+            Some(ledger)
+        };
+        let Guard { namespace, target, .. } = guard;
+        let changed = Writer::change_without_lease(&self.client, namespace, target, Some(guard.clone()), conclude);
+        changed.await.context("cannot write its Guard")?;
+        for Procedure { pod, cause, votes, .. } in &ended {
+            let policies = votes.iter().filter(|it| it.verdict != Verdict::Done).map(|it| &*it.policy).join(", ");
+            let gave = if self.dry_run { "would give" } else { "gave" };
+            let message =
+                format!("{gave} up waiting for {policies} to finish the {cause} of {pod}; check the app by hand");
+            self.leave_event(reference_to(namespace, target), &message).await;
+            print(crate::domain::text::reason(message) + "\n")?;
         }
+        Ok(ended.len())
     }
-    ensure!(failures.is_empty(), "{}", failures.join("\n"));
-    print(if found == 0 { "no pod is being held\n" } else { "" })
-}
 
-/// The pods that are queued for a rollout are left out, since they would all restart at once. Returns how many holds it
-/// has found.
-async fn release_workload(client: &Client, guard: &Guard) -> Result<usize> {
-    let Some(parts) = workload::of_guard(client, guard).await? else { return Ok(0) };
-    let view = parts.into_view(now());
-    let surplus = plan::surplus_pods(&view, &guard.ledger);
-    let is_surplus = |pod: &model::Pod| surplus.iter().any(|other| other.uid == pod.uid);
-    let is_prepared = |pod: &model::Pod| guard.ledger.at_work().any(|it| it.uid == pod.uid && it.is_under_way());
-    let held: Vec<_> =
-        view.pods.iter().filter(|pod| pod.is_staying() && (is_surplus(pod) || is_prepared(pod))).collect();
-    // One that has yet to be tried is not holding anything up. A deleted policy soon gives up on one that is forced.
-    let ended = end_finishing(client, guard, Procedure::all_have_answered, Procedure::force).await?;
-    for pod in &held {
-        print(format!("released {}/{}\n", guard.namespace, release(client, &guard.namespace, &pod.name, None).await?))?;
-    }
-    // With no host, nothing else would give them back.
-    let detached = plan::reattachments(&view);
-    for action in &detached {
-        gone(Writer::reattach_without_lease(client, &guard.namespace, action).await)?;
-        print(action.notice().map(|notice| notice.message + "\n").unwrap_or_default())?;
-    }
-    let queued = Vec::from_iter(guard.ledger.queue.iter().filter(|it| held.iter().all(|pod| pod.name != it.pod)));
-    if let Some(Queued { pod, status, .. }) = queued.first() {
-        let left = format!("the queued pods of {}/{} stay held, such as {pod}: {status}", guard.namespace, guard.name);
-        print(crate::domain::text::reason(left) + "\n")?;
-    }
-    Ok(held.len() + detached.len() + ended + queued.len())
-}
-
-/// Returns the pod's name, and what became of its claims.
-async fn release(client: &Client, namespace: &str, name: &str, choice: Option<Claims>) -> Result<String> {
-    let pod = live::pod(client, namespace, name).await?;
-    let set = match split_ordinal(name).filter(|_| pod.as_ref().is_none_or(|pod| pod.ordinal.is_some())) {
-        Some((set, _)) => live::set(client, namespace, set).await?,
-        None => None,
-    };
-    let claims = claims_of(client, namespace, name, set.as_ref()).await?;
-    let names = claims.iter().filter_map(|claim| claim.metadata.name.as_deref()).collect::<Vec<_>>().join(", ");
-    let in_range =
-        set.as_ref().zip(split_ordinal(name)).is_some_and(|(set, (_, ordinal))| set.range().contains(&ordinal));
-    match (&pod, choice) {
-        (None, _) if claims.is_empty() => bail!("there is no pod {name} in {namespace}, and no claim that it left"),
-        (None, None) => {
-            bail!("{name} has gone and left {names}; say what becomes of that with --claims keep or --claims delete")
+    /// One pod that fails does not keep the others held.
+    async fn node(&self, namespace: Option<&str>, node: &str) -> Result<()> {
+        let (mut released, mut failures) = (0, Vec::new());
+        for (Guard { namespace, .. }, pod) in on_node::guarded_pods(&self.client, namespace, node).await? {
+            match self.pod(&namespace, &pod.name, None).await {
+                Ok(fate) => self.say(&format!("{namespace}/{}", pod.name), &fate).map(|()| released += 1)?,
+                Err(error) => failures.push(format!("{namespace}/{}: {}", pod.name, explain(&error))),
+            }
         }
-        (Some(_), Some(Claims::Delete)) if claims.is_empty() => {
-            bail!("{name} has no StatefulSet's claims; leave out --claims")
-        }
-        _ => {}
+        ensure!(failures.is_empty(), "{}", failures.join("\n"));
+        print(if released == 0 { format!("no pod on {node} is being held\n") } else { String::new() })
     }
 
-    let pods = Api::<Pod>::namespaced(client.clone(), namespace);
-    let claim_api = Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace);
-    let (user, deletes) = (user(client).await, choice == Some(Claims::Delete));
-    // The claims come first: once the pod is released it may be gone in a moment.
-    for claim in claims.iter().filter(|_| deletes || !in_range || pod.is_none()) {
-        let claim_name = claim.metadata.name.as_deref().unwrap_or_default();
-        if deletes {
-            timed(claim_api.delete(claim_name, &only(claim.metadata.uid.clone())))
-                .await
-                .with_context(|| format!("cannot delete {claim_name}"))?;
-            continue;
+    /// One workload that fails does not keep the others held.
+    async fn all(&self, namespace: Option<&str>) -> Result<()> {
+        let (mut found, mut failures) = (0, Vec::new());
+        for guard in live::guards(&self.client, namespace).await.context("cannot list Guards")? {
+            match self.workload(&guard).await {
+                Ok(count) => found += count,
+                Err(error) => failures.push(format!("{}/{}: {}", guard.namespace, guard.name, explain(&error))),
+            }
         }
-        let is_at_risk = pod.is_some() && set.as_ref().is_some_and(|set| set.deletes_claims);
-        keep(client, claim, pod.as_ref().map_or("lost", |pod| &pod.uid), is_at_risk).await?;
-    }
-    if let Some(pod) = &pod {
-        let patch =
-            Patch::Merge(json!({"metadata": {"uid": pod.uid, "annotations": {RELEASED: pod.uid, RELEASED_BY: user}}}));
-        timed(pods.patch(name, &PatchParams::default(), &patch))
-            .await
-            .with_context(|| format!("cannot release {name}"))?;
-        if deletes {
-            gone(timed(pods.delete(name, &only(Some(pod.uid.clone())))).await.map_err(Into::into))?;
-        }
+        ensure!(failures.is_empty(), "{}", failures.join("\n"));
+        print(if found == 0 { "no pod is being held\n" } else { "" })
     }
 
-    let fate = match (claims.is_empty(), deletes) {
-        (true, _) => String::new(),
-        (false, true) => format!(", deleting {names}"),
-        (false, false) => format!(", keeping {names}"),
-    };
-    let message = format!("{user} released {name} without its policies' verdict{fate}");
-    let of_pod = pod.iter().map(|pod| reference("v1", "Pod", namespace, name, &pod.uid));
-    let of_set = set.iter().map(|set| reference_to(namespace, &set.owner()));
-    for about in of_pod.chain(of_set) {
-        leave_event(client, about, &message).await;
+    /// The pods that are queued for a rollout are left out, since they would all restart at once. Returns how many
+    /// holds it has found.
+    async fn workload(&self, guard @ Guard { namespace, ledger, .. }: &Guard) -> Result<usize> {
+        let Some(parts) = workload::of_guard(&self.client, guard).await? else { return Ok(0) };
+        let view = parts.into_view(now());
+        let surplus = plan::surplus_pods(&view, ledger);
+        let is_held = |pod: &model::Pod| {
+            surplus.iter().any(|other| other.uid == pod.uid)
+                || ledger.at_work().any(|it| it.uid == pod.uid && it.is_under_way())
+                || self.only_budget && ledger.is_requested(&pod.uid)
+        };
+        let held: Vec<_> = view.staying_pods().filter(|pod| is_held(pod)).collect();
+        // One that has yet to be tried is not holding anything up. A deleted policy soon gives up on one that is forced.
+        let ended = match self.only_budget {
+            true => 0,
+            false => self.end_finishing(guard, Procedure::all_have_answered, Procedure::force).await?,
+        };
+        for pod in &held {
+            self.say(&format!("{namespace}/{}", pod.name), &self.pod(namespace, &pod.name, None).await?)?;
+        }
+        // With no host, nothing else would give them back.
+        let detached = if self.only_budget || self.dry_run { Vec::new() } else { plan::reattachments(&view) };
+        for action in &detached {
+            gone(Writer::reattach_without_lease(&self.client, namespace, action).await)?;
+            print(action.notice().map(|notice| notice.message + "\n").unwrap_or_default())?;
+        }
+        let queued = Vec::from_iter(ledger.queue.iter().filter(|it| held.iter().all(|pod| pod.name != it.pod)));
+        if let Some(Queued { pod, status, .. }) = queued.first() {
+            let left = format!("the queued pods of {namespace}/{} stay held, such as {pod}: {status}", guard.name);
+            print(crate::domain::text::reason(left) + "\n")?;
+        }
+        Ok(held.len() + detached.len() + ended + queued.len())
     }
-    Ok(format!("{name}{fate}"))
-}
-
-fn only(uid: Option<String>) -> DeleteParams {
-    DeleteParams::default().preconditions(Preconditions { uid, resource_version: None })
 }

@@ -3,6 +3,7 @@
 
 mod rehearsal;
 mod shown;
+mod source;
 mod subject;
 
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
-use super::local::{self, PolicyFile, SandboxArgs};
+use super::local::{self, SandboxArgs};
 use crate::domain::model::{Bytes, Cause, Question, Verdict};
 use crate::k8s::Connection;
 use crate::plugin::io::{ClusterIo, Route};
@@ -28,8 +29,8 @@ pub struct Args {
     /// [default: the context's]
     #[arg(short, long, value_parser = crate::config::names::namespace)]
     namespace: Option<String>,
-    /// The policy to try
-    #[arg(long, value_name = "FILE", default_value = "policy.yaml")]
+    /// A policy.yaml, a file with its ConfigMap, or the name of a policy that is deployed
+    #[arg(long, value_name = "FILE|NAME", default_value = "policy.yaml")]
     policy: PathBuf,
     /// The component [default: policy.wasm beside the policy, unless it sets `module:`]
     #[arg(long, value_name = "FILE")]
@@ -71,11 +72,9 @@ fn state(text: &str) -> Result<Bytes, &'static str> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let (local, file, text) = (args.sandbox.local()?, PolicyFile::at(&args.policy), yaml::read_file(&args.policy)?);
-    let module = local.module(&file.parse(&text)?, &file, args.wasm.as_deref()).await?;
-    let client = args.connection.client().await?;
+    let (local, client) = (args.sandbox.local()?, args.connection.client().await?);
     let namespace = args.namespace.as_deref().unwrap_or(client.default_namespace());
-    let policy = local.sandbox.accept(namespace, "policy", &text, local.sandbox.compile(module).await?).await?;
+    let policy = source::load(&local, &client, namespace, &args.policy, args.wasm.as_deref()).await?;
     local::refuse_flaws(policy.flaws())?;
     let cluster = ClusterIo::as_user(&client, args.reach).into();
     let subject = Subject { sandbox: local.sandbox, policy, cluster, pod: args.pod, cause: args.cause };

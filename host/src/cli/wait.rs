@@ -10,9 +10,9 @@ use kube::api::{Api, ApiResource, DynamicObject};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::output::print;
+use super::output::{Progress, print};
 use crate::config::names::guard_name;
-use crate::domain::model::Owner;
+use crate::domain::model::{Owner, millis, spell};
 use crate::domain::text;
 use crate::k8s::{Connection, Guard, code, code_of, explain, live, timed};
 
@@ -54,10 +54,13 @@ impl Workload {
         Ok(Self { resource, name: name.into() })
     }
 
+    pub fn guard_name(&self) -> String {
+        guard_name(&Owner::of_apps(&self.resource.kind, &self.name, ""))
+    }
+
     /// A Deployment that has no Guard of its own may still have those of its ReplicaSets.
     pub async fn guards(&self, client: &Client, namespace: &str) -> Result<Vec<Guard>> {
-        let name = guard_name(&Owner::of_apps(&self.resource.kind, &self.name, ""));
-        let mut guards = match live::guard(client, namespace, &name).await? {
+        let mut guards = match live::guard(client, namespace, &self.guard_name()).await? {
             Some(own) if self.is(&own.target) => vec![own],
             _ if self.resource.kind == "StatefulSet" => Vec::new(),
             _ => live::guards(client, Some(namespace)).await?,
@@ -81,14 +84,15 @@ pub async fn run(args: Args) -> Result<()> {
     let what = format!("{} {}", args.workload.resource.kind, args.workload.name);
     let (began, mut last) = (Instant::now(), None);
     let deadline = args.timeout.and_then(|timeout| began.checked_add(timeout));
+    let (progress, mut counts) = (Progress::new(), String::new());
     loop {
-        let look = why_unsettled(&client, namespace, &args.workload);
+        let look = why_unsettled(&client, namespace, &args.workload, &mut counts);
         let looked = match deadline {
             Some(deadline) => timeout_at(deadline.max(began + FIRST_LOOK), look).await.ok(),
             None => Some(look.await),
         };
         let why = match looked {
-            Some(Ok(None)) => return print(format!("{what} has settled\n")),
+            Some(Ok(None)) => break,
             Some(Ok(Some(why))) => why,
             // A wait of an hour must outlast an API server's restart.
             Some(Err(error)) if last.is_some() && is_passing(&error) => format!("cannot read it: {}", explain(&error)),
@@ -98,10 +102,14 @@ pub async fn run(args: Args) -> Result<()> {
         let why = text::line(&why, 1000);
         ensure!(deadline.is_none_or(|deadline| Instant::now() < deadline), "{what} has not settled in time: {why}");
         if last.replace(why.clone()).as_ref() != Some(&why) {
+            progress.clear();
             print(format!("{why}\n"))?;
         }
+        progress.show(&format!("{} so far; {counts}", spell(millis(began.elapsed()) / 1000 * 1000)));
         sleep(PAUSE).await;
     }
+    drop(progress);
+    print(format!("{what} has settled\n"))
 }
 
 fn is_passing(error: &anyhow::Error) -> bool {
@@ -109,11 +117,18 @@ fn is_passing(error: &anyhow::Error) -> bool {
 }
 
 /// The Guards are read last, so that a pod that has just gone still shows in one or the other.
-async fn why_unsettled(client: &Client, namespace: &str, workload: &Workload) -> Result<Option<String>> {
+async fn why_unsettled(
+    client: &Client,
+    namespace: &str,
+    workload: &Workload,
+    counts: &mut String,
+) -> Result<Option<String>> {
     let Workload { resource, name } = workload;
     let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, resource);
     let object = timed(api.get_opt(name)).await?;
     let object = object.with_context(|| format!("there is no {} {name} in {namespace}", resource.kind))?;
+    let [wanted, present, updated, available] = counts_of(&resource.kind, &object);
+    *counts = format!("it has {present} pods and wants {wanted}; {updated} are up to date, {available} available");
     let guards = match workload.guards(client, namespace).await {
         Err(error) if code_of(&error) == Some(404) => Vec::new(),
         listed => listed?,
@@ -145,15 +160,7 @@ fn why_short_of_spec(kind: &str, object: &DynamicObject, rolls_on_delete: bool) 
     if status["observedGeneration"].as_i64() < object.metadata.generation {
         return Some("its controller has not seen the latest change".into());
     }
-    let count = |value: &Value| value.as_u64().unwrap_or(0);
-    let [wanted, present, updated, available] = match kind {
-        "DaemonSet" => {
-            ["desiredNumberScheduled", "currentNumberScheduled", "updatedNumberScheduled", "numberAvailable"]
-                .map(|key| &status[key])
-        }
-        _ => [&spec["replicas"], &status["replicas"], &status["updatedReplicas"], &status["availableReplicas"]],
-    }
-    .map(count);
+    let [wanted, present, updated, available] = counts_of(kind, object);
     let to_update = match &spec["updateStrategy"] {
         strategy if strategy["type"] == "OnDelete" && !rolls_on_delete => 0,
         strategy => wanted.saturating_sub(count(&strategy["rollingUpdate"]["partition"])),
@@ -164,4 +171,21 @@ fn why_short_of_spec(kind: &str, object: &DynamicObject, rolls_on_delete: bool) 
         () if available < wanted => Some(format!("{available} of {wanted} pods are available")),
         () => None,
     }
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
+/// How many of its pods are wanted, present, up to date and available.
+fn counts_of(kind: &str, object: &DynamicObject) -> [u64; 4] {
+    let (spec, status) = (&object.data["spec"], &object.data["status"]);
+    match kind {
+        "DaemonSet" => {
+            ["desiredNumberScheduled", "currentNumberScheduled", "updatedNumberScheduled", "numberAvailable"]
+                .map(|key| &status[key])
+        }
+        _ => [&spec["replicas"], &status["replicas"], &status["updatedReplicas"], &status["availableReplicas"]],
+    }
+    .map(count)
 }

@@ -1,5 +1,6 @@
 //! The real host and real components, against a real API server and controller manager.
 
+mod adoption;
 mod deployments;
 mod fleets;
 mod install;

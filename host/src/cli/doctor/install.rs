@@ -31,9 +31,11 @@ pub async fn version(client: &Client) -> Result<Finding> {
 }
 
 pub async fn crds(client: &Client) -> Result<Finding> {
-    for (plural, newest_field) in
-        [("guards", "spec/properties/policies"), ("policystatuses", "status/properties/conditions")]
-    {
+    for (plural, newest_field) in [
+        ("guards", "spec/properties/policies"),
+        ("policystatuses", "status/properties/conditions"),
+        ("histories", "status"),
+    ] {
         let name = format!("{plural}.{GROUP}");
         let Some(crd) = timed(Api::<CustomResourceDefinition>::all(client.clone()).get_opt(&name)).await? else {
             return Ok(Finding::broken(format!("{name} is not installed"), APPLY));
@@ -46,7 +48,7 @@ pub async fn crds(client: &Client) -> Result<Finding> {
             return Ok(Finding::broken(format!("{name} is from an earlier release"), fix));
         }
     }
-    Ok(Finding::Fine("both are installed".into()))
+    Ok(Finding::Fine("all three are installed".into()))
 }
 
 /// A renewal is waited for, since this machine's clock may differ from the leader's.

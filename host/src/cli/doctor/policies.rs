@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
-use kube::api::ListParams;
-use kube::{Api, Client};
+use kube::api::{ListParams, PartialObjectMeta};
+use kube::{Api, Client, ResourceExt};
 
 use super::findings::{Doctor, Finding};
 use super::rights;
@@ -14,6 +14,10 @@ use crate::k8s::probe::{self, FINE, Probed};
 use crate::k8s::{convert, explain, live, timed, workload};
 
 pub async fn examine(doctor: &mut Doctor, served: &[String], has_webhook: bool) -> Result<()> {
+    match unlabelled(&doctor.client, served).await {
+        Ok(found) => found.into_iter().try_for_each(|(part, finding)| doctor.report(&part, Ok(finding)).map(drop))?,
+        Err(error) => _ = doctor.report("labels of policies", Err(error))?,
+    }
     let sources = match list(&doctor.client, served).await {
         Ok(sources) if sources.is_empty() => {
             let why = "there are none, so no lent right and no way to a pod is tried";
@@ -59,21 +63,39 @@ async fn selector(client: &Client, namespace: &str, spec: &Spec) -> Result<Optio
     Ok(selected.is_empty().then(|| Finding::Doubtful(SELECTS_NOTHING.into())))
 }
 
-/// Without their modules.
-async fn list(client: &Client, served: &[String]) -> Result<Vec<Source>> {
-    let (api, mut sources) = (Api::<ConfigMap>::all(client.clone()), Vec::new());
-    let mut params = ListParams::default().labels(&format!("{LABEL}=true")).limit(20);
-    loop {
-        let page = timed(api.list(&params)).await?;
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        for mut source in page.items.into_iter().map(Source::of).filter(|source| served.contains(&source.namespace)) {
-            source.module = None;
-            sources.push(source);
-        }
-        if params.continue_token.is_none() {
-            return Ok(sources);
+/// Finds each ConfigMap that holds a policy which no host will ever see. Only those with such a key are read whole.
+async fn unlabelled(client: &Client, served: &[String]) -> Result<Vec<(String, Finding)>> {
+    let has_key = |map: PartialObjectMeta<ConfigMap>| {
+        let is_labelled = map.labels().get(LABEL).is_some_and(|value| value == "true");
+        let fields = map.managed_fields().iter().filter_map(|entry| entry.fields_v1.as_ref());
+        let keys = fields.flat_map(|fields| [&fields.0["f:data"], &fields.0["f:binaryData"]]);
+        let is_meant = !is_labelled && keys.into_iter().any(|keys| keys.get(format!("f:{SPEC_KEY}")).is_some());
+        map.namespace().filter(|namespace| is_meant && served.contains(namespace)).map(|it| (it, map.name_any()))
+    };
+    let mut found = Vec::new();
+    for (namespace, name) in live::paged(Api::all(client.clone()), "", has_key).await?.into_iter().flatten() {
+        let map = timed(Api::<ConfigMap>::namespaced(client.clone(), &namespace).get_opt(&name)).await?;
+        // Other programs have files of that name too.
+        if map.is_some_and(|map| Source::of(map).spec().is_ok()) {
+            let fix = format!("kubectl -n {namespace} label configmap {name} {LABEL}=true --overwrite");
+            let finding = Finding::broken(format!("it holds a policy, and lacks the label {LABEL}=true"), fix);
+            found.push((format!("ConfigMap {namespace}/{name}"), finding));
         }
     }
+    Ok(found)
+}
+
+/// Without their modules.
+async fn list(client: &Client, served: &[String]) -> Result<Vec<Source>> {
+    let params = ListParams::default().labels(&format!("{LABEL}=true")).limit(20);
+    let without_module = |map| {
+        let mut source = Source::of(map);
+        source.module = None;
+        source
+    };
+    let mut sources = live::paged_by(Api::all(client.clone()), params, without_module).await?;
+    sources.retain(|source| served.contains(&source.namespace));
+    Ok(sources)
 }
 
 /// Has the host connect to one ready pod. One port that answers is enough, since an app may open the others later.

@@ -7,6 +7,9 @@ use crate::domain::text;
 use crate::plugin::io::CallIo;
 use crate::plugin::sandbox::{Effect, ImportTimer, IoError, LogLevel, PluginIo, Redactor, Reply};
 
+/// A whole script may be one argument.
+const MAX_ARGUMENT: usize = 120;
+
 /// Prints a line. A reader that has gone must not end the command, which may still owe an undo.
 pub fn say(line: &str) {
     writeln!(std::io::stdout(), "{}", text::lines(line)).ok();
@@ -38,7 +41,16 @@ impl Shown {
             Ok(Reply::Zone(zone)) => zone.clone().unwrap_or("none".into()),
             Err(error) => self.redactor.line(&error.to_string(), 400),
         };
-        say(&format!("  {} → {}", self.redactor.line(&effect.to_string(), 200), outcome.trim_end()));
+        let arguments = match effect {
+            Effect::Exec { argv, .. } => argv.get(1..).unwrap_or_default(),
+            _ => &[],
+        };
+        let shown = |word: &String| match self.redactor.line(word, MAX_ARGUMENT) {
+            word if word.is_empty() || word.contains([' ', '"']) => format!(" {word:?}"),
+            word => format!(" {word}"),
+        };
+        let arguments: String = arguments.iter().map(shown).collect();
+        say(&format!("  {}{arguments} → {}", self.redactor.line(&effect.to_string(), 200), outcome.trim_end()));
     }
 }
 

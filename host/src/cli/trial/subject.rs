@@ -84,7 +84,8 @@ impl Subject {
         say(&heading(question));
         let io = Shown::new(CallIo::new(self.cluster.clone(), &self.policy.namespace, question.pods()));
         let answer = self.sandbox.ask(Call { policy: &self.policy, question, read_only }, Box::new(io)).await;
-        say(&format!("  {answer}"));
+        let is_preview = matches!(question, Question::Preview { .. });
+        say(&format!("  {}", if is_preview { answer.as_forecast() } else { answer.to_string() }));
         answer
     }
 }

@@ -9,9 +9,10 @@ use kube::api::{Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use super::output::print;
-use super::traces;
-use super::wait::Workload;
+use super::releaser::Releaser;
+use crate::cli::output::print;
+use crate::cli::traces;
+use crate::cli::wait::Workload;
 use crate::config::names::HELD_LIST;
 use crate::domain::model::{HeldList, Owner, WOKEN};
 use crate::k8s::workload::{self, Parts};
@@ -23,7 +24,8 @@ const HOST_ANSWERS: Duration = Duration::from_secs(8);
 /// Long enough for the gates to read the list.
 const LIST_SETTLES: Duration = Duration::from_secs(2);
 
-pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<()> {
+pub async fn run(releaser: &Releaser, namespace: &str, named: &Workload) -> Result<()> {
+    let client = &releaser.client;
     let what = format!("{} {}", named.resource.kind, named.name);
     let guards = live::guards(client, Some(namespace)).await.context("cannot list Guards")?;
     let guard = guards.into_iter().find(|guard| named.is(&guard.target) && guard.ledger.gates.holds);
@@ -41,6 +43,13 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
     }
 
     let ledger = guard.as_ref().map(|guard| guard.ledger.clone()).unwrap_or_default();
+    // Telling whether a host runs takes a write.
+    if releaser.dry_run {
+        return print(match Vec::from_iter(ledger.refused.into_keys()).join(", ") {
+            refused if refused.is_empty() => format!("would release {what} if no host leads, and else refuse to\n"),
+            refused => format!("would end the wait of {what} for the refused policy {refused}\n"),
+        });
+    }
     let has_host = has_host(client, namespace).await.context("cannot write the held list")?;
     if has_host && ledger.refused.is_empty() {
         bail!("a host is running, and would hold {what} again; release its pods, or delete its policy");
@@ -74,8 +83,7 @@ pub async fn run(client: &Client, namespace: &str, named: &Workload) -> Result<(
     let until = if has_host { "it has a policy" } else { "a host leads" };
     let message =
         format!("released {what}{fate}: until {until}, Kubernetes scales and rolls it, and its pods go undrained");
-    let user = traces::user(client).await;
-    traces::leave_event(client, reference_to(namespace, &parts.owner), &format!("{user} {message}")).await;
+    releaser.leave_event(reference_to(namespace, &parts.owner), &format!("{} {message}", releaser.user)).await;
     print(message + "\n")
 }
 
