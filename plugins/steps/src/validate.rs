@@ -95,7 +95,12 @@ impl Steps {
             let key = format!("{}[{index}]", list.key());
             let names = facts::departure_names(list).with("values", values).watching("peers", &self.never_names_peers);
             check_step(&key, step, list, names.with("kept", Type::Record(&[&kept])))?;
-            for (name, _) in step.keeps() {
+            // The same expression only reads the value afresh.
+            let earlier = || steps[..index].iter().flat_map(Step::keeps);
+            let is_new = |(name, value): &(&String, &Expression)| {
+                !earlier().any(|(known, its)| known == *name && its.source() == value.source())
+            };
+            for (name, _) in step.keeps().filter(is_new) {
                 if kept.iter().any(|(known, _)| known == name) {
                     bail!("{key}.keep.{name}: an earlier step keeps a value of this name; choose another");
                 }

@@ -44,3 +44,13 @@ steps:
   - app: [{exec: look tasks celery, json: {queues: 2, tasks: 0}}]
   - wait: 10s
   - expect: {deleted: [], noCalls: [restart tasks celery], settled: true}
+---
+name: a preview tells a busy worker from an idle one, and sends no change
+deployment: {name: worker, replicas: 2}
+app:
+  - {exec: look tasks celery worker-0, json: {queues: 2, tasks: 3}}
+  - {exec: look tasks celery, json: {queues: 2, tasks: 0}}
+steps:
+  - preview: {pod: worker-0}
+  - preview: {pod: worker-1}
+  - expect: {reasons: {worker-0: 3 tasks are unfinished, worker-1: it would go}, noCalls: [drain tasks celery]}

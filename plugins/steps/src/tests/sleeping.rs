@@ -44,7 +44,7 @@ fn two_sleeps_add_up_and_a_preview_waits_for_neither() {
     assert_holds(after(&mut case, 0), "prepare[0]");
     assert_holds(after(&mut case, 10), "prepare[1]");
     assert_goes(after(&mut case, 10));
-    assert!(describe(case.policy.preview(&case.departure)).starts_with("go: it would go after prepare[0] and"));
+    assert_eq!(describe(case.policy.preview(&case.departure)), "go: every step that applies is done");
 }
 
 #[test]

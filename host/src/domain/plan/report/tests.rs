@@ -8,7 +8,7 @@ fn a_status_gives_the_policys_reason_before_the_hosts() {
         ("uu", Verdict::Asking, None, "asking its policies"),
         ("du", Verdict::Wait, Some("Waiting"), "p: why"),
         ("uu", Verdict::Failed, Some("PolicyFailed"), "p failed: why"),
-        ("du", Verdict::Go, Some("Waiting"), "waiting for the budget: maxUnavailable is 1, taken by db-0"),
+        ("du", Verdict::Go, Some("Waiting"), "waiting for the budget: maxUnavailable is 1, taken by db-0 (not ready)"),
         ("uu", Verdict::Go, None, "its policies agree; it may go"),
     ] {
         let (view, procedures) = (set(2, pods), vec![procedure(1, Cause::Eviction, verdict)]);
