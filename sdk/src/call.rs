@@ -30,3 +30,8 @@ pub fn since(timestamp: u64) -> Duration {
 pub fn time_left() -> Duration {
     Duration::from_millis(CALL.with_borrow(|(_, deadline)| *deadline).saturating_sub(now()))
 }
+
+/// When the departure's pod goes whatever the plugin says, if its node is about to die.
+pub fn node_deadline() -> Option<u64> {
+    crate::imports::node_deadline()
+}

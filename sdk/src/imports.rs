@@ -8,12 +8,14 @@ pub(crate) use host::*;
 #[cfg(target_arch = "wasm32")]
 mod host {
     use crate::bindings::offramp::policy::{
-        call, clock, download, exec, exec_read_only, http, http2, io, log, objects, pods, questions, secrets, tcp,
-        tls_upgrade,
+        call, clock, download, dying_node, exec, exec_read_only, http, http2, io, log, objects, pods, questions,
+        secrets, tcp, tls_upgrade,
     };
     use crate::{IoError, Pod, Policy};
 
-    pub(crate) use {call::allow, clock::now, download::Remainder, log::write as log};
+    pub(crate) use {
+        call::allow, clock::now, download::Remainder, dying_node::deadline as node_deadline, log::write as log,
+    };
 
     /// Otherwise the host sees only a trap.
     pub(crate) fn report_panics() {

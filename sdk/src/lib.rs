@@ -95,7 +95,7 @@ pub use bindings::offramp::policy::types::{
 pub use bindings::order::exports::offramp::policy::order::Choice;
 pub use bindings::removal::exports::offramp::policy::removal::{Conclusion, Outcome};
 pub use bindings::repair::exports::offramp::policy::repair::{Diagnosis, Fault};
-pub use call::{namespace, now, since, time_left};
+pub use call::{namespace, node_deadline, now, since, time_left};
 pub use error::{Context, Error, IoError, IoErrorKind, Result};
 pub use kind::WorkloadKind;
 pub use stopped::{Answered, Stopped};

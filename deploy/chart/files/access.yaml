@@ -29,6 +29,8 @@ kind: ClusterRole
 metadata: {name: $PREFIX-install}
 rules:
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
+  # Karpenter notes a node's deadline on its claim.
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [list, watch]}
   # The host changes no label by which one of these knows a pod, in whichever namespace it is.
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
@@ -72,6 +74,19 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: offramp-own, namespace: "$NAMESPACE"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: offramp-own}
+subjects: [{kind: ServiceAccount, name: offramp, namespace: "$NAMESPACE"}]
+---
+# Nodes' events are in this namespace. The host reads spot notices there, and says that it holds a drain.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: $PREFIX-node-events, namespace: default}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: $PREFIX-node-events, namespace: default}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: $PREFIX-node-events}
 subjects: [{kind: ServiceAccount, name: offramp, namespace: "$NAMESPACE"}]
 ---
 # Whoever can view a namespace can see why its pods wait.

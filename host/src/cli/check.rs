@@ -94,7 +94,8 @@ async fn check_config_map(local: &Local, map: &Value) -> Result<String> {
 
 fn describe(module: &Module, policy: Option<&Policy>) -> String {
     let own = module.imports.iter().filter_map(|name| name.strip_prefix("offramp:policy/"));
-    let mut imports: Vec<&str> = own.filter(|name| !["types", "io", "call", "questions"].contains(name)).collect();
+    let mut imports: Vec<&str> =
+        own.filter(|name| !["types", "io", "call", "questions", "dying-node"].contains(name)).collect();
     imports.extend(module.imports.iter().any(|name| name.starts_with("wasi:")).then_some("wasi"));
     let mut text = format!(
         "interfaces  {}\nimports     {}\ncontract    {}\nsize        {} KiB\ndigest      {}\n",

@@ -77,6 +77,10 @@ pub struct Args {
     /// Overrule a policy that has held an eviction for this long [default: never]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     max_eviction_hold: Option<Duration>,
+    /// A node with this taint dies so soon after; may be repeated, and then replaces the defaults
+    #[arg(long, value_name = "TAINT=TIME", value_parser = notice)]
+    #[arg(default_values = ["aws-node-termination-handler/spot-itn=2m", "cloud.google.com/impending-node-termination=30s"])]
+    node_deadline: Vec<(String, Duration)>,
     /// The ceiling on all cleanup policies together
     #[arg(long, value_name = "N", default_value_t = 3000, value_parser = clap::value_parser!(u32).range(1..))]
     max_deletes_per_minute: u32,
@@ -116,6 +120,15 @@ struct Host {
     sandbox: Arc<Sandbox>,
     modules: Arc<Modules>,
     recorder: Option<Arc<Recorder>>,
+}
+
+fn notice(text: &str) -> Result<(String, Duration)> {
+    let (taint, time) = text.split_once('=').unwrap_or((text, ""));
+    let time = parse_duration(time).ok().filter(|_| crate::config::policy::is_label_key(taint));
+    anyhow::Context::context(
+        time.map(|time| (taint.into(), time)),
+        "give a taint's key and a time, as in example.com/spot=2m",
+    )
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -240,7 +253,8 @@ impl Host {
             });
             tracing::info!("leading");
             *lock(&self.health.leadership) = leadership.clone();
-            let (neighbours, _watch) = NeighbourWatch::start(&self.client, &self.args.install);
+            let (neighbours, _watch) =
+                NeighbourWatch::start(&self.client, &self.args.install, self.args.node_deadline.clone());
             let context = self.context(leadership, neighbours, own_user.clone());
             let _reported = self.health.watches.add(context.health.clone());
             let _tied = spawn(k8s::tie_gates_to_crd(context.writer.clone(), self.installed.changes()));

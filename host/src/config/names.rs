@@ -11,6 +11,8 @@ pub const WEBHOOK_PORT: u16 = 9443;
 pub const HEALTH_PORT: u16 = 9090;
 /// On an Eviction that a webhook has let through.
 pub const ADMITTED: &str = "offramp.dev/admitted";
+/// On a node: the time at which it dies.
+pub const NODE_DEADLINE: &str = "offramp.dev/deadline";
 /// The Guard that holds a namespace's held list.
 pub const HELD_LIST: &str = "pods.held";
 /// The same in the host's namespace, for the cluster policies.

@@ -81,7 +81,7 @@ pub async fn run(context: Context) {
             () = home.policies_changed.notified() => leader.tenants.cluster_policies_changed(),
             _ = counts.recv_many(&mut seen, COUNTS_AT_ONCE) => leader.tenants.counted(seen),
             Some(namespace) = retired.recv() => leader.tenants.drop_if_empty(&namespace),
-            namespace = neighbour_changes.recv() => leader.tenants.neighbours_changed(namespace.ok().flatten()),
+            change = neighbour_changes.recv() => leader.tenants.neighbours_changed(change.ok()),
             namespace = network_changes.recv() => leader.tenants.network_changed(namespace.ok().flatten()),
             change = guard_changes.recv() => match change {
                 Ok(guard) => leader.guard_changed(&guard),

@@ -110,11 +110,15 @@ impl Tenants {
         }
     }
 
-    /// In one namespace, or in all.
-    pub fn neighbours_changed(&self, namespace: Option<String>) {
-        match namespace {
-            Some(namespace) => self.all.get(&namespace).iter().for_each(|it| it.tenant.touch_requested()),
-            None => self.each().for_each(|tenant| tenant.touch_requested()),
+    /// None if some changes were missed.
+    pub fn neighbours_changed(&self, change: Option<crate::k8s::NeighbourChange>) {
+        use crate::k8s::NeighbourChange::*;
+        match change {
+            Some(OfRequests(Some(namespace))) => {
+                self.all.get(&namespace).iter().for_each(|it| it.tenant.touch_requested())
+            }
+            Some(OfRequests(None)) => self.each().for_each(|tenant| tenant.touch_requested()),
+            Some(DyingNodes) | None => self.each().for_each(|tenant| tenant.touch_all()),
         }
     }
 

@@ -21,7 +21,7 @@ pub struct LeanPod {
 }
 
 /// Leaves out `managedFields`, which costs more to parse than all the rest.
-fn lean_metadata<'de, D: Deserializer<'de>>(source: D) -> Result<meta::ObjectMeta, D::Error> {
+pub(super) fn lean_metadata<'de, D: Deserializer<'de>>(source: D) -> Result<meta::ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Metadata {
@@ -61,6 +61,7 @@ struct Spec {
     host_network: Option<bool>,
     node_name: Option<String>,
     restart_policy: Option<String>,
+    termination_grace_period_seconds: Option<i64>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -165,6 +166,7 @@ impl From<LeanPod> for Pod {
             started_at: time(status.start_time),
             terminating: metadata.deletion_timestamp.is_some(),
             ends_at: time(metadata.deletion_timestamp),
+            grace_seconds: spec.termination_grace_period_seconds.map(|it| it.max(0).try_into().unwrap_or(u32::MAX)),
             disruption: reason_of("DisruptionTarget", "True").and_then(Disruption::of),
             node: spec.node_name,
             unschedulable: reason_of("PodScheduled", "False") == Some("Unschedulable"),

@@ -1,65 +1,54 @@
-//! Watches the PodDisruptionBudgets and the cordoned nodes. Nothing waits for these watches, since the API server still
-//! asks each PDB itself.
+//! Watches the PodDisruptionBudgets and the nodes. Nothing waits for these watches, since the API server still asks each
+//! PDB itself.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use kube::core::PartialObjectMeta;
-use kube::runtime::watcher::Config;
-use kube::{Api, Client};
+use kube::Client;
 use tokio::sync::broadcast;
 
+use super::node_watch::NodeWatch;
 use super::store::Store;
-use super::{Change, WatchHealth, convert, scoped, timed, watch};
+use super::{convert, scoped, timed};
 use crate::config::names::Install;
 use crate::domain::model::Pdb;
-use crate::support::sync::{Task, lock, spawn};
+use crate::support::sync::Task;
 
 pub struct NeighbourWatch {
     pdbs: Store<Pdb>,
-    cordoned: Mutex<Arc<BTreeSet<String>>>,
-    nodes_health: WatchHealth,
-    changes: broadcast::Sender<Option<String>>,
+    pub nodes: Arc<NodeWatch>,
+    changes: broadcast::Sender<NeighbourChange>,
+}
+
+#[derive(Clone)]
+pub enum NeighbourChange {
+    /// It bears only on pods that someone has asked for, in this namespace or in all.
+    OfRequests(Option<String>),
+    /// It may bear on any pod.
+    DyingNodes,
 }
 
 impl NeighbourWatch {
-    pub fn start(client: &Client, install: &Install) -> (Arc<Self>, Task<()>) {
-        let (changes, (cordoned, nodes_health)) = (broadcast::Sender::new(256), Default::default());
+    /// `notices` are the taints that mean that a node dies so soon after.
+    pub fn start(client: &Client, install: &Install, notices: Vec<(String, Duration)>) -> (Arc<Self>, Task<()>) {
+        let changes = broadcast::Sender::new(256);
         let (apis, sender) = (install.watched().into_iter().map(|it| scoped(client, it.as_deref())), changes.clone());
-        let pdbs = Store::start(apis, |it| Some(pdb(it)), move |namespace| drop(sender.send(namespace)));
-        let this = Arc::new(Self { pdbs, cordoned, nodes_health, changes });
-        let (api, store) = (Api::<PartialObjectMeta<Node>>::all(client.clone()), this.clone());
-        let only_cordoned = Config::default().fields("spec.unschedulable=true");
-        let apply = move |change| store.apply_nodes(change);
-        let nodes = spawn(watch(api, only_cordoned, "nodes", &this.nodes_health, |node| node.metadata.name, apply));
-        (this, nodes)
+        let pdbs = Store::start(apis, |it| Some(pdb(it)), move |it| drop(sender.send(NeighbourChange::OfRequests(it))));
+        let sender = changes.clone();
+        let (nodes, task) = NodeWatch::start(client, notices, move |others_die| {
+            sender.send(if others_die { NeighbourChange::DyingNodes } else { NeighbourChange::OfRequests(None) }).ok();
+        });
+        (Arc::new(Self { pdbs, nodes, changes }), task)
     }
 
-    fn apply_nodes(&self, change: Change<String>) {
-        let mut cordoned = lock(&self.cordoned);
-        match change {
-            Change::All(names) => *cordoned = Arc::new(names.into_iter().collect()),
-            Change::Put(name) if cordoned.contains(&name) => return,
-            Change::Put(name) => _ = Arc::make_mut(&mut cordoned).insert(name),
-            Change::Gone(name) => _ = Arc::make_mut(&mut cordoned).remove(&name),
-        }
-        self.changes.send(None).ok();
-    }
-
-    /// The namespace that each change concerns, or None for all.
-    pub fn changes(&self) -> broadcast::Receiver<Option<String>> {
+    pub fn changes(&self) -> broadcast::Receiver<NeighbourChange> {
         self.changes.subscribe()
     }
 
     pub fn pdbs(&self, namespace: &str) -> Vec<Arc<Pdb>> {
         self.pdbs.of(namespace)
-    }
-
-    pub fn cordoned(&self) -> Option<Arc<BTreeSet<String>>> {
-        self.nodes_health.is_synced().then(|| lock(&self.cordoned).clone())
     }
 }
 

@@ -5,6 +5,9 @@ use offramp_sdk::{Container, ContainerState, Departure, Outcome, Phase, Pod, Ter
 use crate::expression::{Datum, Field, Fields, Names, Scope, TEXT, Type};
 use crate::settings::List;
 
+/// In milliseconds. A pod has this long if its node is not dying, so that no expression needs a case for that.
+const CENTURY: u64 = 100 * 365 * 24 * 3600 * 1000;
+
 /// All that is known of a pod that has gone.
 const IDENTITY: &[Field] = &[("name", TEXT), ("namespace", TEXT), ("uid", TEXT), ("ordinal", Type::Number)];
 const STATUS: &[Field] = &[
@@ -69,14 +72,15 @@ pub fn departure_names(list: List) -> Names<'static> {
         List::AfterLeaving => member_names().with("pod", Type::Record(&[IDENTITY])),
         List::AfterJoining => return member_names().with("since", Type::Time),
     };
-    names.with("cause", CAUSE).with("since", Type::Time).with("hasClaims", Type::Bool)
+    names.with("cause", CAUSE).with("since", Type::Time).with("hasClaims", Type::Bool).with("deadline", Type::Time)
 }
 
 pub fn of_departure<'a>(departure: &'a Departure, outcome: Option<&'a Outcome>) -> Scope<'a> {
     let pod = outcome.and_then(|outcome| departure.successor(outcome)).unwrap_or(&departure.pod);
     let scope = (of_member(pod, &departure.workload).with("cause", || departure.cause.name()))
         .with("hasClaims", || !departure.has_no_claims())
-        .with_known("since", || Datum::time(departure.since));
+        .with_known("since", || Datum::time(departure.since))
+        .with_known("deadline", || Datum::time(offramp_sdk::node_deadline().unwrap_or(departure.since + CENTURY)));
     match outcome {
         None => scope,
         Some(Outcome::CalledOff) => scope.with("outcome", || "called-off"),

@@ -65,6 +65,7 @@ pub struct World {
     zones: BTreeMap<String, String>,
     companions: BTreeMap<String, Vec<Pod>>,
     allow: Option<String>,
+    node_deadline: Option<u64>,
     log: Vec<String>,
 }
 
@@ -138,6 +139,11 @@ impl World {
     /// Gives what [`allow::get`](crate::allow::get) reads, as JSON. It does not limit the other imports.
     pub fn allow(self, json: impl ToString) -> Self {
         Self { allow: Some(json.to_string()), ..self }
+    }
+
+    /// Has the pod's node dying, so that the pod goes at this time.
+    pub fn node_deadline(self, timestamp: u64) -> Self {
+        Self { node_deadline: Some(timestamp), ..self }
     }
 
     /// Serves this thread's calls until the result is dropped.
@@ -247,6 +253,10 @@ pub(crate) mod imports {
         WORLD
             .with_borrow(|world| world.companions.get(name).cloned())
             .ok_or_else(|| denied(&format!("companion {name}")))
+    }
+
+    pub(crate) fn node_deadline() -> Option<u64> {
+        WORLD.with_borrow(|world| world.node_deadline)
     }
 
     pub(crate) fn allow() -> String {

@@ -211,6 +211,9 @@ impl Driver<'_> {
 
     async fn ask(&self, queries: Vec<Query>) -> Event {
         let (tenant, fresh_at) = (self.tenant, self.reader.fresh_at);
+        // No slow plugin may keep the worker from a pod whose node is about to die.
+        let requests = self.reader.guard.iter().flat_map(|guard| &guard.ledger.requests);
+        let cut_at = requests.filter_map(|it| Some(it.last_call?.let_go_at)).filter(|at| *at > now()).min();
         let ask = |Query { policy: name, question, delay }| async move {
             if delay > 0 {
                 sleep_until(Some(now() + delay)).await;
@@ -219,7 +222,10 @@ impl Driver<'_> {
             let answer = match policy {
                 Some(policy) => {
                     let call = Call { policy: &policy, question: &question, read_only: false };
-                    tenant.context.ask_about_fresh_pods(call, fresh_at).await.0
+                    tokio::select! {
+                        (answer, _) = tenant.context.ask_about_fresh_pods(call, fresh_at) => answer,
+                        () = sleep_until(cut_at) => Answer::failed("it had not answered when a dying node's pod had to go"),
+                    }
                 }
                 None => Answer::failed("it has been unloaded"),
             };

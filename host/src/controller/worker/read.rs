@@ -161,6 +161,7 @@ fn judge(tenant: &TenantState, guard: Option<&Guard>, mut parts: Parts) -> Found
     view.eviction_lapse = context.eviction_lapse;
     // The platform team's own pause holds every pod.
     view.max_eviction_hold = context.max_eviction_hold.filter(|_| !context.writer.paused);
+    view.neighbours.dying = context.neighbours.nodes.dying();
     if let Some(guard) = guard.filter(|guard| !guard.ledger.requests.is_empty()) {
         add_neighbours(&mut view.neighbours, tenant, &cache, guard);
     }
@@ -197,7 +198,7 @@ async fn add_network(tenant: &TenantState, view: &mut View) {
 
 /// They bear only on requests to evict or delete a pod.
 fn add_neighbours(neighbours: &mut Neighbours, tenant: &TenantState, cache: &Cache, own: &Guard) {
-    neighbours.cordoned = tenant.context.neighbours.cordoned();
+    neighbours.cordoned = tenant.context.neighbours.nodes.cordoned();
     neighbours.pdbs = tenant.context.neighbours.pdbs(&tenant.namespace);
     if neighbours.pdbs.is_empty() {
         return;

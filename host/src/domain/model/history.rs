@@ -11,6 +11,7 @@ pub mod word {
     pub const STAYED: &str = "it stayed";
     pub const GONE: &str = "its policies had gone";
     pub const OVERRULED: &str = "a deadline or --max-eviction-hold overruled its policies";
+    pub const NODE_DIED: &str = "its node was about to die, which overruled its policies";
     pub const UNASKED: &str = "it went without a verdict, as when it is forced, preempted or loses its node";
 }
 
@@ -105,7 +106,7 @@ impl Summary {
         match self.why.split("; ").next().unwrap_or_default() {
             word::AGREED | word::NO_SAY => Ending::Drained,
             word::STAYED => Ending::CalledOff,
-            word::GONE | word::OVERRULED => Ending::Overruled,
+            word::GONE | word::OVERRULED | word::NODE_DIED => Ending::Overruled,
             word::UNASKED | "" => Ending::Unasked,
             _ => Ending::Released,
         }

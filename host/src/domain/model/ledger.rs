@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Cause, ClaimFate, EndStep, Millis, OrdinalSet, PastDeparture, Pod, Procedure, Request, Selector, SharedBudget,
-    State, Time, Turn, Verdict, Vote,
+    Cause, ClaimFate, EndStep, LastCall, Millis, OrdinalSet, PastDeparture, Pod, Procedure, Request, Selector,
+    SharedBudget, State, Time, Turn, Verdict, Vote,
 };
 
 /// Each write of a Guard carries them all, and each replica keeps them in memory.
@@ -116,6 +116,10 @@ impl Ledger {
 
     pub fn request(&self, uid: &str, cause: Cause) -> Option<&Request> {
         self.requests.iter().find(|request| request.uid == uid && request.cause == cause)
+    }
+
+    pub fn last_call(&self, uid: &str) -> Option<LastCall> {
+        self.requests.iter().filter(|request| request.uid == uid).find_map(|request| request.last_call)
     }
 
     /// Whether an eviction or a delete of this pod of the workload needs a verdict.

@@ -1,21 +1,32 @@
 //! What the cluster's other actors mean for one workload.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Labels, Network, Pod, Procedure, Selector};
+use super::{Labels, Network, Pod, Procedure, Selector, Time};
 
 /// Its default knows of none, and asks for nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Neighbours {
-    /// The names of the cordoned nodes, if they are known.
+    /// The names of the nodes that someone is draining, by a cordon or by a taint, if they are known.
     pub cordoned: Option<Arc<BTreeSet<String>>>,
+    /// The nodes that are about to die, by name, if they are known.
+    pub dying: Option<Arc<BTreeMap<String, NodeDeath>>>,
     /// Those of the whole namespace.
     pub pdbs: Vec<Arc<Pdb>>,
     /// The procedures of the namespace's other workloads, each with its pod. One PDB may cover several workloads.
     pub departures: Vec<(Procedure, Arc<Pod>)>,
     /// It is known only if a policy takes pods out of their Services.
     pub network: Option<Arc<Network>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NodeDeath {
+    pub at: Time,
+    /// When the host first heard of it.
+    pub noticed_at: Time,
+    /// `at` is reckoned from that, since a taint does not say when it was set.
+    pub is_estimate: bool,
 }
 
 /// A PodDisruptionBudget, as its controller last counted it.

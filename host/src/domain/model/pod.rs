@@ -29,6 +29,9 @@ pub struct Pod {
     /// When its grace period ends, if it is terminating.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ends_at: Option<Time>,
+    /// Its `terminationGracePeriodSeconds`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_seconds: Option<u32>,
     /// Who is taking it, if Kubernetes has said so.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disruption: Option<Disruption>,

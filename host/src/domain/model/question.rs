@@ -92,6 +92,9 @@ pub struct Departure {
     pub since: Time,
     pub never_ran: bool,
     pub claims: ClaimFate,
+    /// When the pod goes whatever the plugin says, if its node is about to die.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -156,6 +159,15 @@ impl Question {
             | Self::CheckSet { workload }
             | Self::Join { workload, .. } => &workload.pods,
             Self::Review { pod } => std::slice::from_ref(pod),
+        }
+    }
+
+    pub fn departure(&self) -> Option<&Departure> {
+        match self {
+            Self::Prepare { departure, .. } | Self::Finish { departure, .. } | Self::Preview { departure } => {
+                Some(departure)
+            }
+            _ => None,
         }
     }
 

@@ -72,6 +72,23 @@ pub struct Request {
     /// The warning has been given that it is held for too long.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub overdue: bool,
+    /// The host finishes this eviction itself, however long its evictor stays silent.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub left_to_host: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_call: Option<LastCall>,
+}
+
+/// The pod's node is about to die.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct LastCall {
+    pub node_dies_at: Time,
+    /// From then on it waits for no budget and no window.
+    pub hurried_from: Time,
+    /// Then it goes whatever its policies say, in time for its grace period.
+    pub let_go_at: Time,
 }
 
 impl Request {
@@ -90,13 +107,16 @@ impl Request {
             pdb_refuses_since: None,
             since: Some(now),
             overdue: false,
+            left_to_host: false,
+            last_call: None,
         }
     }
 
     /// Takes in the same request, made again, and keeps what the host has noted of it.
     pub fn repeat(&mut self, again: &Self) {
-        let Self { cordoned, was_ready, pdb_refuses_since, since, overdue, .. } = *self;
-        *self = Self { cordoned, was_ready, pdb_refuses_since, since, overdue, ..again.clone() };
+        let Self { cordoned, was_ready, pdb_refuses_since, since, overdue, left_to_host, last_call, .. } = *self;
+        *self =
+            Self { cordoned, was_ready, pdb_refuses_since, since, overdue, left_to_host, last_call, ..again.clone() };
     }
 
     pub fn asker(&self) -> Asker {

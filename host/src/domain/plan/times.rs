@@ -43,6 +43,15 @@ pub const TURN_IS_KEPT: Millis = 5 * MINUTE;
 /// How long a policy's calls must keep failing before people are told that it is not merely waiting.
 pub const FAILURE_LASTS: Millis = 45 * SECOND;
 
+/// How long before it must go a dying node's pod stops waiting for budgets and windows.
+pub const HURRIES_FOR: Millis = 15 * MINUTE;
+/// How long such a pod's policies get at least, even if that leaves less than its grace period.
+pub const PREPARES_AT_LEAST: Millis = 5 * SECOND;
+/// How long a delete may take to become a SIGTERM.
+pub const SIGTERM_TAKES: Millis = 3 * SECOND;
+/// A node that is still there this long after its deadline was not dying after all.
+pub const DEADLINE_LAPSES: Millis = 10 * MINUTE;
+
 /// The bounds on a plugin's `retry-after`.
 pub const SOONEST_RETRY: Millis = 100;
 pub const LATEST_RETRY: Millis = 10 * MINUTE;

@@ -11,7 +11,7 @@ use super::access::{Access, Grant};
 use super::permits::Permit;
 use super::timer::{Expired, ImportTimer};
 use super::{Effect, IoError, LogLevel, PluginIo, Redactor, Reply, limits};
-use crate::domain::model::{Interfaces, Question};
+use crate::domain::model::{Interfaces, Question, Time};
 use crate::domain::text::MAX_REASON;
 
 /// How a warning starts, if it reports a flaw.
@@ -30,6 +30,8 @@ pub struct Guest {
     pub remarks: Remarks,
     /// The plugin has said that a call failed, or its last call to the question's own pod did.
     pub has_failed: bool,
+    /// When that pod goes regardless, if its node is about to die.
+    pub deadline: Option<Time>,
     /// The name of that pod.
     subject: Option<String>,
     log_lines: u32,
@@ -98,6 +100,7 @@ impl Guest {
             next_stream: 0,
             remarks: Remarks::default(),
             has_failed: false,
+            deadline: question.departure().and_then(|departure| departure.deadline),
             subject: question.subject().map(|pod| pod.name.clone()),
             log_lines: 0,
             used: Used::default(),

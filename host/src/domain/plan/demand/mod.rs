@@ -1,5 +1,6 @@
 //! Who must leave, and why? A pod may have several causes, and leaves for the first that nothing holds.
 
+mod dying;
 pub mod repair;
 mod requests;
 #[cfg(test)]
@@ -112,5 +113,8 @@ pub fn is_still_due(facts: &Facts, procedure: &Procedure, pod: &Pod) -> bool {
 
 /// Whether the host may ever delete the pod for this cause.
 pub fn is_left_to_host(facts: &Facts, pod: &Pod, cause: Cause) -> bool {
-    cause != Cause::Eviction && facts.ledger.request(&pod.uid, cause).is_none_or(|it| it.asker() != Asker::Repeater)
+    match facts.ledger.request(&pod.uid, cause) {
+        Some(request) if request.left_to_host => true,
+        request => cause != Cause::Eviction && request.is_none_or(|it| it.asker() != Asker::Repeater),
+    }
 }

@@ -2,23 +2,26 @@
 
 use crate::domain::model::*;
 use crate::domain::plan::Notice;
+use crate::domain::plan::deployment::replace_first;
 use crate::domain::plan::facts::Facts;
 
 /// Drops the requests that have ended, and warns of each eviction that has been held for too long.
 pub fn settle(facts: &mut Facts, notices: &mut Vec<Notice>) {
+    super::dying::settle(facts);
     facts.ledger.requests = facts.ledger.requests.iter().filter_map(|request| standing(facts, request)).collect();
     let has_eviction = facts.ledger.requests.iter().any(|request| request.cause == Cause::Eviction);
     facts.ledger.max_eviction_hold = facts.view.max_eviction_hold.filter(|_| has_eviction);
     for index in 0..facts.ledger.requests.len() {
         let request = &facts.ledger.requests[index];
         let overdue = request.cause == Cause::Eviction && facts.is_overdue(&request.uid);
-        notices.extend((overdue && !request.overdue).then(|| overdue_warning(&facts.ledger, request)));
+        notices.extend((overdue && !request.overdue).then(|| overdue_warning(&facts.ledger, request, facts.view.now)));
         facts.ledger.requests[index].overdue = overdue;
     }
 }
 
 /// None if it has ended.
-fn standing(Facts { view, ledger, clock, .. }: &Facts, request: &Request) -> Option<Request> {
+fn standing(facts: &Facts, request: &Request) -> Option<Request> {
+    let Facts { view, ledger, clock, .. } = facts;
     let pod = view.pod_by_uid(&request.uid).filter(|pod| pod.is_staying())?;
     let mut request = Request { since: request.since.or(Some(request.seen_at)), ..request.clone() };
     let Some(lapse) = request.asker().lapse(view.eviction_lapse) else { return Some(request) };
@@ -27,11 +30,19 @@ fn standing(Facts { view, ledger, clock, .. }: &Facts, request: &Request) -> Opt
         request.cordoned = request.asker() != Asker::Cleanup && cordoned.contains(node);
     }
     // With no gate left, its maker's next try passes, and the Guard need not wait for that.
-    let is_over = !ledger.gates.holds || was_cordoned && !request.cordoned;
-    (!is_over && !clock.has_passed_or_wake(request.seen_at + lapse)).then_some(request)
+    let is_dying = request.left_to_host && request.last_call.is_some();
+    if !ledger.gates.holds || was_cordoned && !request.cordoned && !is_dying {
+        return None;
+    }
+    if is_dying || !clock.has_passed_or_wake(request.seen_at + lapse) {
+        return Some(request);
+    }
+    // One of the two must go by now. Giving the pod back would cost its replacement, and leave it on the node.
+    request.left_to_host = request.cause == Cause::Eviction && replace_first::is_replaced(facts, pod);
+    request.left_to_host.then_some(request)
 }
 
-fn overdue_warning(ledger: &Ledger, Request { pod, uid, .. }: &Request) -> Notice {
+fn overdue_warning(ledger: &Ledger, Request { pod, uid, .. }: &Request, now: Time) -> Notice {
     let procedure = ledger.current(pod).filter(|procedure| procedure.uid == *uid);
     let objecting = procedure.iter().flat_map(|p| &p.votes).filter(|vote| vote.verdict != Verdict::Go);
     let objecting: Vec<String> = objecting.map(|vote| vote.policy.clone()).collect();
@@ -39,6 +50,13 @@ fn overdue_warning(ledger: &Ledger, Request { pod, uid, .. }: &Request) -> Notic
     let queued = ledger.queue.iter().find(|queued| queued.pod == *pod).map(|queued| &queued.status);
     let status =
         queued.or(procedure.map(|p| &p.status)).map(|it| format!(". Its status was: {it}")).unwrap_or_default();
+    if let Some(LastCall { node_dies_at, .. }) = ledger.last_call(uid).filter(|call| call.let_go_at <= now) {
+        let message = format!(
+            "the node of {pod} dies at {node_dies_at}, so policy {policies} is overruled; the pod goes undrained, and \
+             keeps its claims{status}"
+        );
+        return Notice { pod: Some((pod.clone(), uid.clone())), warning: true, kind: "NodeDying", message };
+    }
     let most = spell(ledger.max_eviction_hold.unwrap_or_default());
     let message = format!(
         "the eviction of {pod} has been held for {most}, which is this cluster's --max-eviction-hold, so policy \

@@ -17,10 +17,16 @@ pub fn is_on(Facts { view, ledger, .. }: &Facts) -> bool {
         && view.rules_in_force().any(|rule| rule.deployments == DeploymentMode::ReplaceFirst)
 }
 
+/// Whether the pod is detached, and as many others serve as are wanted.
+pub fn is_replaced(facts: &Facts, pod: &Pod) -> bool {
+    pod.is_detached() && is_on(facts) && facts.census().serving(&[pod.name.as_str()].into()) >= facts.view.desired()
+}
+
 /// What a pod waits for if it is yet to be detached. That is added to `detaching` when its turn has come.
 pub fn hold(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>) -> Option<Hold> {
     // A pod that is down has nothing to keep up, and a victim is to have no replacement of its own.
     let is_worth_it = matches!(cause, Cause::Eviction | Cause::Deletion) && pod.ready && !facts.is_victim(pod);
+    let is_worth_it = is_worth_it && !facts.is_dying(pod);
     let set = facts.view.kind.deployment().filter(|_| is_worth_it && is_on(facts))?.replica_set_of(pod)?;
     let detachment = super::detachment(pod, set)?;
     let (mut ahead, busy) = (tally::spenders(facts), tally::busy(facts, Stage::Start));
@@ -28,7 +34,7 @@ pub fn hold(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>)
     ahead.extend(
         detaching.iter().filter_map(|it| if let Action::Detach { pod, .. } = it { Some(&**pod) } else { None }),
     );
-    if ahead.len() >= facts.max_unavailable() {
+    if ahead.len() >= facts.max_unavailable() && !pod.is_expedited() {
         return Some(Hold::budget(facts.max_unavailable(), ahead.into_iter().map(String::from), 0));
     }
     detaching.push(detachment);

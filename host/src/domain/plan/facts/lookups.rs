@@ -117,10 +117,29 @@ impl<'a> Facts<'a> {
         self.memory.has_deleted(&procedure.uid) || self.view.now < until + could_land
     }
 
-    /// Since when the eviction of the pod with this UID has been held for longer than the host allows, if it has.
+    /// Since when the pod with this UID has been held for longer than the host or its node allows, if it has.
     pub fn overdue_since(&self, uid: &str) -> Option<Time> {
-        let most = self.ledger.max_eviction_hold?;
-        Some(self.ledger.request(uid, Cause::Eviction)?.since? + most).filter(|end| self.clock.has_passed_or_wake(*end))
+        let ceiling = self
+            .ledger
+            .max_eviction_hold
+            .and_then(|most| Some(self.ledger.request(uid, Cause::Eviction)?.since? + most));
+        let ends = ceiling.into_iter().chain(self.ledger.last_call(uid).map(|call| call.let_go_at));
+        ends.filter(|end| self.clock.has_passed_or_wake(*end)).min()
+    }
+
+    /// Whether its node leaves it no more time at all.
+    pub fn must_go(&self, uid: &str) -> bool {
+        self.ledger.last_call(uid).is_some_and(|call| self.clock.has_passed_or_wake(call.let_go_at))
+    }
+
+    /// Whether its node dies too soon for it to wait for anything but its policies.
+    pub fn is_dying(&self, pod: &Pod) -> bool {
+        self.ledger.last_call(&pod.uid).is_some_and(|call| self.clock.has_passed_or_wake(call.hurried_from))
+    }
+
+    /// Whether it waits for no budget and no window.
+    pub fn is_hurried(&self, pod: &Pod) -> bool {
+        pod.is_expedited() || self.is_dying(pod)
     }
 
     pub fn is_overdue(&self, uid: &str) -> bool {
@@ -153,7 +172,8 @@ impl<'a> Facts<'a> {
 
     pub fn departure(&self, pod: Arc<Pod>, cause: Cause, since: Time, workload: Arc<Workload>) -> Departure {
         let claims = stateful_set::claim_fate(self.view, &self.ledger, &pod, cause);
-        Departure { cause, never_ran: self.never_ran(&pod), pod, workload, since, claims }
+        let deadline = self.ledger.last_call(&pod.uid).map(|call| call.let_go_at);
+        Departure { cause, never_ran: self.never_ran(&pod), pod, workload, since, claims, deadline }
     }
 
     /// What the policies that have an order have chosen, and when, unless anything has changed since.

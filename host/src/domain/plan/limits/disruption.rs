@@ -23,7 +23,7 @@ fn rank(procedure: &Procedure) -> (Time, &str) {
 
 /// Why the API server would refuse to evict this pod, were it as it was before its drain.
 pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Option<Hold> {
-    if cause != Cause::Eviction || pod.phase == PodPhase::Pending {
+    if cause != Cause::Eviction || pod.phase == PodPhase::Pending || facts.is_dying(pod) {
         return None;
     }
     let pdb = match pdbs_of(facts, pod)[..] {

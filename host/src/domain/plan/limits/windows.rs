@@ -9,7 +9,7 @@ use crate::domain::plan::facts::Facts;
 const LOOKS_AHEAD: Millis = 15 * 24 * HOUR;
 
 pub fn window_hold(facts: &Facts, pod: &Pod, cause: Cause) -> Option<Hold> {
-    if pod.is_expedited() || recreate::must_follow(facts, pod) {
+    if facts.is_hurried(pod) || recreate::must_follow(facts, pod) {
         return None;
     }
     // Under `Recreate` a pod that is down gets no fix by leaving before the others, and may yet recover.

@@ -67,7 +67,7 @@ fn advanced(facts: &mut Facts, mut procedure: Procedure, notices: &mut Vec<Notic
     votes::drop_absent(facts, &mut procedure, notices);
     recreate::forget_wanted_templates(view, &mut procedure);
     if procedure.is_under_way() {
-        summary::note_release(view, &mut procedure);
+        summary::note_release(facts, &mut procedure);
         match view.staying_pod(&procedure) {
             Some(pod) => preparing::advance(facts, &mut procedure, pod, overtaken, notices),
             None => ending::note_departure(facts, &mut procedure, notices),

@@ -119,7 +119,8 @@ fn clear(facts: &Facts, procedure: &mut Procedure, pod: &Pod, agreement: Agreeme
 pub fn host_deletes(facts: &Facts, procedure: &Procedure, pod: &Pod) -> bool {
     let waiting = facts.ledger.request(&pod.uid, Cause::Deletion).and_then(|request| request.waiting_until);
     match leaving_cause(facts, procedure, pod) {
-        Cause::Eviction => false,
+        Cause::Eviction => demand::is_left_to_host(facts, pod, Cause::Eviction),
+        _ if facts.must_go(&pod.uid) => true,
         Cause::Deletion => waiting.is_none_or(|until| facts.clock.has_passed_or_wake(until)),
         _ => true,
     }

@@ -45,7 +45,8 @@ fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Noti
         let most = if cause.is_removal() { max_removals } else { facts.max_unavailable() };
         let has_no_room = busy >= most || no_room_for == Some(cause);
         let is_shut_out = if pod.ready { has_no_room } else { too_many_down == Some(cause) };
-        let is_hopeless = is_shut_out && !is_listed && !pod.is_expedited() && facts.ledger.current(&pod.name).is_none();
+        let is_hopeless =
+            is_shut_out && !is_listed && !facts.is_hurried(pod) && facts.ledger.current(&pod.name).is_none();
         let is_passed_over = cause == Cause::Rollout && !is_listed && awaits_choice;
         wants_idle.set(wants_idle.get() && !(cause == Cause::Rollout && pod.ready && is_hopeless || is_passed_over));
         if is_hopeless || pod.is_released() || facts.ledger.under_way(pod).is_some() {
@@ -135,7 +136,7 @@ fn hold_of(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>) 
         Cause::Rollout => limits::rollout_hold(facts, pod),
         _ => None,
     });
-    turn.or_else(obstacle).or_else(|| limits::order::hold(facts, pod, cause).filter(|_| !pod.is_expedited()))
+    turn.or_else(obstacle).or_else(|| limits::order::hold(facts, pod, cause).filter(|_| !facts.is_hurried(pod)))
 }
 
 /// A removal takes over a restart, and the budget with it.

@@ -23,10 +23,16 @@ pub fn open(Facts { view, ledger, .. }: &Facts, pod: &Pod, cause: Cause, fault: 
     Summary { by: text::line(&by, MAX_BY), held_from, waited_for, ..Summary::default() }
 }
 
-/// Who released a pod can be read only while the pod is there.
-pub fn note_release(view: &View, procedure: &mut Procedure) {
-    if let Some(pod) = view.pod_by_uid(&procedure.uid) {
-        procedure.summary.why = if pod.is_released() { released(Some(pod)) } else { String::new() };
+/// Who released a pod, or that its node was dying, can be read only while the pod is there.
+pub fn note_release(facts: &Facts, procedure: &mut Procedure) {
+    if let Some(pod) = facts.view.pod_by_uid(&procedure.uid) {
+        procedure.summary.why = match () {
+            () if pod.is_released() => released(Some(pod)),
+            // Its request goes as soon as the pod does.
+            () if !pod.is_staying() => return,
+            () if facts.must_go(&pod.uid) => word::NODE_DIED.into(),
+            () => String::new(),
+        };
     }
 }
 

@@ -107,6 +107,7 @@ pub fn say(facts: &Facts, procedure: &Procedure, pod: &Pod, vote: &Vote) -> Say 
     let fresh = reply.filter(|reply| !facts.clock.has_passed_or_wake(reply.at + GO_IS_FRESH));
     match fresh.filter(|reply| reply.answer.verdict == Verdict::Go && can_be_asked(facts.view, vote)) {
         Some(reply) => Say::Go(reply.at),
+        None if facts.must_go(&pod.uid) => Say::Overruled("its node is about to die"),
         None if vote.verdict != Verdict::Go && is_past_deadline(facts, procedure, vote) => {
             Say::Overruled("its deadline passed")
         }
@@ -158,7 +159,7 @@ pub fn go_has_expired(facts: &Facts, procedure: &Procedure, pod: &Pod) -> bool {
 fn can_have_go(facts: &Facts, pod: &Pod) -> bool {
     !pod.is_released()
         && (facts.view.paused_by().is_none() || facts.is_overdue(&pod.uid))
-        && facts.ledger.expected.is_empty()
+        && (facts.ledger.expected.is_empty() || facts.must_go(&pod.uid))
 }
 
 fn current_answers<'a>(facts: &Facts<'a>, procedure: &Procedure, pod: &Pod) -> Option<&'a Answers> {

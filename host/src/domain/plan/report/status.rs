@@ -27,7 +27,9 @@ pub fn of(facts: &Facts, procedure: &Procedure) -> Status {
         None => {
             let (kind, status) = of_preparation(facts, procedure);
             let obstacle = procedure::out_of_service::obstacle(facts, procedure);
-            return (kind, Vec::from_iter([status].into_iter().chain(obstacle)).join("; "));
+            let last_call = facts.ledger.last_call(&procedure.uid);
+            let dying = last_call.map(|call| format!("its node is about to die, so it goes at {}", call.let_go_at));
+            return (kind, Vec::from_iter([status].into_iter().chain(obstacle).chain(dying)).join("; "));
         }
         Some(EndStep::Lost) => return (Some("Lost"), of_loss(facts, procedure)),
         Some(EndStep::Paused) => "shut down",

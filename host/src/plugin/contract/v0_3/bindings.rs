@@ -7,8 +7,8 @@ use crate::plugin::guest::Guest;
 
 pub use self::exports::offramp::policy::{cleanup, joining, order, removal, repair};
 pub use self::offramp::policy::{
-    call, clock, download, exec, exec_read_only, http, http2, io, log, objects, pods, questions, secrets, tcp,
-    tls_upgrade, types,
+    call, clock, download, dying_node, exec, exec_read_only, http, http2, io, log, objects, pods, questions, secrets,
+    tcp, tls_upgrade, types,
 };
 
 wasmtime::component::bindgen!({

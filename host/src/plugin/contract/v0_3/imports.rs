@@ -283,6 +283,12 @@ impl log::Host for Guest {
     }
 }
 
+impl super::bindings::dying_node::Host for Guest {
+    async fn deadline(&mut self) -> Result<Option<u64>> {
+        Ok(self.deadline.map(|time| time.0))
+    }
+}
+
 impl clock::Host for Guest {
     async fn now(&mut self) -> Result<u64> {
         Ok(self.io.now().0)
