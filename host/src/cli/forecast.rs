@@ -56,7 +56,7 @@ pub async fn of_node(
         let mut reasons: Vec<String> = busy.or(obstacle).iter().map(Hold::to_string).collect();
         let siblings: Vec<&str> =
             earlier.iter().filter(|(uid, _)| *uid == guard.uid).map(|(_, pod)| pod.as_str()).collect();
-        if siblings.len() >= guard.ledger.max_unavailable as usize {
+        if siblings.len() >= guard.ledger.max_unavailable as usize && !guard.target.is_unreplaced() {
             reasons.push(format!("takes its turn with {}", siblings.join(", ")));
         }
         let mut worst = if reasons.is_empty() { Ending::WouldGo } else { Ending::WouldHold };

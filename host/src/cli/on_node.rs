@@ -25,7 +25,7 @@ pub async fn guarded_pods(client: &Client, namespace: Option<&str>, node: &str) 
     for object in listed {
         let namespace = object.metadata.namespace.clone().unwrap_or_default();
         let pod = Arc::new(convert::pod(object));
-        let Some(controller) = pod.controller().filter(|_| pod.is_staying() && !pod.is_released()) else { continue };
+        let Some(controller) = pod.holder().filter(|_| pod.is_staying() && !pod.is_released()) else { continue };
         let name = guard_name(&workload::owner_of(client, &namespace, controller).await?);
         let holds = |guard: &Guard| guard.ledger.gates.holds && guard.ledger.guards(&pod);
         let guard = live::guard(client, &namespace, &name).await?.filter(holds);

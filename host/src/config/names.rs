@@ -96,7 +96,10 @@ pub fn guard_name(owner: &Owner) -> String {
     if owner.is_stateful_set() {
         return owner.name.clone();
     }
-    let readable = format!("{}.deployment", owner.name);
+    if owner.is_unreplaced() {
+        return "pods.unreplaced".into();
+    }
+    let readable = format!("{}.{}", owner.name, owner.kind.to_lowercase());
     if owner.is_deployment() && crate::config::policy::is_dns_name(&readable) {
         return readable;
     }

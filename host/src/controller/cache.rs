@@ -52,14 +52,16 @@ impl Cache {
 
     /// Detached pods that have lost their Deployment are kept together, for the next one to find.
     fn key_of(&self, pod: &Pod) -> Option<String> {
-        let of_controller = pod.controller().map(|controller| self.workload_of(controller).uid.as_str());
+        let of_controller = pod.holder().map(|controller| self.workload_of(controller).uid.as_str());
         of_controller.or(pod.is_detached().then_some(DETACHED)).map(String::from)
     }
 
     fn index(&mut self, pod: &Arc<Pod>) {
-        match self.key_of(pod) {
-            Some(key) => self.owned.entry(key).or_default().put(pod.clone()),
-            None => self.lone.extend(split_ordinal(&pod.name).map(|_| pod.name.clone())),
+        if let Some(key) = self.key_of(pod) {
+            self.owned.entry(key).or_default().put(pod.clone());
+        }
+        if pod.controller().is_none() && !pod.is_detached() {
+            self.lone.extend(split_ordinal(&pod.name).map(|_| pod.name.clone()));
         }
     }
 
@@ -77,7 +79,7 @@ impl Cache {
         self.unindex(&pod);
         if pod.is_released() {
             self.tombstones.truncate(MAX_TOMBSTONES);
-            let of_controller = pod.controller().map(|controller| self.workload_of(controller).name.as_str());
+            let of_controller = pod.holder().map(|controller| self.workload_of(controller).name.as_str());
             let workload = of_controller.or(split_ordinal(name).map(|(set, _)| set)).unwrap_or_default().to_string();
             self.tombstones.push_front((name.into(), workload));
         }
@@ -88,10 +90,12 @@ impl Cache {
     pub fn departure(&self, name: &str, later: Option<&Arc<Pod>>, is_gone: bool) -> Option<(Owner, Departed)> {
         let earlier = self.pods.get(name).filter(|pod| pod.is_staying())?;
         let own = later.filter(|pod| pod.uid == earlier.uid);
-        let (pod, controller) = (own.unwrap_or(earlier), earlier.controller()?);
+        let (pod, controller) = (own.unwrap_or(earlier), earlier.holder()?);
         // A pod that runs to its end does not depart.
         let has_ended = pod.is_finished() && pod.disruption.is_none() && !pod.terminating && pod.reason.is_none();
         let departs = (is_gone || own.is_none_or(|pod| !pod.is_staying())) && pod.has_run() && !has_ended;
+        // Whoever made a build's pod deletes it as a matter of course.
+        let departs = departs && (!controller.is_unreplaced() || pod.disruption.is_some());
         let workload = departs.then(|| self.workload_of(controller))?;
         let siblings = self.owned.get(&workload.uid).map_or(0, |pods| pods.staying_under(&controller.uid));
         Some((workload.clone(), Departed { pod: pod.clone(), siblings, at: crate::support::sync::now() }))
@@ -198,7 +202,7 @@ impl Cache {
 
     pub fn owners(&self) -> Vec<Owner> {
         let first_pods = self.owned.values().filter_map(|pods| pods.iter().next());
-        let workloads = first_pods.filter_map(|pod| Some(self.workload_of(pod.controller()?)));
+        let workloads = first_pods.filter_map(|pod| Some(self.workload_of(pod.holder()?)));
         let others = workloads.filter(|owner| !owner.is_stateful_set() && !owner.is_deployment()).cloned();
         let deployments = self.deployments.values().map(|deployment| deployment.owner.clone());
         self.sets.values().map(|set| set.owner()).chain(deployments).chain(others).collect()

@@ -116,7 +116,7 @@ fn on_pods(tenant: &TenantState, change: Change<Result<Arc<Pod>, String>>) {
     // A worker that woke for its own check of the watch could go round for ever.
     let is_news = earlier.as_ref().map(planned) != later.as_ref().map(planned);
     for pod in earlier.iter().chain(&later) {
-        match pod.controller() {
+        match pod.holder() {
             _ if !is_news => {}
             Some(controller) => {
                 let workload = lock(&tenant.cache).workload_of(controller).clone();

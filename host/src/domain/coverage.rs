@@ -12,9 +12,9 @@ pub const MAX_NAMED: usize = 3;
 pub fn unheld<'a>(pods: impl Iterator<Item = &'a Pod>, sets_labels: bool) -> Vec<String> {
     let (mut unowned, mut others) = (Vec::new(), Vec::new());
     for pod in pods.filter(|pod| pod.is_staying()) {
-        match pod.controller().filter(|owner| owner.kind != "Node") {
+        match pod.holder().filter(|owner| owner.kind != "Node") {
             None => unowned.push(pod.name.clone()),
-            Some(owner) if owner.is_stateful_set() || owner.has_replica_sets() => {}
+            Some(owner) if owner.is_stateful_set() || owner.has_replica_sets() || owner.is_unreplaced() => {}
             Some(owner) => others.push(text::line(&format!("{} {}", owner.kind, owner.name), 100)),
         }
     }

@@ -13,6 +13,12 @@ pub fn count(number: Option<i32>, default: u32) -> u32 {
     number.map_or(default, |number| number.try_into().unwrap_or(0))
 }
 
+/// What an object of the host's needs in order to go with its workload.
+pub fn owned_by(target: &Owner) -> Option<Vec<meta::OwnerReference>> {
+    let Owner { api_version, kind, name, uid, .. } = target.clone();
+    (!target.is_unreplaced()).then(|| vec![meta::OwnerReference { api_version, kind, name, uid, ..Default::default() }])
+}
+
 pub fn owners(references: Option<Vec<meta::OwnerReference>>) -> Vec<Owner> {
     let owner = |meta::OwnerReference { api_version, kind, name, uid, controller, .. }| Owner {
         api_version,

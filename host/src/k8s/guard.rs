@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{CustomResource, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -88,7 +87,6 @@ impl Guard {
         if let Some(damage) = previous.and_then(|guard| guard.damage.as_ref()) {
             anyhow::bail!("its Guard cannot be read ({damage}); undo the edit, or delete the Guard to start afresh");
         }
-        let Owner { api_version, kind, name, uid, .. } = target.clone();
         let holds_by_prefix = ledger.gates.holds && ledger.gates.holds_evictions && target.has_replica_sets();
         let prefixes = holds_by_prefix.then(|| prefix_of(target)).into_iter().collect();
         let spec =
@@ -106,8 +104,7 @@ impl Guard {
         };
         Conditions::add(&mut status, previous.map(|guard| &guard.conditions), standing, reason, &ledger.summary());
         let mut object = GuardObject::new(&names::guard_name(target), StoredSpec(json!(spec)));
-        object.metadata.owner_references =
-            Some(vec![OwnerReference { api_version, kind, name, uid, ..Default::default() }]);
+        object.metadata.owner_references = super::fields::owned_by(target);
         object.metadata.labels =
             previous.filter(|guard| guard.is_listed).map(|_| [(LISTED.into(), "true".into())].into());
         object.metadata.uid = previous.map(|guard| guard.uid.clone());

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::PostParams;
 use kube::{Client, CustomResource, ResourceExt};
 use serde::{Deserialize, Serialize};
@@ -64,9 +63,7 @@ impl History {
 
         let mut object =
             HistoryObject::new(&name, HistorySpec { target: Owner { controller: false, ..target.clone() } });
-        let Owner { api_version, kind, name: owner, uid, .. } = target.clone();
-        object.metadata.owner_references =
-            Some(vec![OwnerReference { api_version, kind, name: owner, uid, ..Default::default() }]);
+        object.metadata.owner_references = super::fields::owned_by(target);
         (object.metadata.resource_version, object.status) = (version, Some(json!(archive)));
         match object.metadata.resource_version {
             Some(_) => writer.write(api.replace(&name, &PostParams::default(), &object)).await.map(drop),

@@ -64,7 +64,7 @@ pub async fn pod(client: &Client, namespace: &str, name: &str) -> Result<Option<
 /// The owner's pods that match any of the selectors, in a view's order.
 pub async fn pods(client: &Client, namespace: &str, owner: &Owner, selectors: &[Selector]) -> Result<Vec<Arc<Pod>>> {
     let mut pods = matching_pods(client, namespace, selectors).await?;
-    pods.retain(|pod| pod.controller().is_some_and(|controller| controller.uid == owner.uid));
+    pods.retain(|pod| pod.holder().is_some_and(|controller| controller.uid == owner.uid));
     // The API server puts db-10 before db-2.
     sort_pods(&mut pods);
     Ok(pods)

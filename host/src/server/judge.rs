@@ -118,7 +118,7 @@ impl Driver<'_> {
     }
 
     async fn find_guard(&mut self, source: Source) -> Result<Event> {
-        let controller = self.pod.controller().context("the pod has no owner")?;
+        let controller = self.pod.holder().context("the pod has no owner")?;
         self.owner = workload::owner_of(&self.judge.client, &self.review.namespace, controller).await?;
         self.guard = self.guard_of(&self.owner, source).await?;
         // A ReplicaSet keeps its own Guard until that has been merged into its Deployment's.
@@ -144,7 +144,11 @@ impl Driver<'_> {
     /// The Guard came first, so no pod is older than the ledger. If that was a stale one, writing over it fails.
     async fn read_workload(&mut self, with_peers: bool) -> Result<WorkloadIs> {
         let (Judge { client, guards, nodes, .. }, namespace) = (self.judge, &self.review.namespace);
-        let names = self.guard.iter().flat_map(|guard| guard.ledger.gates.pods.clone()).collect();
+        let names = match self.owner.is_unreplaced() {
+            // No other pod has any bearing on it.
+            true => vec![self.pod.name.clone()],
+            false => self.guard.iter().flat_map(|guard| guard.ledger.gates.pods.clone()).collect(),
+        };
         let parts = workload::read(client, namespace, &self.owner, &Lookup { names, ..Lookup::default() }).await?;
         if !parts.is_still(&self.owner) {
             let orphans = deployment::leaves_behind(client, namespace, &self.owner, &self.pod).await?;

@@ -67,7 +67,7 @@ pub fn of_member<'a>(pod: &'a Pod, workload: &'a Workload) -> Scope<'a> {
 
 pub fn departure_names(list: List) -> Names<'static> {
     let names = match list {
-        List::Prepare => member_names(),
+        List::Prepare => member_names().with(crate::owner::NAME, Type::Any),
         List::Restore => member_names().with("outcome", Type::Text(&["called-off", "replaced"])),
         List::AfterLeaving => member_names().with("pod", Type::Record(&[IDENTITY])),
         List::AfterJoining => return member_names().with("since", Type::Time),

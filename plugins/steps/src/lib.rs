@@ -7,6 +7,7 @@ mod facts;
 mod given;
 mod joining;
 mod order;
+mod owner;
 mod preview;
 mod removal;
 mod run;

@@ -12,7 +12,7 @@ use crate::preview::Previewed;
 use crate::settings::{List, Step, Steps};
 use crate::state::{State, StepId, step_ids};
 use crate::values::Annotated;
-use crate::{facts, sleep, targets};
+use crate::{facts, owner, sleep, targets};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -82,7 +82,7 @@ impl<'a> Run<'a> {
             if state.is_done(id) || self.would_call_stopped_pod(step) {
                 continue;
             }
-            let scope = facts.clone()?.with_known("kept", state.kept());
+            let scope = owner::bind(facts.clone()?.with_known("kept", state.kept()), step, self.pod())?;
             let held = |hold| explain(hold, &key, step, &scope);
             if !applies(step, &scope).map_err(held)? {
                 state.forget(step);

@@ -61,8 +61,7 @@ impl Subject {
 
     pub async fn situation(&self, pod: &Arc<Pod>) -> Result<Situation> {
         let (client, namespace, spec) = (&self.cluster.client, &self.policy.namespace, &self.policy.spec);
-        let owner =
-            pod.controller().with_context(|| format!("{} has no controller, so no policy holds it", pod.name))?;
+        let owner = pod.holder().with_context(|| format!("{} has no controller, so no policy holds it", pod.name))?;
         let owner = &workload::owner_of(client, namespace, owner).await.context("cannot read the pod's ReplicaSet")?;
         // A cluster with no Offramp has no Guards, and its 404 reads as that.
         let guard = live::guard(client, namespace, &guard_name(owner)).await.context("cannot read the pod's Guard")?;

@@ -72,7 +72,7 @@ impl Driver<'_> {
             tenant.events.yield_to_deletes();
             return Ok(Event::Deleted);
         }
-        let name = pod.controller().map(|it| guard_name(lock(&tenant.cache).workload_of(it))).unwrap_or_default();
+        let name = pod.holder().map(|it| guard_name(lock(&tenant.cache).workload_of(it))).unwrap_or_default();
         let guard =
             live::guard(&context.writer.client, namespace, &name).await?.context("its Guard is not there yet")?;
         if let Some(ledger) = recorded(&guard.ledger, request, context.eviction_lapse) {
@@ -83,7 +83,7 @@ impl Driver<'_> {
 
     /// A policy whose Guard has yet to be written counts too. No gate holds a pod that has finished.
     fn is_guarded(&self, pod: &Pod) -> bool {
-        let Some(owner) = pod.controller().filter(|_| !pod.is_finished()) else { return false };
+        let Some(owner) = pod.controller().and(pod.holder()).filter(|_| !pod.is_finished()) else { return false };
         let (entries, cache) = (self.tenant.policies.entries(), lock(&self.tenant.cache));
         let rules = entries.rules(&cache.parts(cache.workload_of(owner)), &[], false);
         // Until its ReplicaSet has been seen, that stands in for its Deployment, and the same policies select it.

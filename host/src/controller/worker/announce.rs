@@ -27,6 +27,9 @@ pub fn announce(tenant: &TenantState, owner: &Owner, view: &View, notice: Notice
         digests: digests.join(","),
     };
     let Some((name, uid)) = notice.pod else { return tenant.events.publish(report) };
+    let of_pod = Report { about: reference("v1", "Pod", namespace, &name, &uid), ..report.clone() };
+    // Such pods have no one owner that people could describe.
+    let (of_pod, report) = if owner.is_unreplaced() { (None, of_pod) } else { (Some(of_pod), report) };
     let is_of_a_wait = matches!(notice.kind, "Queued" | "Preparing" | "Waiting");
     match notice.kind {
         "Rolled" => return,
@@ -37,8 +40,7 @@ pub fn announce(tenant: &TenantState, owner: &Owner, view: &View, notice: Notice
         _ if is_of_a_wait => {}
         _ => tenant.events.hasten(&uid),
     }
-    let on_pod = |_| Report { about: reference("v1", "Pod", namespace, &name, &uid), ..report.clone() };
-    for report in view.pod_by_uid(&uid).map(on_pod).into_iter().chain([report]) {
+    for report in view.pod_by_uid(&uid).and(of_pod).into_iter().chain([report]) {
         match is_of_a_wait {
             true => tenant.events.publish_later(&uid, report),
             false => tenant.events.publish(report),

@@ -81,7 +81,7 @@ impl Reader {
         let shares = guard.is_some_and(|guard| !guard.ledger.shared.is_empty());
         let sees_guards = shares && sharing::sees_all_guards(tenant).await;
         let stand_in = || pod_to_check_with(&lock(&tenant.cache).parts(owner).pods, guard);
-        let is_checked = (owner.is_stateful_set() || owner.is_deployment() || sees_guards)
+        let is_checked = (owner.is_stateful_set() || owner.is_deployment() || owner.is_unreplaced() || sees_guards)
             && tenant.sees_workloads()
             && context.feeds.pods_check.passes(&context.writer, namespace, stand_in).await;
         let cached = lock(&tenant.cache).parts(owner);

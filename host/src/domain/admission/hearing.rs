@@ -163,7 +163,7 @@ impl Hearing {
         let pod = &self.subject.pod;
         // The API server itself refuses a request that names another pod's UID.
         let is_meant = self.named.as_ref().is_none_or(|uid| *uid == pod.uid);
-        match pod.controller() {
+        match pod.holder() {
             _ if !self.subject.may_be_held => Command::Answer(Decision::Unguarded),
             Some(_) if is_meant && pod.is_staying() && !pod.is_released() => Command::FindGuard(self.source),
             _ => self.allow(&pod.uid),

@@ -1,5 +1,7 @@
 //! The compact view of a pod.
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 
 use super::{EXPEDITED, Labels, PREPARED, RELEASED, Time, WATCH_CHECK, digest};
@@ -52,6 +54,18 @@ pub struct Pod {
 impl Pod {
     pub fn controller(&self) -> Option<&Owner> {
         self.owners.iter().find(|owner| owner.controller)
+    }
+
+    /// Whose Guard it is in, or that of whose Deployment. A StatefulSet's orphan waits for its set to be made again.
+    pub fn holder(&self) -> Option<&Owner> {
+        match self.controller() {
+            // Some operators make one owner for each build, and name its pod alike.
+            Some(it) if it.is_job() || it.name == self.name && self.restart_policy != RestartPolicy::Always => {
+                Some(&UNREPLACED)
+            }
+            None if !self.is_detached() && !self.labels.contains_key(POD_NAME_LABEL) => Some(&UNREPLACED),
+            controller => controller,
+        }
     }
 
     /// Of all that may change, but for the host's own notes, so that writing one is no reason to ask again.
@@ -115,6 +129,15 @@ impl Pod {
     }
 }
 
+/// Stands for the owner of all the pods of a namespace that nothing replaces, so that they need only one Guard.
+pub static UNREPLACED: LazyLock<Owner> = LazyLock::new(|| Owner {
+    api_version: "offramp.dev/v1".into(),
+    kind: "Pods".into(),
+    name: "unreplaced".into(),
+    uid: "unreplaced".into(),
+    controller: true,
+});
+
 pub const REVISION_LABEL: &str = "controller-revision-hash";
 pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 pub const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
@@ -168,9 +191,13 @@ impl Owner {
         self.kind == "Job" && self.api_version.starts_with("batch/")
     }
 
+    pub fn is_unreplaced(&self) -> bool {
+        self.uid == UNREPLACED.uid
+    }
+
     /// A Job counts a deleted pod as failed, and a node's mirror pod is only a picture.
     pub fn replaces_pods(&self) -> bool {
-        !(self.is_job() || self.kind == "Node" && self.api_version == "v1")
+        !(self.is_job() || self.is_unreplaced() || self.kind == "Node" && self.api_version == "v1")
     }
 }
 

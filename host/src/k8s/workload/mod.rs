@@ -44,7 +44,7 @@ pub async fn read_owner(client: &Client, namespace: &str, known: &Parts) -> Resu
             deployment::read_again(client, namespace, it, |set| it.surplus(set, &known.pods) > 0 || has_marked(set))
                 .await
         }
-        _ => Ok(None),
+        _ => Ok(known.owner.is_unreplaced().then_some(Kind::Other)),
     }
 }
 

@@ -20,7 +20,7 @@ pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Look
     let unlisted = lookup.names.iter().filter(|name| is_dns_name(name) && !pods.iter().any(|pod| pod.name == **name));
     let reads: Vec<_> = unlisted.map(|name| live::pod(client, namespace, name)).collect();
     let found: Vec<_> = stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await?;
-    let is_owned = |pod: &Pod| pod.controller().is_some_and(|controller| controller.uid == owner.uid);
+    let is_owned = |pod: &Pod| pod.holder().is_some_and(|controller| controller.uid == owner.uid);
     pods.extend(found.into_iter().flatten().filter(is_owned).map(Arc::new));
     Ok(Parts::of(owner, pods.into_iter().collect()))
 }
@@ -29,7 +29,7 @@ pub async fn read(client: &Client, namespace: &str, owner: &Owner, lookup: &Look
 pub fn group(pods: &[Arc<Pod>]) -> impl Iterator<Item = Parts> {
     let mut by_owner: BTreeMap<&str, Parts> = BTreeMap::new();
     for pod in pods.iter().filter(|pod| pod.is_staying()) {
-        if let Some(owner) = pod.controller().filter(|owner| !owner.is_stateful_set() && owner.kind != "Node") {
+        if let Some(owner) = pod.holder().filter(|owner| !owner.is_stateful_set() && owner.kind != "Node") {
             let parts = by_owner.entry(&owner.uid).or_insert_with(|| Parts::of(owner, Pods::default()));
             parts.pods.put(pod.clone());
         }

@@ -142,6 +142,11 @@ impl<'a> Facts<'a> {
         pod.is_expedited() || self.is_dying(pod)
     }
 
+    /// Whether it takes nothing from the other pods by leaving.
+    pub fn needs_no_budget(&self, pod: &Pod) -> bool {
+        self.is_hurried(pod) || self.view.owner.is_unreplaced()
+    }
+
     pub fn is_overdue(&self, uid: &str) -> bool {
         self.overdue_since(uid).is_some()
     }
@@ -149,8 +154,9 @@ impl<'a> Facts<'a> {
     /// What plugins are told of the workload, which has these of its pods.
     pub fn describe(&self, pods: Vec<Arc<Pod>>, in_flight: Vec<String>) -> Arc<Workload> {
         let (view, set) = (self.view, self.view.kind.set());
+        let own = pods.first().and_then(|pod| pod.controller()).filter(|_| view.owner.is_unreplaced());
         Arc::new(Workload {
-            owner: view.owner.clone(),
+            owner: own.unwrap_or(&view.owner).clone(),
             // Plugins tell a StatefulSet by this.
             replicas: set.map(|set| set.replicas),
             first_ordinal: set.map_or(0, |set| set.first_ordinal),

@@ -24,7 +24,7 @@ pub fn settle(facts: &mut Facts) {
 }
 
 fn shared_budget(facts: &Facts, rule: &Rule) -> Option<SharedBudget> {
-    let by_label = rule.sharing.as_ref()?.by_label.clone();
+    let by_label = rule.sharing.as_ref().filter(|_| !facts.view.owner.is_unreplaced())?.by_label.clone();
     let desired = facts.peers(&rule.name).chain([facts]).map(|workload| workload.view.desired()).sum();
     Some(SharedBudget { policy: rule.name.clone(), max_unavailable: rule.max_unavailable.of(desired), by_label })
 }

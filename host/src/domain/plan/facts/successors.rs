@@ -11,7 +11,7 @@ use crate::domain::model::*;
 const ARRIVES_WITHIN: Millis = 5 * SECOND;
 
 pub fn settle(Facts { view, ledger, .. }: &mut Facts) {
-    if view.owner.is_stateful_set() {
+    if view.owner.is_stateful_set() || view.owner.is_unreplaced() {
         return;
     }
     let mut unpaired = unpaired_pods(view, ledger);

@@ -36,7 +36,7 @@ const WHEN_DOWN: &[Limit] = &[floor::hold, template_hold, budget::slot_hold];
 /// What keeps this pod from taking its next step out, if anything.
 pub fn obstacle(facts: &Facts, pod: &Pod, cause: Cause, stage: Stage) -> Option<Hold> {
     // The API server itself goes by a PodDisruptionBudget, whatever a person has told the host.
-    if facts.is_hurried(pod) {
+    if facts.needs_no_budget(pod) {
         return disruption::hold(facts, Leaver { pod, cause, stage });
     }
     let limits = match stage {

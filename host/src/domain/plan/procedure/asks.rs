@@ -128,7 +128,9 @@ fn procedure_round<'f>(
     let view = facts.view;
     let open = procedure.votes.iter().filter(|it| it.verdict != Verdict::Done && votes::can_be_asked(view, it));
     let open = Some(Vec::from_iter(open)).filter(|open| !open.is_empty())?;
-    let ignores_peers = |vote: &Vote| view.rule(&vote.policy).is_some_and(|rule| rule.abilities.ignores_peers);
+    let ignores_peers = |vote: &Vote| {
+        view.owner.is_unreplaced() || view.rule(&vote.policy).is_some_and(|rule| rule.abilities.ignores_peers)
+    };
     let own = in_order(view.pod_by_uid(&procedure.uid).into_iter().chain(view.successor(procedure)));
     let seen = match open.iter().all(|vote| ignores_peers(vote)) {
         true => digest(Vec::from_iter(own.iter().map(|pod| pod.digest()))),

@@ -20,6 +20,7 @@ pub fn of(facts: &Facts, procedure: &Procedure) -> Option<Outcome> {
             Some(if procedure.exit() == Some(Exit::Agreed) { Outcome::Left } else { Outcome::Lost })
         }
         (Kind::Deployment(deployment), _) => (!deployment.expects_pods(&view.pods)).then_some(Outcome::Left),
+        _ if view.owner.is_unreplaced() => Some(Outcome::Left),
         _ => has_waited_for_replacement(facts, procedure).then_some(Outcome::Left),
     }
 }

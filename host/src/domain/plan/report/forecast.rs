@@ -11,10 +11,8 @@ use crate::domain::plan::{Action, Hold, demand};
 /// The departure that this pod would begin now, and what would keep it from beginning.
 pub fn departure_of(view: &View, ledger: &Ledger, pod: &Arc<Pod>, cause: Cause) -> (Departure, Option<Hold>) {
     let facts = Facts::unheard(view, ledger);
-    (
-        facts.departure(pod.clone(), cause, view.now, facts.workload()),
-        limits::obstacle(&facts, pod, cause, Stage::Start),
-    )
+    let workload = if view.owner.is_unreplaced() { facts.workload_of([pod]) } else { facts.workload() };
+    (facts.departure(pod.clone(), cause, view.now, workload), limits::obstacle(&facts, pod, cause, Stage::Start))
 }
 
 /// The first phase of repair, and the second, which is to be asked only if all of the first say healthy.
