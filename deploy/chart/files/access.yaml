@@ -19,6 +19,7 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch$CLAIM_DELETE]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets], verbs: [get, list, watch]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
   - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [offramp.dev], resources: [histories], verbs: [get, create, update]}

@@ -70,7 +70,7 @@ pub async fn run(args: Args) -> Result<()> {
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
     let (place, workload) = (namespace.unwrap_or("any namespace"), args.subject.as_ref().and_then(Subject::workload));
     // A Deployment's pods may be on record under its ReplicaSets.
-    let name = workload.filter(|it| it.resource.kind != "Deployment").map(Workload::guard_name);
+    let name = workload.filter(|it| !it.owner().is_deployment()).map(Workload::guard_name);
     let mut histories = History::list(&client, namespace, name.as_deref()).await?;
     if let Some(workload) = workload {
         histories.retain(|history| workload.is(&history.target));

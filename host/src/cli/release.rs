@@ -172,7 +172,7 @@ impl Releaser {
         // With no host, nothing else would give them back.
         let detached = if self.only_budget || self.dry_run { Vec::new() } else { plan::reattachments(&view) };
         for action in &detached {
-            gone(Writer::reattach_without_lease(&self.client, namespace, action).await)?;
+            gone(Writer::reattach_without_lease(&self.client, namespace, &view.owner, action).await)?;
             print(action.notice().map(|notice| notice.message + "\n").unwrap_or_default())?;
         }
         let queued = Vec::from_iter(ledger.queue.iter().filter(|it| held.iter().all(|pod| pod.name != it.pod)));

@@ -14,6 +14,7 @@ use super::output::{Progress, print};
 use crate::config::names::guard_name;
 use crate::domain::model::{Owner, millis, spell};
 use crate::domain::text;
+use crate::k8s::workload::argo;
 use crate::k8s::{Connection, Guard, code, code_of, explain, live, timed};
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -22,7 +23,7 @@ const FIRST_LOOK: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A StatefulSet, Deployment or DaemonSet, such as statefulset/db
+    /// A StatefulSet, Deployment, DaemonSet or Argo Rollout, such as statefulset/db
     #[arg(value_name = "KIND/NAME", value_parser = Workload::parse)]
     workload: Workload,
     /// Its namespace [default: the context's]
@@ -44,18 +45,24 @@ pub(super) struct Workload {
 impl Workload {
     pub fn parse(text: &str) -> Result<Self> {
         let (kind, name) = text.split_once('/').context("write it as KIND/NAME, such as statefulset/db")?;
-        let resource = match kind.to_lowercase().trim_end_matches(".apps") {
+        let resource = match kind.to_lowercase().trim_end_matches(".apps").trim_end_matches(".argoproj.io") {
             "statefulset" | "statefulsets" | "sts" => ApiResource::erase::<StatefulSet>(&()),
             "deployment" | "deployments" | "deploy" => ApiResource::erase::<Deployment>(&()),
             "daemonset" | "daemonsets" | "ds" => ApiResource::erase::<DaemonSet>(&()),
-            _ => bail!("the kind must be statefulset, deployment or daemonset"),
+            "rollout" | "rollouts" | "ro" => ApiResource::erase::<argo::Rollout>(&()),
+            _ => bail!("the kind must be statefulset, deployment, daemonset or rollout"),
         };
         ensure!(crate::config::policy::is_dns_name(name), "that is not a workload's name");
         Ok(Self { resource, name: name.into() })
     }
 
     pub fn guard_name(&self) -> String {
-        guard_name(&Owner::of_apps(&self.resource.kind, &self.name, ""))
+        guard_name(&self.owner())
+    }
+
+    /// Its UID is not known.
+    pub fn owner(&self) -> Owner {
+        Owner { api_version: self.resource.api_version.clone(), ..Owner::of_apps(&self.resource.kind, &self.name, "") }
     }
 
     /// A Deployment that has no Guard of its own may still have those of its ReplicaSets.
@@ -71,7 +78,7 @@ impl Workload {
 
     /// Whether a Guard of this target is about its pods.
     pub fn is(&self, target: &Owner) -> bool {
-        let is_its_replica_set = self.resource.kind == "Deployment"
+        let is_its_replica_set = self.owner().is_deployment()
             && target.kind == "ReplicaSet"
             && target.name.rsplit_once('-').is_some_and(|(deployment, _)| deployment == self.name);
         is_its_replica_set || target.kind == self.resource.kind && target.name == self.name
@@ -157,7 +164,9 @@ fn why_busy(guard: &Guard) -> Option<String> {
 
 fn why_short_of_spec(kind: &str, object: &DynamicObject, rolls_on_delete: bool) -> Option<String> {
     let (spec, status) = (&object.data["spec"], &object.data["status"]);
-    if status["observedGeneration"].as_i64() < object.metadata.generation {
+    // An Argo Rollout has it as text.
+    let observed = &status["observedGeneration"];
+    if observed.as_i64().or_else(|| observed.as_str()?.parse().ok()) < object.metadata.generation {
         return Some("its controller has not seen the latest change".into());
     }
     let [wanted, present, updated, available] = counts_of(kind, object);

@@ -19,8 +19,8 @@ pub struct Cache {
     pub sets: HashMap<String, Arc<Set>>,
     /// By name, the last state of each deleted set whose claims are yet to be seen to.
     pub deleted_sets: HashMap<String, Arc<Set>>,
-    /// By name, and without their ReplicaSets.
-    pub deployments: HashMap<String, Deployment>,
+    /// By kind and name, and without their ReplicaSets.
+    pub deployments: HashMap<(String, String), Deployment>,
     /// By UID.
     replica_sets: HashMap<String, StoredReplicaSet>,
     /// ReplicaSets' UIDs, by their workload's.
@@ -142,6 +142,10 @@ impl Cache {
         sets.into_iter().for_each(|stored| drop(self.put_replica_set(stored)));
     }
 
+    pub fn has_argo_rollouts(&self) -> bool {
+        self.replica_sets.values().any(|stored| stored.workload.is_argo_rollout())
+    }
+
     /// The workload of a pod with this controller.
     pub fn workload_of<'a>(&'a self, controller: &'a Owner) -> &'a Owner {
         self.replica_sets.get(&controller.uid).map_or(controller, |stored| &stored.workload)
@@ -248,7 +252,7 @@ impl Cache {
     }
 
     fn parts_of_deployment(&self, owner: &Owner) -> Parts {
-        let found = self.deployments.get(&owner.name);
+        let found = self.deployments.get(&owner.key());
         let uid = found.map_or(&owner.uid, |deployment| &deployment.owner.uid);
         let sets = self.children.get(uid).into_iter().flatten().filter_map(|uid| self.replica_sets.get(uid));
         let strays = self.owned.get(DETACHED).into_iter().flat_map(Pods::iter).cloned();

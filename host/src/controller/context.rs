@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use crate::config::exclusions::Exclusions;
 use crate::config::names::Install;
 use crate::domain::model::{Answer, Millis, Question};
+use crate::k8s::workload::argo;
 use crate::k8s::{
     Feed, Guards, Installed, LeanPod, NeighbourWatch, NetworkWatch, NodeLabels, Throttle, WatchCheck, WatchHealth,
     WatchHealthSet, Writer,
@@ -57,6 +58,7 @@ pub struct Feeds {
     pub claims: Arc<Feed<PersistentVolumeClaim>>,
     pub deployments: Arc<Feed<Deployment>>,
     pub replica_sets: Arc<Feed<ReplicaSet>>,
+    pub argo_rollouts: Arc<Feed<argo::Rollout>>,
 }
 
 impl Feeds {
@@ -70,6 +72,7 @@ impl Feeds {
             claims: Feed::new(client, is_cluster_wide),
             deployments: Feed::new(client, is_cluster_wide),
             replica_sets: Feed::new(client, is_cluster_wide),
+            argo_rollouts: Feed::new(client, is_cluster_wide),
         }
     }
 }

@@ -46,6 +46,8 @@ pub struct TenantState {
     pub policies_changed: Notify,
     /// The held list may be out of date, or a pod or a claim may need its labels.
     pub labels_due: Notify,
+    /// Some ReplicaSet may be an Argo Rollout's.
+    pub sees_argo: Notify,
     /// Bounds the namespace's share of the compiler.
     pub loads: Semaphore,
     /// Bounds its share of the threads that parse, without waiting for its compiles.
@@ -109,6 +111,7 @@ impl TenantState {
             written_guard: Mutex::default(),
             policies_changed: Notify::new(),
             labels_due: Notify::new(),
+            sees_argo: Notify::new(),
             loads: Semaphore::new(LOADS_AT_ONCE),
             outlines: Semaphore::new(1),
             kind_watches: Semaphore::new(WATCHED_KINDS),

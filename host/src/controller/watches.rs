@@ -10,8 +10,9 @@ use super::tenant::{Scope, TenantState};
 use crate::config::names::guard_name;
 use crate::domain::model::{Claim, Deployment, Labels, Owner, POD_NAME_LABEL, PREPARED, Pod, Set};
 use crate::domain::plan::Departed;
+use crate::k8s::workload::argo;
 use crate::k8s::workload::deployment::{self, StoredReplicaSet};
-use crate::k8s::{Change, Feed, FeedKind, LeanPod, convert};
+use crate::k8s::{Change, Feed, FeedKind, LeanPod, WatchHealth, convert};
 use crate::support::sync::{Task, lock, spawn};
 
 pub fn start(tenant: &Arc<TenantState>, scope: &Scope) -> Vec<Task<()>> {
@@ -36,11 +37,25 @@ pub fn start(tenant: &Arc<TenantState>, scope: &Scope) -> Vec<Task<()>> {
         watches.push(follow(tenant, &feeds.sets, None, set, on_sets));
         watches.push(follow(tenant, &feeds.claims, None, convert::claim, on_claims));
         let deployment = |it| Some(deployment::convert(it));
-        watches.push(follow(tenant, &feeds.deployments, None, deployment, on_deployments));
+        watches.push(follow(tenant, &feeds.deployments, None, deployment, |tenant, it| {
+            on_deployments(tenant, "Deployment", it)
+        }));
         let replica_set = |it| Some(StoredReplicaSet::read(it));
         watches.push(follow(tenant, &feeds.replica_sets, None, replica_set, on_replica_sets));
+        watches.push(spawn(follow_argo_rollouts(tenant.clone())));
     }
     watches
+}
+
+/// Most clusters do not have the kind, so this begins with the first ReplicaSet of one. Nothing else waits for it, since
+/// the kind may be removed again.
+async fn follow_argo_rollouts(tenant: Arc<TenantState>) {
+    while !lock(&tenant.cache).has_argo_rollouts() {
+        tenant.sees_argo.notified().await;
+    }
+    let (feed, health, convert) =
+        (&tenant.context.feeds.argo_rollouts, WatchHealth::default(), |it| Some(argo::convert(it)));
+    Box::pin(feed.follow(&tenant.namespace, None, &health, convert, |it| on_deployments(&tenant, "Rollout", it))).await
 }
 
 /// A workload's budget counts all its pods, whichever of them a policy selects, and those that a set has orphaned.
@@ -178,16 +193,19 @@ fn on_sets(tenant: &TenantState, change: Change<Arc<Set>>) {
     tenant.touch(&changed.owner());
 }
 
-fn on_deployments(tenant: &TenantState, change: Change<Deployment>) {
+fn on_deployments(tenant: &TenantState, kind: &str, change: Change<Deployment>) {
     let changed = match change {
         Change::All(all) => {
-            lock(&tenant.cache).deployments = all.into_iter().map(|it| (it.owner.name.clone(), it)).collect();
+            let mut cache = lock(&tenant.cache);
+            cache.deployments.retain(|(its_kind, _), _| its_kind != kind);
+            cache.deployments.extend(all.into_iter().map(|it| (it.owner.key(), it)));
+            drop(cache);
             tenant.relabel_all();
             return tenant.touch_all();
         }
         Change::Put(deployment) => {
             let (owner, labels) = (deployment.owner.clone(), deployment.template_labels.clone());
-            let earlier = lock(&tenant.cache).deployments.insert(owner.name.clone(), deployment);
+            let earlier = lock(&tenant.cache).deployments.insert(owner.key(), deployment);
             if earlier.as_ref().is_none_or(|it| it.owner != owner) {
                 tenant.relabel_all();
             }
@@ -197,7 +215,7 @@ fn on_deployments(tenant: &TenantState, change: Change<Deployment>) {
             owner
         }
         Change::Gone(deployment) => {
-            lock(&tenant.cache).deployments.remove(&deployment.owner.name);
+            lock(&tenant.cache).deployments.remove(&deployment.owner.key());
             tenant.relabel_all();
             tenant.report_due.notify_one();
             deployment.owner
@@ -210,11 +228,15 @@ fn on_replica_sets(tenant: &TenantState, change: Change<StoredReplicaSet>) {
     let (changed, earlier) = match change {
         Change::All(sets) => {
             lock(&tenant.cache).replace_replica_sets(sets);
+            tenant.sees_argo.notify_one();
             return tenant.touch_all();
         }
         Change::Put(stored) => (stored.clone(), lock(&tenant.cache).put_replica_set(stored)),
         Change::Gone(stored) => (stored.clone(), lock(&tenant.cache).remove_replica_set(&stored.set.owner)),
     };
+    if changed.workload.is_argo_rollout() {
+        tenant.sees_argo.notify_one();
+    }
     if earlier.as_ref() != Some(&changed.workload) {
         tenant.labels_due.notify_one();
         tenant.report_due.notify_one();

@@ -38,7 +38,7 @@ impl Member<'_> {
     pub fn changed_policy(&self, keys: &[String]) -> Option<&str> {
         let mut later = withhold(&self.labels, keys);
         if self.leaves_workload(keys) {
-            later.remove(HASH_LABEL);
+            later.remove(self.kind.deployment().map_or(HASH_LABEL, |it| it.owner.hash_label()));
         }
         let mut rules = self.network.rules.iter();
         rules.find(|rule| rule.pods.matches(&self.labels) != rule.pods.matches(&later)).map(|rule| &*rule.policy)

@@ -1,8 +1,9 @@
 //! Turns Kubernetes objects into compact views.
 
-use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::apps::v1::{DeploymentStrategy, StatefulSet};
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::LeanPod;
 pub use super::fields::owners;
@@ -89,6 +90,17 @@ pub fn set(set: StatefulSet) -> Set {
     }
 }
 
+/// How many pods a rollout may leave a Deployment short of. None under `Recreate`.
+pub fn max_unavailable(strategy: DeploymentStrategy, replicas: u32) -> Option<u32> {
+    let rolling =
+        (strategy.type_.as_deref() != Some("Recreate")).then(|| strategy.rolling_update.unwrap_or_default())?;
+    let or_default = |value: Option<IntOrString>| value.unwrap_or(IntOrString::String("25%".into()));
+    let unavailable = count_of(&or_default(rolling.max_unavailable), replicas);
+    // A surge is rounded up, so it is 0 only if it says so. Kubernetes then lets one pod go, or nothing could roll.
+    let surges = count_of(&or_default(rolling.max_surge), 100) > 0;
+    Some(if surges { unavailable } else { unavailable.max(1) })
+}
+
 pub fn selector(selector: meta::LabelSelector) -> Selector {
     let requirement = |meta::LabelSelectorRequirement { key, operator, values }| {
         Some(Requirement {
@@ -167,5 +179,23 @@ mod tests {
         let ports = super::details(serde_json::from_value(json!({"spec": spec})).unwrap()).ports;
         let found: Vec<_> = ports.iter().map(|port| (&*port.name, port.number, &*port.container)).collect();
         assert_eq!(found, [("admin", 6, "app"), ("proxy", 3, "proxy")]);
+    }
+
+    #[test]
+    fn a_strategy_allows_as_many_unavailable_pods_as_kubernetes_does() {
+        for (surge, unavailable, replicas, allowed) in [
+            (serde_json::json!(null), serde_json::json!(null), 3, 0),
+            (serde_json::json!(null), serde_json::json!(null), 9, 2),
+            (serde_json::json!("1%"), serde_json::json!("10%"), 4, 0),
+            (serde_json::json!(0), serde_json::json!("10%"), 4, 1),
+            (serde_json::json!("0%"), serde_json::json!(3), 4, 3),
+        ] {
+            let strategy = serde_json::json!({"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}});
+            assert_eq!(super::max_unavailable(serde_json::from_value(strategy).unwrap(), replicas), Some(allowed));
+        }
+        assert_eq!(
+            super::max_unavailable(serde_json::from_value(serde_json::json!({"type": "Recreate"})).unwrap(), 4),
+            None
+        );
     }
 }

@@ -11,7 +11,7 @@ use crate::config::names::{HOST, Install};
 use crate::config::policy::Allow;
 
 /// What the host can read everywhere for its own work, which is not the same as being lent it.
-const HOSTS_OWN_KINDS: [&str; 13] = [
+const HOSTS_OWN_KINDS: [&str; 14] = [
     "configmaps",
     "persistentvolumeclaims",
     "services",
@@ -22,6 +22,7 @@ const HOSTS_OWN_KINDS: [&str; 13] = [
     "controllerrevisions.apps",
     "horizontalpodautoscalers.autoscaling",
     "networkpolicies.networking.k8s.io",
+    "rollouts.argoproj.io",
     "guards.offramp.dev",
     "histories.offramp.dev",
     "policystatuses.offramp.dev",

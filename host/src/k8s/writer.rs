@@ -13,10 +13,13 @@ use super::{
     timed,
 };
 use crate::config::names::{Install, guard_name};
-use crate::domain::model::{
-    self, Changes, DETACHED, DeleteOptions, HASH_LABEL, Ledger, OWN_VALUES, Owner, Propagation,
-};
+use crate::domain::model::{self, Changes, DETACHED, DeleteOptions, Ledger, OWN_VALUES, Owner, Propagation};
 use crate::domain::plan::Action;
+
+/// Without this the Cluster Autoscaler leaves the node of a pod that a Deployment owns directly.
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+/// It was the host that set that.
+const MADE_EVICTABLE: &str = "offramp.dev/made-evictable";
 
 pub struct Writer {
     pub client: Client,
@@ -89,12 +92,21 @@ impl Writer {
     }
 
     /// For someone who releases every pod. It carries out no other action.
-    pub async fn reattach_without_lease(client: &Client, namespace: &str, action: &Action) -> Result<()> {
+    pub async fn reattach_without_lease(
+        client: &Client,
+        namespace: &str,
+        owner: &Owner,
+        action: &Action,
+    ) -> Result<()> {
         let Action::Reattach { pod, uid, hash, to } = action else { return Ok(()) };
-        let changes = |labels: &_, annotations: &_| {
+        let changes = |labels: &_, annotations: &model::Labels| {
             let mut own = json!(model::own_values(labels, annotations));
-            (own[HASH_LABEL], own[DETACHED]) = (hash.as_str().into(), Value::Null);
-            json!({"labels": own, "annotations": {OWN_VALUES: null}})
+            (own[owner.hash_label()], own[DETACHED]) = (hash.as_str().into(), Value::Null);
+            let mut removed = json!({OWN_VALUES: null});
+            if annotations.contains_key(MADE_EVICTABLE) {
+                (removed[SAFE_TO_EVICT], removed[MADE_EVICTABLE]) = (Value::Null, Value::Null);
+            }
+            json!({"labels": own, "annotations": removed})
         };
         Ok(timed(change_controller(&Api::namespaced(client.clone(), namespace), pod, uid, to, changes)).await?)
     }
@@ -149,15 +161,20 @@ impl Writer {
             }
             Action::Detach { pod, uid, hash } => {
                 let none = Changes::new();
-                self.write(change_controller(&pods, pod, uid, owner, |_, _| detached(hash, &none, &none))).await?;
+                self.write(change_controller(&pods, pod, uid, owner, |_, own| {
+                    detached(owner, hash, own, &none, &none)
+                }))
+                .await?;
             }
             Action::Withhold { pod, uid, labels, annotations, hash: Some(hash), .. } => {
-                self.write(change_controller(&pods, pod, uid, owner, |_, _| detached(hash, labels, annotations)))
-                    .await?;
+                self.write(change_controller(&pods, pod, uid, owner, |_, own| {
+                    detached(owner, hash, own, labels, annotations)
+                }))
+                .await?;
             }
             Action::Reattach { .. } => {
                 self.leadership.check()?;
-                Self::reattach_without_lease(&self.client, namespace, action).await?;
+                Self::reattach_without_lease(&self.client, namespace, owner, action).await?;
             }
             Action::Revive { ordinal, .. } => self.revive(namespace, owner, *ordinal).await?,
             Action::Claim { name, version, change } => {
@@ -198,10 +215,13 @@ impl Writer {
     }
 }
 
-/// The metadata that detaches a pod, with these other changes.
-fn detached(hash: &str, labels: &Changes, annotations: &Changes) -> Value {
-    let mut labels = json!(labels);
-    (labels[HASH_LABEL], labels[DETACHED]) = (Value::Null, hash.into());
+/// The metadata that detaches a pod whose annotations are `own`, with these other changes.
+fn detached(owner: &Owner, hash: &str, own: &model::Labels, labels: &Changes, annotations: &Changes) -> Value {
+    let (mut labels, mut annotations) = (json!(labels), json!(annotations));
+    (labels[owner.hash_label()], labels[DETACHED]) = (Value::Null, hash.into());
+    if !own.contains_key(SAFE_TO_EVICT) {
+        (annotations[SAFE_TO_EVICT], annotations[MADE_EVICTABLE]) = ("true".into(), "true".into());
+    }
     json!({"labels": labels, "annotations": annotations})
 }
 

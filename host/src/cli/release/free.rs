@@ -32,7 +32,7 @@ pub async fn run(releaser: &Releaser, namespace: &str, named: &Workload) -> Resu
     let owner = match &guard {
         Some(guard) => guard.target.clone(),
         // It may have been made while no host ran.
-        None => Owner::of_apps(&named.resource.kind, &named.name, ""),
+        None => named.owner(),
     };
     let parts = workload::read(client, namespace, &owner, &Default::default()).await?;
     if parts.is_orphaned() || guard.is_none() && parts.pods.is_empty() {

@@ -67,8 +67,10 @@ fn misfits(tenant: &TenantState, cache: &Cache, entry: &Entry, spec: &Spec) -> V
     let may_misfit = !tenant.is_home && (spec.moves_pods() || !cache.deployments.is_empty());
     let network = may_misfit.then(|| tenant.context.network.of(&tenant.namespace, spec.moves_pods())).flatten();
     let Some(network) = network else { return Vec::new() };
-    let autoscaled =
-        network.autoscalers.iter().filter_map(|it| Some(cache.deployments.get(&it.deployment)?.owner.clone()));
+    let autoscaled = network
+        .autoscalers
+        .iter()
+        .filter_map(|it| Some(cache.deployments.get(&("Deployment".into(), it.deployment.clone()))?.owner.clone()));
     let owners = if spec.moves_pods() { cache.owners() } else { autoscaled.collect() };
     let selected = owners.iter().map(|owner| cache.parts(owner)).filter(|parts| entry.selects(parts));
     first_few(selected.flat_map(|parts| spec.network_warnings(&network, &parts.owner, &parts.kind, &parts.pods)))

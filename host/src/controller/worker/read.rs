@@ -121,7 +121,7 @@ fn lookup(tenant: &TenantState, owner: &Owner, guard: Option<&Guard>) -> Lookup 
     let bears = |entry: &&Entry| listed.contains(&entry.name) || selects(entry);
     Lookup {
         set_selector: match owner.is_deployment() {
-            true => cache.deployments.get(&owner.name).map(|deployment| deployment.selector.clone()),
+            true => cache.deployments.get(&owner.key()).map(|deployment| deployment.selector.clone()),
             false => cache.sets.get(&owner.name).map(|set| set.selector.clone()),
         },
         selectors: entries.iter().filter(bears).filter_map(|entry| entry.state.selector().cloned()).collect(),
@@ -188,7 +188,8 @@ fn awaits_handover(tenant: &TenantState, parts: &Parts) -> bool {
 /// Without it no pod could be taken out of its Services, and a policy would take it to be out all the same.
 async fn add_network(tenant: &TenantState, view: &mut View) {
     const UNSEEN: &str = "the host cannot watch Services and NetworkPolicies yet; its log says why";
-    if view.rules.iter().any(|rule| rule.out_of_service) {
+    let is_aborted = view.kind.deployment().and_then(|it| it.release.as_ref()).is_some_and(|it| it.aborted.is_some());
+    if is_aborted || view.rules.iter().any(|rule| rule.out_of_service) {
         tenant.context.network.begin(true).await;
         view.neighbours.network = tenant.context.network.of(&tenant.namespace, true);
     }

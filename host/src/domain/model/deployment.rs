@@ -23,6 +23,21 @@ pub struct Deployment {
     pub missed_deadline: Option<u32>,
     /// Oldest first.
     pub replica_sets: Vec<Arc<ReplicaSet>>,
+    /// None unless it is an Argo Rollout.
+    pub release: Option<Release>,
+}
+
+/// Where an Argo Rollout stands. It wants several templates at once, and sizes each ReplicaSet exactly.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Release {
+    /// The hash of the template that is to have all the pods in the end. After an abort that is the stable one.
+    pub target: Option<String>,
+    /// The hash of the template that has been given up.
+    pub aborted: Option<String>,
+    /// The hashes of the templates that get traffic, if that is switched by template.
+    pub routed: Option<Vec<String>>,
+    /// How long it may make no progress before it fails, or aborts.
+    pub progress_deadline: Millis,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,6 +55,9 @@ pub struct ReplicaSet {
 impl Deployment {
     /// The ReplicaSet that is to have all the pods, if that exists yet.
     pub fn current(&self) -> Option<&ReplicaSet> {
+        if let Some(Release { target, .. }) = &self.release {
+            return self.replica_sets.iter().map(Arc::as_ref).rfind(|set| set.hash == *target);
+        }
         // The digest leaves out fields that the host does not know, so several may match. The latest is then the one.
         let of_template = self.replica_sets.iter().rfind(|set| set.template == self.template);
         // A paused Deployment ignores its new template, and scales its latest ReplicaSet.
@@ -68,7 +86,11 @@ impl Deployment {
     /// How many pods this ReplicaSet is to have. After an undo the current one grows back in steps, and the pods that
     /// it still has are not surplus in the meantime.
     pub fn wanted(&self, set: &ReplicaSet) -> usize {
-        let will_grow = self.is_current(set) && !(self.paused && self.has_others_than(set));
+        let will_grow = self.is_current(set)
+            && match &self.release {
+                Some(release) => release.aborted.is_some(),
+                None => !(self.paused && self.has_others_than(set)),
+            };
         set.replicas.max(if will_grow { self.replicas } else { 0 }) as usize
     }
 
@@ -89,6 +111,22 @@ impl Deployment {
     pub fn is_outdated(&self, pod: &Pod) -> bool {
         let set = self.replica_set_of(pod).or_else(|| self.former_set_of(pod));
         set.is_some_and(|set| self.cause_for(set) == Cause::Rollout)
+    }
+
+    /// Whether the pod's template has been given up, so that it should stop serving at once.
+    pub fn is_aborted(&self, pod: &Pod) -> bool {
+        self.release.as_ref().and_then(|it| it.aborted.as_ref()).is_some_and(|hash| self.hash_of(pod) == Some(hash))
+    }
+
+    /// Whether no traffic is sent to the pod's template.
+    pub fn is_idle(&self, pod: &Pod) -> bool {
+        let routed = self.release.as_ref().and_then(|release| release.routed.as_ref());
+        routed.zip(self.hash_of(pod)).is_some_and(|(routed, hash)| !routed.contains(hash))
+    }
+
+    /// That of its template, even if it is detached.
+    pub fn hash_of<'p>(&self, pod: &'p Pod) -> Option<&'p String> {
+        pod.labels.get(self.owner.hash_label()).or(pod.labels.get(DETACHED))
     }
 
     /// Whether its controllers have yet to make some pod.

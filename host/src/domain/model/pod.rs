@@ -143,6 +143,8 @@ pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 pub const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 /// A ReplicaSet selects on this label, and a Service does not.
 pub const HASH_LABEL: &str = "pod-template-hash";
+/// The same for an Argo Rollout, whose Services may select it.
+pub const ARGO_HASH_LABEL: &str = "rollouts-pod-template-hash";
 /// The label of a pod that the host has taken from its ReplicaSet. Its value is the hash that the pod had.
 pub const DETACHED: &str = "offramp.dev/detached";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
@@ -169,8 +171,18 @@ impl Owner {
         self.kind == "StatefulSet" && self.api_version.starts_with("apps/")
     }
 
+    /// Whether it keeps a ReplicaSet for each template, as an Argo Rollout does too.
     pub(crate) fn is_deployment(&self) -> bool {
-        self.kind == "Deployment" && self.api_version.starts_with("apps/")
+        self.kind == "Deployment" && self.api_version.starts_with("apps/") || self.is_argo_rollout()
+    }
+
+    pub(crate) fn is_argo_rollout(&self) -> bool {
+        self.kind == "Rollout" && self.api_version.starts_with("argoproj.io/")
+    }
+
+    /// The label by which its ReplicaSets tell their pods apart.
+    pub(crate) fn hash_label(&self) -> &'static str {
+        if self.is_argo_rollout() { ARGO_HASH_LABEL } else { HASH_LABEL }
     }
 
     pub(crate) fn is_replica_set(&self) -> bool {
@@ -185,6 +197,11 @@ impl Owner {
     /// One of Kubernetes' own `apps` kinds.
     pub(crate) fn of_apps(kind: &str, name: &str, uid: &str) -> Self {
         Self { api_version: "apps/v1".into(), kind: kind.into(), name: name.into(), uid: uid.into(), controller: true }
+    }
+
+    /// What it has in common with one that is made again.
+    pub fn key(&self) -> (String, String) {
+        (self.kind.clone(), self.name.clone())
     }
 
     pub fn is_job(&self) -> bool {

@@ -1,4 +1,4 @@
-//! A Deployment, whose pods are those of its ReplicaSets and those that the host has detached from them. Also a
+//! A Deployment or an Argo Rollout, whose pods are those of its ReplicaSets and those that the host has detached from them. Also a
 //! ReplicaSet that has no Deployment.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,14 +8,13 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1 as apps;
 use k8s_openapi::api::core::v1::PodTemplateSpec;
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ListParams;
 use kube::{Api, Client};
 
-use super::{Lookup, Parts};
+use super::{Lookup, Parts, argo};
 use crate::domain::model::*;
-use crate::k8s::fields::{count, count_of, owners};
-use crate::k8s::{convert, live, timed};
+use crate::k8s::fields::{count, owners};
+use crate::k8s::{code, convert, live, scoped, timed};
 
 const REVISION: &str = "deployment.kubernetes.io/revision";
 
@@ -27,6 +26,8 @@ pub struct StoredReplicaSet {
     pub workload: Owner,
     /// Itself as a workload, if it has no Deployment.
     pub alone: Option<Arc<Deployment>>,
+    /// The same for an Argo Rollout's, since that may not have a selector and a template of its own.
+    shape: Option<Arc<Deployment>>,
 }
 
 impl StoredReplicaSet {
@@ -34,8 +35,10 @@ impl StoredReplicaSet {
         let controller = owners(object.metadata.owner_references.clone()).into_iter().find(|owner| owner.controller);
         let (alone, set) = as_workload(object);
         match controller.filter(Owner::is_deployment) {
-            Some(workload) => Self { set, workload, alone: None },
-            None => Self { workload: set.owner.clone(), set, alone: Some(alone.into()) },
+            Some(workload) => {
+                Self { set, shape: workload.is_argo_rollout().then(|| alone.into()), workload, alone: None }
+            }
+            None => Self { workload: set.owner.clone(), set, alone: Some(alone.into()), shape: None },
         }
     }
 }
@@ -44,14 +47,15 @@ fn as_workload(object: apps::ReplicaSet) -> (Deployment, Arc<ReplicaSet>) {
     let (metadata, spec) = (object.metadata, object.spec.unwrap_or_default());
     let (name, uid) = (metadata.name.unwrap_or_default(), metadata.uid.unwrap_or_default());
     let (mut template_labels, template) = describe(spec.template.unwrap_or_default());
+    let hash_label = if template_labels.contains_key(ARGO_HASH_LABEL) { ARGO_HASH_LABEL } else { HASH_LABEL };
     let set = Arc::new(ReplicaSet {
         owner: Owner::of_apps("ReplicaSet", &name, &uid),
-        hash: template_labels.get(HASH_LABEL).cloned(),
+        hash: template_labels.get(hash_label).cloned(),
         replicas: count(spec.replicas, 1),
         template,
         revision: metadata.annotations.and_then(|it| it.get(REVISION)?.parse().ok()).unwrap_or(0),
     });
-    template_labels.remove(HASH_LABEL);
+    template_labels.remove(hash_label);
     let workload = Deployment {
         owner: set.owner.clone(),
         generation: metadata.generation.unwrap_or_default(),
@@ -84,21 +88,12 @@ pub fn convert(object: apps::Deployment) -> Deployment {
         template_labels,
         template,
         min_ready: Millis::from(count(spec.min_ready_seconds, 0)) * SECOND,
-        max_unavailable: max_unavailable(spec.strategy.unwrap_or_default(), replicas),
+        max_unavailable: convert::max_unavailable(spec.strategy.unwrap_or_default(), replicas),
         paused: spec.paused == Some(true),
         missed_deadline: is_late.then(|| count(spec.progress_deadline_seconds, 600)),
         replica_sets: Vec::new(),
+        release: None,
     }
-}
-
-fn max_unavailable(strategy: apps::DeploymentStrategy, replicas: u32) -> Option<u32> {
-    let rolling =
-        (strategy.type_.as_deref() != Some("Recreate")).then(|| strategy.rolling_update.unwrap_or_default())?;
-    let or_default = |value: Option<IntOrString>| value.unwrap_or(IntOrString::String("25%".into()));
-    let unavailable = count_of(&or_default(rolling.max_unavailable), replicas);
-    // A surge is rounded up, so it is 0 only if it says so. Kubernetes then lets one pod go, or nothing could roll.
-    let surges = count_of(&or_default(rolling.max_surge), 100) > 0;
-    Some(if surges { unavailable } else { unavailable.max(1) })
 }
 
 /// A template's labels, and a digest that a Deployment's has in common with its current ReplicaSet's.
@@ -136,12 +131,20 @@ async fn with_replica_sets(
     owner: &Owner,
     selector: Option<&Selector>,
 ) -> Result<(Option<Deployment>, Vec<StoredReplicaSet>)> {
-    let api = Api::<apps::Deployment>::namespaced(client.clone(), namespace);
     let sets = async {
         let Some(selector) = selector else { return Ok(Vec::new()) };
         replica_sets(client, namespace, &ListParams::default().labels(&selector.query())).await
     };
-    tokio::try_join!(async { Ok(timed(api.get_opt(&owner.name)).await?.map(convert)) }, sets)
+    tokio::try_join!(read_alone(client, namespace, owner), sets)
+}
+
+/// Whichever has the owner's kind and name now, without its ReplicaSets.
+async fn read_alone(client: &Client, namespace: &str, owner: &Owner) -> Result<Option<Deployment>> {
+    let (name, namespace) = (&owner.name, Some(namespace));
+    Ok(match owner.is_argo_rollout() {
+        true => timed(scoped(client, namespace).get_opt(name)).await?.map(argo::convert),
+        false => timed(scoped(client, namespace).get_opt(name)).await?.map(convert),
+    })
 }
 
 /// The Deployment as it is now, with each ReplicaSet that is `in_doubt`. None if what is known of the others is no use,
@@ -165,10 +168,15 @@ pub async fn read_again(
         }
     };
     let sets = try_join_all(Vec::from_iter(known.replica_sets.iter().map(read_set)));
-    let api = Api::<apps::Deployment>::namespaced(client.clone(), namespace);
-    let (deployment, sets) = tokio::try_join!(timed(api.get_opt(&known.owner.name)), sets)?;
-    let same = deployment.map(convert).filter(|it| it.owner == known.owner && it.generation == known.generation);
-    let with_sets = |(deployment, replica_sets)| Kind::Deployment(Deployment { replica_sets, ..deployment }.into());
+    let (deployment, sets) = tokio::try_join!(read_alone(client, namespace, &known.owner), sets)?;
+    // A Rollout is promoted and aborted through its status.
+    let is_same =
+        |it: &Deployment| (&it.owner, it.generation, &it.release) == (&known.owner, known.generation, &known.release);
+    let same = deployment.filter(is_same);
+    let with_sets = |(deployment, replica_sets): (Deployment, _)| {
+        let Deployment { selector, template_labels, .. } = known.clone();
+        Kind::Deployment(Deployment { replica_sets, selector, template_labels, ..deployment }.into())
+    };
     Ok(same.zip(sets.into_iter().collect()).map(with_sets))
 }
 
@@ -197,9 +205,12 @@ pub async fn leaves_behind(client: &Client, namespace: &str, owner: &Owner, pod:
     let Some(controller) = pod.controller().filter(|it| owner.is_deployment() && it.is_replica_set()) else {
         return Ok(false);
     };
-    let read =
-        timed(Api::<apps::Deployment>::namespaced(client.clone(), namespace).get_metadata_opt(&owner.name)).await?;
-    let orphans = read.is_some_and(|read| read.metadata.finalizers.iter().flatten().any(|it| it == "orphan"));
+    let (name, scope) = (&owner.name, Some(namespace));
+    let metadata = match owner.is_argo_rollout() {
+        true => timed(scoped::<argo::Rollout>(client, scope).get_metadata_opt(name)).await?.map(|it| it.metadata),
+        false => timed(scoped::<apps::Deployment>(client, scope).get_metadata_opt(name)).await?.map(|it| it.metadata),
+    };
+    let orphans = metadata.is_some_and(|metadata| metadata.finalizers.iter().flatten().any(|it| it == "orphan"));
     Ok(orphans || workload_of(client, namespace, controller).await?.uid != owner.uid)
 }
 
@@ -211,8 +222,15 @@ pub fn parts<'a>(
     pods: impl IntoIterator<Item = Arc<Pod>>,
 ) -> Parts {
     let Some(mut deployment) = deployment.cloned() else { return Parts::of(owner, Pods::default()) };
-    let own = sets.into_iter().filter(|stored| stored.workload.uid == deployment.owner.uid);
-    deployment.replica_sets = own.map(|stored| stored.set.clone()).collect();
+    let own = Vec::from_iter(sets.into_iter().filter(|stored| stored.workload.uid == deployment.owner.uid));
+    deployment.replica_sets = own.iter().map(|stored| stored.set.clone()).collect();
+    let latest = own.iter().max_by_key(|stored| (deployment.is_current(&stored.set), &stored.set.owner.name));
+    if let Some(shape) =
+        latest.and_then(|stored| stored.shape.as_ref()).filter(|_| deployment.template_labels.is_empty())
+    {
+        (deployment.selector, deployment.template_labels) = (shape.selector.clone(), shape.template_labels.clone());
+        deployment.selector.match_labels.remove(ARGO_HASH_LABEL);
+    }
     deployment.replica_sets.sort_by_key(|set| (set.revision, set.owner.name.clone()));
     let is_own = |pod: &Arc<Pod>| match pod.controller() {
         Some(controller) => controller.uid == deployment.owner.uid || deployment.replica_set_of(pod).is_some(),
@@ -226,30 +244,19 @@ pub fn parts<'a>(
 pub async fn all(client: &Client, namespace: &str) -> Result<(Vec<Deployment>, Vec<StoredReplicaSet>)> {
     let (api, everything) = (Api::<apps::Deployment>::namespaced(client.clone(), namespace), ListParams::default());
     let deployments = async { Ok(timed(api.list(&everything)).await?.into_iter().map(convert).collect()) };
-    tokio::try_join!(deployments, replica_sets(client, namespace, &everything))
+    let (mut deployments, sets): (Vec<_>, _) =
+        tokio::try_join!(deployments, replica_sets(client, namespace, &everything))?;
+    // Most clusters do not have the kind.
+    if sets.iter().any(|stored| stored.workload.is_argo_rollout()) {
+        match timed(scoped(client, Some(namespace)).list(&everything)).await {
+            Err(error) if code(&error) == Some(404) => {}
+            listed => deployments.extend(listed?.into_iter().map(argo::convert)),
+        }
+    }
+    Ok((deployments, sets))
 }
 
 async fn replica_sets(client: &Client, namespace: &str, which: &ListParams) -> Result<Vec<StoredReplicaSet>> {
     let listed = timed(Api::<apps::ReplicaSet>::namespaced(client.clone(), namespace).list(which)).await?;
     Ok(listed.into_iter().map(StoredReplicaSet::read).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    #[test]
-    fn a_strategy_allows_as_many_unavailable_pods_as_kubernetes_does() {
-        for (surge, unavailable, replicas, allowed) in [
-            (json!(null), json!(null), 3, 0),
-            (json!(null), json!(null), 9, 2),
-            (json!("1%"), json!("10%"), 4, 0),
-            (json!(0), json!("10%"), 4, 1),
-            (json!("0%"), json!(3), 4, 3),
-        ] {
-            let strategy = json!({"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}});
-            assert_eq!(super::max_unavailable(serde_json::from_value(strategy).unwrap(), replicas), Some(allowed));
-        }
-        assert_eq!(super::max_unavailable(serde_json::from_value(json!({"type": "Recreate"})).unwrap(), 4), None);
-    }
 }

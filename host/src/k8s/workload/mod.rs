@@ -1,6 +1,7 @@
 //! Reads a workload from the API server, for workers and webhooks alike. All that differs between kinds of workload
 //! in this layer is in a file for each kind.
 
+pub mod argo;
 pub mod deployment;
 mod other;
 mod parts;

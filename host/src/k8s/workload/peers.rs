@@ -43,7 +43,7 @@ pub async fn read(
             return stateful_set::parts(owner, sets.iter().find(|set| set.name == owner.name).cloned(), pods.clone());
         }
         if owner.is_deployment() {
-            let found = deployments.iter().find(|deployment| deployment.owner.name == owner.name);
+            let found = deployments.iter().find(|deployment| guard_name(&deployment.owner) == guard_name(owner));
             return deployment::parts(owner, found, &replica_sets, pods.clone());
         }
         let alone =

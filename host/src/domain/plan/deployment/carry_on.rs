@@ -12,14 +12,33 @@ use crate::domain::plan::limits::{self, Stage, tally};
 use crate::domain::plan::times::CONTROLLER_WAITS;
 
 pub fn detachments(facts: &Facts) -> Vec<Action> {
-    let rolls = |it: &&Deployment| !it.paused && !it.recreates() && facts.view.paused_by().is_none();
+    let rolls =
+        |it: &&Deployment| it.release.is_some() || !it.paused && !it.recreates() && facts.view.paused_by().is_none();
     let Some(deployment) = facts.view.kind.deployment().filter(rolls) else { return Vec::new() };
+    if let Some(release) = &deployment.release {
+        return of_release(facts, deployment, release);
+    }
     let is_old = |set: &&ReplicaSet| set.replicas > 0 && !deployment.is_current(set);
     let in_the_way =
         |(pod, _): &(&Arc<Pod>, Cause)| super::detachment(pod, deployment.replica_set_of(pod).filter(is_old)?);
     let actions: Vec<Action> = facts.victims.all.iter().filter_map(in_the_way).collect();
     let helps = !actions.is_empty() && (wants_more_victims(facts) || waits_for_broken_pods(facts, deployment));
     if helps { actions } else { Vec::new() }
+}
+
+/// An Argo Rollout takes its next step only once its ReplicaSets are at their sizes, and fails or aborts if that takes too
+/// long. So it waits for a drain for a third of that time, and an abort waits for none.
+fn of_release(facts: &Facts, deployment: &Deployment, release: &Release) -> Vec<Action> {
+    let Facts { ledger, victims, clock, .. } = facts;
+    let drains = ledger.procedures.iter().filter(|it| it.cause == Cause::Rollout && it.is_under_way());
+    let queued = ledger.queue.iter().filter(|it| it.cause == Cause::Rollout).filter_map(|it| it.since);
+    let held_from = drains.map(|it| it.since).chain(queued).min();
+    let is_late = held_from.is_some_and(|since| clock.has_passed_or_wake(since + release.progress_deadline / 3));
+    let in_the_way = victims.all.iter().filter(|(pod, _)| is_late || deployment.is_aborted(pod));
+    let detachment = |(pod, _): &(&Arc<Pod>, Cause)| {
+        super::detachment(pod, deployment.replica_set_of(pod).filter(|set| !deployment.is_current(set))?)
+    };
+    in_the_way.filter_map(detachment).collect()
 }
 
 /// Whether every victim is a slow one, and there is budget for another.

@@ -6,7 +6,7 @@ use crate::domain::model::{Pod, Pods};
 
 pub struct Census<'a> {
     pub(super) pods: &'a Pods,
-    /// The names of the pods that are not available, or that someone has released.
+    /// The names of the pods that are not available, get no traffic, or have been released.
     pub(super) not_up: BTreeSet<&'a str>,
     /// Those that are not available, whether or not they are on their way out. Leftovers count for nothing.
     pub unavailable: Vec<&'a Pod>,

@@ -139,12 +139,22 @@ impl<'a> Facts<'a> {
 
     /// Whether it waits for no budget and no window.
     pub fn is_hurried(&self, pod: &Pod) -> bool {
-        pod.is_expedited() || self.is_dying(pod)
+        pod.is_expedited() || self.is_dying(pod) || self.is_aborted(pod)
+    }
+
+    /// Whether an abort has taken the pod away.
+    pub fn is_aborted(&self, pod: &Pod) -> bool {
+        self.view.kind.deployment().is_some_and(|it| it.is_aborted(pod)) && self.is_victim(pod)
+    }
+
+    /// Whether no traffic is sent to the pod's template.
+    pub fn is_idle(&self, pod: &Pod) -> bool {
+        self.view.kind.deployment().is_some_and(|deployment| deployment.is_idle(pod))
     }
 
     /// Whether it takes nothing from the other pods by leaving.
     pub fn needs_no_budget(&self, pod: &Pod) -> bool {
-        self.is_hurried(pod) || self.view.owner.is_unreplaced()
+        self.is_hurried(pod) || self.view.owner.is_unreplaced() || self.is_idle(pod)
     }
 
     pub fn is_overdue(&self, uid: &str) -> bool {

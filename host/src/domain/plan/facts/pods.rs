@@ -16,10 +16,13 @@ impl<'a> Facts<'a> {
                 in_order(pods.unusual().chain(waiting_since.into_iter().flat_map(|it| pods.changed_since(it))));
             let doubtful = || doubtful.iter().map(|&pod| &**pod);
             let not_up = doubtful().filter(|pod| !self.is_available(pod) || pod.is_released());
+            let routes = kind.deployment().and_then(|it| it.release.as_ref()).is_some_and(|it| it.routed.is_some());
+            let idle = routes.then(|| pods.alike_to(None, |pod| self.is_idle(pod))).into_iter().flatten();
+            let counts = |pod: &&Pod| !self.is_leftover(pod) && !self.is_idle(pod);
             Census {
                 pods,
-                not_up: not_up.map(|pod| pod.name.as_str()).collect(),
-                unavailable: doubtful().filter(|pod| !self.is_leftover(pod) && !self.is_available(pod)).collect(),
+                not_up: not_up.chain(idle.map(AsRef::as_ref)).map(|pod| pod.name.as_str()).collect(),
+                unavailable: doubtful().filter(|pod| counts(pod) && !self.is_available(pod)).collect(),
                 missing: self.view.missing(),
             }
         })

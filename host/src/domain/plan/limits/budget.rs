@@ -29,6 +29,13 @@ pub(super) fn replaced_hold(facts: &Facts, _: Leaver) -> Option<Hold> {
         .then_some(Hold::TooManyDrains(most))
 }
 
+/// Victims that need no budget must still not fill the Guard.
+pub(super) fn crowd_hold(facts: &Facts, Leaver { pod, stage, .. }: Leaver) -> Option<Hold> {
+    let is_bound = stage == Stage::Start && facts.is_victim(pod) && !facts.is_dying(pod) && !pod.is_expedited();
+    (is_bound && facts.ledger.procedures.iter().filter(|it| it.is_under_way()).count() >= MAX_REPLACED)
+        .then_some(Hold::TooManyDrains(MAX_REPLACED))
+}
+
 fn compare(facts: &Facts, pod: &Pod, Tally { names, missing }: Tally) -> Option<Hold> {
     let max = max_for(facts, pod);
     (names.len() + missing >= max)

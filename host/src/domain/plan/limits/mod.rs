@@ -37,7 +37,8 @@ const WHEN_DOWN: &[Limit] = &[floor::hold, template_hold, budget::slot_hold];
 pub fn obstacle(facts: &Facts, pod: &Pod, cause: Cause, stage: Stage) -> Option<Hold> {
     // The API server itself goes by a PodDisruptionBudget, whatever a person has told the host.
     if facts.needs_no_budget(pod) {
-        return disruption::hold(facts, Leaver { pod, cause, stage });
+        let leaver = Leaver { pod, cause, stage };
+        return disruption::hold(facts, leaver).or_else(|| budget::crowd_hold(facts, leaver));
     }
     let limits = match stage {
         _ if !pod.ready => WHEN_DOWN,

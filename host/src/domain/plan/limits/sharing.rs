@@ -23,7 +23,7 @@ pub struct Down {
 
 /// Whether the pod can leave only with a share of each such budget.
 pub fn needs_share(facts: &Facts, pod: &Pod) -> bool {
-    !facts.ledger.shared.is_empty() && pod.ready && !facts.is_hurried(pod) && !recreate::must_follow(facts, pod)
+    !facts.ledger.shared.is_empty() && pod.ready && !facts.needs_no_budget(pod) && !recreate::must_follow(facts, pod)
 }
 
 /// Whether another workload has taken the share of a procedure that is not yet confirmed.

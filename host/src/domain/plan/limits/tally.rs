@@ -109,5 +109,6 @@ pub fn busy_for<'f>(facts: &'f Facts, stage: Stage, max_wait: Option<Millis>) ->
         }),
         Some(EndStep::Lost | EndStep::Paused) => false,
     };
-    facts.at_work().filter(counts).map(|p| p.pod.as_str()).collect()
+    let is_idle = |p: &&Procedure| facts.view.pod_by_uid(&p.uid).is_some_and(|pod| facts.is_idle(pod));
+    facts.at_work().filter(counts).filter(|p| !is_idle(p)).map(|p| p.pod.as_str()).collect()
 }

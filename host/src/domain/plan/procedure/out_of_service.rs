@@ -23,8 +23,8 @@ pub fn settle(facts: &Facts, procedure: &mut Procedure) {
 
 /// A pod that has not started is in no Service.
 fn is_wanted(facts: &Facts, procedure: &Procedure, pod: &Pod) -> bool {
-    (procedure.is_under_way() && pod.has_started())
-        && votes::voters(facts.view, procedure.cause, Some(pod)).any(|rule| rule.out_of_service)
+    let mut voters = votes::voters(facts.view, procedure.cause, Some(pod));
+    (procedure.is_under_way() && pod.has_started()) && (facts.is_aborted(pod) || voters.any(|rule| rule.out_of_service))
 }
 
 fn member<'a>(Facts { view, ledger, .. }: &Facts<'a>, procedure: &Procedure, pod: &Pod) -> Option<Member<'a>> {
@@ -58,7 +58,7 @@ fn change(facts: &Facts, pod: &Pod, keys: &[String]) -> Option<Action> {
     }
     let (labels, annotations) = pod.changes_to_withhold(keys);
     let leaving = facts.view.kind.deployment().filter(|it| !it.selector.matches(&withhold(&pod.labels, keys)));
-    let hash = leaving.and(pod.labels.get(HASH_LABEL).or(pod.labels.get(DETACHED))).cloned();
+    let hash = leaving.and_then(|deployment| deployment.hash_of(pod)).cloned();
     let is_out = !keys.is_empty();
     Some(Action::Withhold { pod: pod.name.clone(), uid: pod.uid.clone(), is_out, labels, annotations, hash })
 }

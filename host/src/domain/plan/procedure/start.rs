@@ -46,7 +46,7 @@ fn start_or_queue(facts: &mut Facts, wishes: &mut Wishes, notices: &mut Vec<Noti
         let has_no_room = busy >= most || no_room_for == Some(cause);
         let is_shut_out = if pod.ready { has_no_room } else { too_many_down == Some(cause) };
         let is_hopeless =
-            is_shut_out && !is_listed && !facts.is_hurried(pod) && facts.ledger.current(&pod.name).is_none();
+            is_shut_out && !is_listed && !facts.needs_no_budget(pod) && facts.ledger.current(&pod.name).is_none();
         let is_passed_over = cause == Cause::Rollout && !is_listed && awaits_choice;
         wants_idle.set(wants_idle.get() && !(cause == Cause::Rollout && pod.ready && is_hopeless || is_passed_over));
         if is_hopeless || pod.is_released() || facts.ledger.under_way(pod).is_some() {
@@ -136,7 +136,7 @@ fn hold_of(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>) 
         Cause::Rollout => limits::rollout_hold(facts, pod),
         _ => None,
     });
-    turn.or_else(obstacle).or_else(|| limits::order::hold(facts, pod, cause).filter(|_| !facts.is_hurried(pod)))
+    turn.or_else(obstacle).or_else(|| limits::order::hold(facts, pod, cause).filter(|_| !facts.needs_no_budget(pod)))
 }
 
 /// A removal takes over a restart, and the budget with it.
