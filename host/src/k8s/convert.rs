@@ -63,7 +63,14 @@ pub fn set(set: StatefulSet) -> Set {
     let has_orphan_finalizer = metadata.finalizers.iter().flatten().any(|it| it == "orphan");
     let own_budget = strategy.rolling_update.as_ref().and_then(|rolling| rolling.max_unavailable.as_ref());
     Set {
-        own_budget: own_budget.map(|written| count_of(written, count(spec.replicas, 1)).max(1)),
+        // A newer API server fills in 1 by itself.
+        own_budget: own_budget
+            .filter(|written| **written != IntOrString::Int(1))
+            .map(|written| count_of(written, count(spec.replicas, 1)).max(1)),
+        unknown_strategy: strategy
+            .type_
+            .clone()
+            .filter(|it| !["RollingUpdate", "OnDelete", "Recreate"].contains(&&**it)),
         orphans: metadata.deletion_timestamp.is_some() && (has_orphan_finalizer || !is_foreground),
         name: metadata.name.unwrap_or_default(),
         uid: metadata.uid.unwrap_or_default(),
@@ -77,9 +84,12 @@ pub fn set(set: StatefulSet) -> Set {
         ordered: spec.pod_management_policy.as_deref() != Some("Parallel"),
         min_ready: Millis::from(count(spec.min_ready_seconds, 0)) * SECOND,
         strategy: match (strategy.type_.as_deref(), strategy.rolling_update) {
-            (Some("OnDelete"), _) => Strategy::OnDelete,
-            (Some(_), None) => Strategy::TopDown,
-            (_, rolling) => Strategy::Rolling { partition: count(rolling.and_then(|rolling| rolling.partition), 0) },
+            (Some("RollingUpdate"), None) => Strategy::TopDown,
+            (Some("RollingUpdate") | None, rolling) => {
+                Strategy::Rolling { partition: count(rolling.and_then(|rolling| rolling.partition), 0) }
+            }
+            (Some("Recreate"), _) => Strategy::Recreate,
+            (Some(_), _) => Strategy::OnDelete,
         },
         current_revision: status.current_revision,
         update_revision: status.update_revision.filter(|_| status.observed_generation == metadata.generation),
@@ -130,7 +140,11 @@ pub fn claim(claim: core::PersistentVolumeClaim) -> Option<Claim> {
         Some(UNTIL_SET_GOES) => Anchor::UntilSetGoes,
         Some(_) => Anchor::Lasting,
     };
+    let is_other =
+        |it: &&meta::OwnerReference| it.controller == Some(true) && !["Pod", "StatefulSet"].contains(&&*it.kind);
+    let other_controller = metadata.owner_references.iter().flatten().find(is_other);
     Some(Claim {
+        other_controller: other_controller.map(|owner| format!("{} {}", owner.kind, owner.name)),
         anchor,
         is_labelled: metadata.labels.is_some_and(|labels| labels.contains_key(GUARDED)),
         ordinal: split_ordinal(&name)?.1,

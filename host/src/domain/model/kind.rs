@@ -64,7 +64,7 @@ impl Kind {
 
     /// Whether its controller leaves it to someone else to delete outdated pods.
     pub fn updates_on_delete(&self) -> bool {
-        self.set().is_some_and(|set| set.strategy == Strategy::OnDelete)
+        self.set().is_some_and(|set| set.strategy == Strategy::OnDelete && set.unknown_strategy.is_none())
     }
 
     /// Whether its controller has yet to say which pods are outdated.

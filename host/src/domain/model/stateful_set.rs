@@ -20,6 +20,8 @@ pub struct Set {
     pub ordered: bool,
     pub min_ready: Millis,
     pub strategy: Strategy,
+    /// The name of a strategy that is newer than the host, which then rolls no pod.
+    pub unknown_strategy: Option<String>,
     /// How many pods its own controller would roll at once, if it says.
     pub own_budget: Option<u32>,
     pub current_revision: Option<String>,
@@ -55,6 +57,8 @@ pub enum Strategy {
     /// `RollingUpdate` with no `rollingUpdate` block: a pod that is removed out of turn comes back
     /// on the old revision.
     TopDown,
+    /// Its controller makes no pod while any has an earlier template.
+    Recreate,
 }
 
 impl Set {
@@ -108,7 +112,7 @@ impl Set {
         match self.strategy {
             Strategy::OnDelete => end..end,
             Strategy::Rolling { partition } => start.saturating_add(partition).min(end)..end,
-            Strategy::TopDown => start..end,
+            Strategy::TopDown | Strategy::Recreate => start..end,
         }
     }
 
@@ -144,6 +148,8 @@ pub struct Claim {
     pub pod_owner: Option<String>,
     /// That pod cannot be deleted in the foreground until this claim has gone.
     pub blocks_owner: bool,
+    /// The kind and name of a controller other than its set or its pod. Kubernetes never collects such a claim with a pod.
+    pub other_controller: Option<String>,
     pub released: Option<String>,
     pub kept: Option<String>,
     pub anchor: Anchor,

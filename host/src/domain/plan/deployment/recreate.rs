@@ -1,12 +1,16 @@
-//! A Deployment with the strategy `Recreate` makes no pod until all the old ones have gone. So its first healthy pod
+//! A Deployment or a StatefulSet with the strategy `Recreate` makes no pod until all the old ones have gone. So its first healthy pod
 //! passes the windows and the shared budgets for them all, and the rest must then follow.
 
 use crate::domain::model::*;
 use crate::domain::plan::facts::Facts;
 
-/// Whether the pod must go before any of its Deployment's new pods can come.
+/// Whether the pod must go before any of its workload's new pods can come.
 pub fn takes(facts: &Facts, pod: &Pod) -> bool {
-    facts.view.kind.deployment().is_some_and(|it| it.recreates() && facts.is_victim(pod) && it.is_outdated(pod))
+    match &facts.view.kind {
+        Kind::Deployment(it) => it.recreates() && facts.is_victim(pod) && it.is_outdated(pod),
+        Kind::StatefulSet(set) => set.strategy == Strategy::Recreate && set.is_behind(pod),
+        Kind::Other => false,
+    }
 }
 
 /// The hashes of the ReplicaSets that this healthy pod's departure would commit the Deployment to empty.
@@ -29,7 +33,11 @@ fn old_replica_sets(view: &View) -> impl Iterator<Item = &ReplicaSet> {
 /// Whether a healthy pod has left before this one, so that stopping now would only keep the Deployment short.
 pub fn must_follow(facts: &Facts, pod: &Pod) -> bool {
     let commits = |p: &Procedure| {
-        pod.labels.get(HASH_LABEL).is_some_and(|hash| p.empties.contains(hash)) && facts.view.staying_pod(p).is_none()
+        let empties = match facts.view.kind {
+            Kind::StatefulSet(_) => p.cause == Cause::Rollout && !p.was_down && facts.view.successor(p).is_none(),
+            _ => pod.labels.get(HASH_LABEL).is_some_and(|hash| p.empties.contains(hash)),
+        };
+        empties && facts.view.staying_pod(p).is_none()
     };
     takes(facts, pod) && facts.ledger.procedures.iter().any(commits)
 }

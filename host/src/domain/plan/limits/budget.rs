@@ -6,6 +6,7 @@
 use super::tally::{self, Tally};
 use super::{Leaver, Stage};
 use crate::domain::model::*;
+use crate::domain::plan::deployment::recreate;
 use crate::domain::plan::facts::Facts;
 use crate::domain::plan::{Hold, stateful_set};
 
@@ -69,8 +70,10 @@ pub(super) fn slot_hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> 
     }
     // A removal has no replacement to spoil. A replacement that has not started goes in its predecessor's slot.
     let replaces = |p: &Procedure| p.pod == pod.name || p.successor.as_ref() == Some(&pod.uid);
-    let needs_none =
-        cause.is_removal() || facts.is_victim(pod) || procedures().any(|p| replaces(p) && awaits_start(facts, p));
+    let needs_none = cause.is_removal()
+        || facts.is_victim(pod)
+        || recreate::takes(facts, pod)
+        || procedures().any(|p| replaces(p) && awaits_start(facts, p));
     let is_there = |p: &Procedure| facts.view.pod_by_uid(&p.uid).is_some_and(|pod| !facts.is_stuck(pod));
     let has_slot = |p: &&Procedure| match p.state {
         State::Preparing { .. } => false,

@@ -19,6 +19,7 @@ pub use budget::{awaits_start, max_removals};
 pub use leaver::Stage;
 pub use windows::{closed_window, window_hold};
 
+use super::deployment::recreate;
 use super::facts::Facts;
 use super::{Hold, stateful_set};
 use crate::domain::model::*;
@@ -57,9 +58,11 @@ pub fn rollout_hold(facts: &Facts, pod: &Pod) -> Option<Hold> {
 }
 
 fn lower_pod_hold(facts: &Facts, Leaver { pod, .. }: Leaver) -> Option<Hold> {
-    stateful_set::must_wait_for(facts, pod.ordinal).map(Hold::LowerPodIsDown)
+    stateful_set::must_wait_for(facts, pod.ordinal).filter(|_| !recreate::takes(facts, pod)).map(Hold::LowerPodIsDown)
 }
 
-fn template_hold(facts: &Facts, Leaver { cause, .. }: Leaver) -> Option<Hold> {
-    (cause == Cause::Rollout).then(|| stateful_set::stops_rollout(facts))?.map(Hold::TemplateNotStarted)
+fn template_hold(facts: &Facts, Leaver { pod, cause, .. }: Leaver) -> Option<Hold> {
+    (cause == Cause::Rollout && !recreate::takes(facts, pod))
+        .then(|| stateful_set::stops_rollout(facts))?
+        .map(Hold::TemplateNotStarted)
 }

@@ -31,7 +31,10 @@ pub fn count<'f>(facts: &'f Facts, stage: Stage, pod: Option<&Pod>, max_wait: Op
     let mut names = busy_for(facts, stage, max_wait.filter(|_| !is_recreated));
     names.retain(|name| pod.is_none_or(|pod| pod.name != *name));
     let mut tally = match facts.view.kind {
-        _ if is_recreated => Tally { names, missing: 0 },
+        // None of those that have gone is replaced before this one has too.
+        _ if is_recreated => {
+            Tally { names: names.into_iter().filter(|it| facts.view.pod(it).is_some()).collect(), missing: 0 }
+        }
         Kind::Deployment(_) => shortfall(facts, names),
         _ => unavailable(facts, names),
     };
@@ -83,7 +86,10 @@ pub fn busy<'f>(facts: &'f Facts, stage: Stage) -> BTreeSet<&'f str> {
 
 /// The busy pods, less those that take no budget because others serve in their place.
 pub fn spenders<'f>(facts: &'f Facts) -> BTreeSet<&'f str> {
-    let busy = busy(facts, Stage::Start);
+    let mut busy = busy(facts, Stage::Start);
+    if facts.view.kind.set().is_some_and(|set| set.strategy == Strategy::Recreate) {
+        busy.retain(|name| facts.view.pod(name).is_some());
+    }
     if facts.ledger.skips_replaced { &shortfall(facts, busy.clone()).names & &busy } else { busy }
 }
 

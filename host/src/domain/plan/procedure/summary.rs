@@ -1,8 +1,8 @@
 //! Takes down how a departure came about, for the history.
 
 use crate::domain::model::*;
-use crate::domain::plan::Hold;
 use crate::domain::plan::facts::Facts;
+use crate::domain::plan::{Hold, stateful_set};
 use crate::domain::text;
 
 const MAX_WHY: usize = 240;
@@ -74,7 +74,8 @@ pub fn close(facts: &Facts, procedure: &mut Procedure, exit: Option<Exit>) {
         procedure.votes.iter().filter(|it| !it.reason.is_empty()).map(|it| format!("{}: {}", it.policy, it.reason));
     let expedited = view.pod_by_uid(&procedure.uid).filter(|pod| pod.is_expedited() && !pod.is_released());
     let expedited = expedited.map(|pod| deed(Some(pod), "let it skip its budget"));
-    let why = Vec::from_iter([word].into_iter().chain(expedited).chain(said)).join("; ");
+    let uncollected = stateful_set::uncollected(facts, procedure).filter(|_| exit == Some(Exit::Agreed));
+    let why = Vec::from_iter([word].into_iter().chain(expedited).chain(uncollected).chain(said)).join("; ");
     let waited_for = longest_wait(facts, procedure).unwrap_or(procedure.summary.waited_for.clone());
     procedure.summary = closed(view, Summary { why, waited_for, ..procedure.summary.clone() });
 }

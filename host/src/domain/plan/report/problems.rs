@@ -17,7 +17,12 @@ pub fn of(facts: &Facts, actions: &[Action]) -> Vec<String> {
     let refused = actions.iter().chain(&precautions).filter(is_unshown).filter_map(refusal);
     let slow = facts.at_work().filter(|procedure| procedure.is_under_way() && status::has_slow_go(facts, procedure));
     let slow = slow.map(|procedure| format!("{} cannot leave: {}", procedure.pod, status::SLOW_GO));
-    let all = refused.chain(slow).chain(failed_checks(facts)).chain(late_rollout(facts)).chain(windows_apart(facts));
+    let all = refused
+        .chain(slow)
+        .chain(failed_checks(facts))
+        .chain(late_rollout(facts))
+        .chain(windows_apart(facts))
+        .chain(unknown_strategy(facts));
     let mut problems: Vec<String> = all.map(|problem| text::line(&problem, MAX_STATUS)).collect();
     problems.dedup();
     problems.truncate(MAX_PROBLEMS);
@@ -47,4 +52,13 @@ fn windows_apart(facts: &Facts) -> Option<String> {
     let hold = |queued: &Queued| limits::window_hold(facts, facts.view.pod(&queued.pod)?, queued.cause);
     let mut holds = facts.ledger.queue.iter().filter_map(hold);
     holds.find(|hold| matches!(hold, Hold::WindowsApart(_))).map(|hold| hold.to_string())
+}
+
+fn unknown_strategy(Facts { view, ledger, .. }: &Facts) -> Option<String> {
+    let set = view.kind.set().filter(|_| ledger.gates.holds)?;
+    let strategy = set.unknown_strategy.as_ref().filter(|_| view.pods.samples().any(|pod| set.is_behind(pod)))?;
+    Some(format!(
+        "this version of Offramp does not know the update strategy {strategy}, so its outdated pods stay; upgrade \
+         Offramp, or delete each pod yourself"
+    ))
 }

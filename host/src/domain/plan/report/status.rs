@@ -29,7 +29,17 @@ pub fn of(facts: &Facts, procedure: &Procedure) -> Status {
             let obstacle = procedure::out_of_service::obstacle(facts, procedure);
             let last_call = facts.ledger.last_call(&procedure.uid);
             let dying = last_call.map(|call| format!("its node is about to die, so it goes at {}", call.let_go_at));
-            return (kind, Vec::from_iter([status].into_iter().chain(obstacle).chain(dying)).join("; "));
+            return (
+                kind,
+                Vec::from_iter(
+                    [status]
+                        .into_iter()
+                        .chain(obstacle)
+                        .chain(dying)
+                        .chain(stateful_set::uncollected(facts, procedure)),
+                )
+                .join("; "),
+            );
         }
         Some(EndStep::Lost) => return (Some("Lost"), of_loss(facts, procedure)),
         Some(EndStep::Paused) => "shut down",

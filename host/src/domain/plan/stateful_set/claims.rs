@@ -43,10 +43,20 @@ pub fn doom_claim(facts: &Facts, pod: &Pod, cause: Cause) -> Option<Action> {
     let is_doomed = fates::claim_fate(facts.view, &facts.ledger, pod, cause) == ClaimFate::Deleted;
     let claims = || facts.view.claims_of(pod.ordinal).filter(|claim| is_doomed && !claim.terminating);
     let tie = claims()
-        .find(|claim| claim.pod_owner.as_ref() != Some(&pod.uid))
+        .find(|claim| claim.pod_owner.as_ref() != Some(&pod.uid) && claim.other_controller.is_none())
         .map(|claim| Action::claim(claim, attach(pod)));
     tie.or_else(|| {
         Some(Action::claim(claims().find(|claim| claim.anchor.is_hosts())?, ClaimChange::Anchor(Anchor::None)))
+    })
+}
+
+/// Says so if a claim that was to go with this drained pod stays all the same.
+pub fn uncollected(Facts { view, ledger, .. }: &Facts, procedure: &Procedure) -> Option<String> {
+    let is_doomed =
+        procedure.cause == Cause::ScaleDown && fates::fate_of(view, ledger, procedure.ordinal) == ClaimFate::Deleted;
+    let mut claims = view.claims_of(procedure.ordinal).filter(|_| is_doomed);
+    claims.find_map(|claim| {
+        Some(format!("its claim {} stays, since {} controls that", claim.name, claim.other_controller.as_ref()?))
     })
 }
 

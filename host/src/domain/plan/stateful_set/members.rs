@@ -35,7 +35,9 @@ pub fn note_drained(facts: &mut Facts, procedure: &Procedure) -> Option<Notice> 
         "the claims of {} are kept, since they may not have been due to go when it left the range; delete them by hand",
         procedure.pod
     );
-    claims::is_spared(facts, procedure).then(|| Notice::of(procedure, "ClaimsKept", message))
+    let uncollected = claims::uncollected(facts, procedure).map(|why| format!("{} has left, and {why}", procedure.pod));
+    let message = claims::is_spared(facts, procedure).then_some(message).or(uncollected)?;
+    Some(Notice::of(procedure, "ClaimsKept", message))
 }
 
 /// What it means that this ordinal has no pod. None if it is to have one again.

@@ -10,7 +10,7 @@ mod rollout;
 mod tests;
 
 pub use anchors::{hand_back, precautions, set_free, stray_anchors};
-pub use claims::{claim_actions, doom_claim, has_unsettled_claims, is_orphaned, unblock_claims};
+pub use claims::{claim_actions, doom_claim, has_unsettled_claims, is_orphaned, unblock_claims, uncollected};
 pub use fates::{claim_fate, fate_of, removal_cause, settle_fates};
 pub use joins::joiners;
 pub use members::*;
