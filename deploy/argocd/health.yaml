@@ -16,7 +16,9 @@ data:
     end
     local strategy = obj.spec.updateStrategy or {}
     local partition = (strategy.rollingUpdate or {}).partition or 0
-    if strategy.type ~= "OnDelete" and (status.updatedReplicas or 0) < wanted - partition then
+    -- A check sees only its own object, so a set says itself that its policy has `onDelete: roll`.
+    local rolls = strategy.type ~= "OnDelete" or (obj.metadata.annotations or {})["offramp.dev/on-delete"] == "roll"
+    if rolls and (status.updatedReplicas or 0) < wanted - partition then
       return progressing("Pods are yet to be updated; `offramp status` says what they wait for")
     end
     return {status = "Healthy"}

@@ -11,7 +11,7 @@ use crate::config::names::Install;
 use crate::config::policy::{LABEL, SPEC_KEY, Source, Spec};
 use crate::domain::coverage::SELECTS_NOTHING;
 use crate::k8s::probe::{self, FINE, Probed};
-use crate::k8s::{convert, explain, live, timed, workload};
+use crate::k8s::{convert, explain, live, live_pdbs, timed, workload};
 
 pub async fn examine(doctor: &mut Doctor, served: &[String], has_webhook: bool) -> Result<()> {
     match unlabelled(&doctor.client, served).await {
@@ -41,6 +41,9 @@ pub async fn examine(doctor: &mut Doctor, served: &[String], has_webhook: bool) 
         if let Some(finding) = selector(&doctor.client, namespace, &spec).await.transpose() {
             doctor.report(&format!("selector of {policy}"), finding)?;
         }
+        if let Some(finding) = closed_pdb(&doctor.client, namespace, &spec).await.transpose() {
+            doctor.report(&format!("PodDisruptionBudgets of {policy}"), finding)?;
+        }
         if let Some(finding) = rights::lent(&doctor.client, &doctor.install, namespace, &spec).await.transpose() {
             doctor.report(&format!("lent rights of {policy}"), finding)?;
         }
@@ -61,6 +64,23 @@ async fn selector(client: &Client, namespace: &str, spec: &Spec) -> Result<Optio
     }
     let selected = workload::selected(client, namespace, &spec.selector).await?;
     Ok(selected.is_empty().then(|| Finding::Doubtful(SELECTS_NOTHING.into())))
+}
+
+/// Karpenter and the Cluster Autoscaler send no eviction to a node that has such a pod, so no policy ever hears of one.
+async fn closed_pdb(client: &Client, namespace: &str, spec: &Spec) -> Result<Option<Finding>> {
+    let mut closed = live_pdbs(client, namespace).await?;
+    closed.retain(|pdb| pdb.is_counted && pdb.expected > 0 && pdb.needed >= pdb.expected);
+    if closed.is_empty() {
+        return Ok(None);
+    }
+    let pods = live::matching_pods(client, namespace, std::slice::from_ref(&spec.selector)).await?;
+    Ok(closed.iter().find(|pdb| pods.iter().any(|pod| pdb.selects(&pod.labels))).map(|pdb| {
+        Finding::Doubtful(format!(
+            "{} allows no eviction, so autoscalers skip its pods' nodes and never ask; give it maxUnavailable: 1, \
+             since the policy holds the pods anyway",
+            pdb.name
+        ))
+    }))
 }
 
 /// Finds each ConfigMap that holds a policy which no host will ever see. Only those with such a key are read whole.
