@@ -34,6 +34,7 @@ pub struct PlaneSetup {
     /// All controllers act as one user.
     pub shared_credentials: bool,
     pub api_server_flags: &'static [&'static str],
+    pub controller_flags: &'static [&'static str],
 }
 
 /// The one that this process shares.
@@ -115,6 +116,7 @@ impl ControlPlane {
         });
         manager.args(["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]);
         manager.args(if real_node { ["--root-ca-file", "server.crt"] } else { ["--controllers", CONTROLLERS] });
+        manager.args(setup.controller_flags);
         let mut manager = Process::spawn(manager, &plane.dir.path().join("controllers.log"));
         eventually("the controllers run", || {
             manager.assert_running();

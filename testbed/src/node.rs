@@ -42,6 +42,8 @@ pub struct State {
     pub lingering: HashSet<String>,
     /// The UIDs of pods whose containers have died.
     pub crashed: HashSet<String>,
+    /// New pods are put on this node, in place of the stand-in's own.
+    pub other_node: Option<String>,
     pub tls: Option<TlsAcceptor>,
     /// Addresses to give in place of a fresh one. The app listens on the last.
     pub addresses: HashMap<String, Vec<IpAddr>>,
@@ -234,6 +236,7 @@ impl Kubelet {
         let node = self.api.send("GET", &format!("/api/v1/nodes/{}", self.node), &Value::Null).await.ok()?;
         let target =
             if node["spec"]["unschedulable"] == true { format!("{}-spare", self.node) } else { self.node.clone() };
+        let target = self.state().other_node.clone().unwrap_or(target);
         let binding = json!({"metadata": {"name": name, "uid": uid}, "target": {"kind": "Node", "name": target}});
         self.api.send("POST", &format!("{}/pods/{name}/binding", self.base), &binding).await.ok().map(drop)
     }

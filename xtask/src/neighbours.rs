@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use crate::go::Module;
 use crate::tools::{self, Kit};
 
-pub const ALL: [Module; 3] = [
+pub const ALL: [Module; 4] = [
     Module { name: "karpenter", path: "sigs.k8s.io/karpenter", version: "v1.14.0", programs: &["kwok"] },
     Module {
         name: "argo_rollouts",
@@ -16,6 +16,7 @@ pub const ALL: [Module; 3] = [
         programs: &["cmd/rollouts-controller"],
     },
     Module { name: "descheduler", path: "sigs.k8s.io/descheduler", version: "v0.36.0", programs: &["cmd/descheduler"] },
+    NEWEST,
 ];
 
 const OLDEST: Kit = Kit {

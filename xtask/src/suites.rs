@@ -158,13 +158,16 @@ pub fn neighbours(args: &[String]) -> Result<()> {
     let try_one = |module: &crate::go::Module| {
         let home = module.install()?;
         if !install.is_empty() {
-            return neighbours::other_kubernetes().map(drop);
+            return Ok(());
         }
         tools::from_debian(&[("ip", "iproute2"), ("unshare", "util-linux"), ("curl", "curl")])?;
         let mut test = cargo_test(&[])?;
+        // Its programs come first, since they may be another version's of the control plane.
+        let usual = tools::path_with(&[tools::CONTROL_PLANE])?;
+        test.env("PATH", std::env::join_paths([home.join("bin")].into_iter().chain(std::env::split_paths(&usual)))?);
         test.args(runner("testbed/tests/servers/enter")).env("OFFRAMP_NEIGHBOUR", home);
         step(&format!("Testing beside {}", module.name));
-        run(test.args(["--test", "neighbours", "--", "--test-threads=1", &format!("{}::{filter}", module.name)]))
+        run(test.args(["--test", "neighbours", "--", "--test-threads=3", &format!("{}::{filter}", module.name)]))
     };
     let fails =
         |module: &&crate::go::Module| try_one(module).inspect_err(|error| eprintln!("error: {error:#}")).is_err();

@@ -14,6 +14,7 @@ impl Bed {
     pub fn path(&self, plural: &str) -> String {
         let root = match plural {
             "statefulsets" | "deployments" | "replicasets" => "apis/apps/v1",
+            "rollouts" => "apis/argoproj.io/v1alpha1",
             "jobs" => "apis/batch/v1",
             "guards" | "histories" | "policystatuses" => "apis/offramp.dev/v1",
             "compliancescans" => "apis/compliance.openshift.io/v1alpha1",

@@ -125,3 +125,18 @@ fn a_detached_pod_whose_replica_set_has_gone_is_drained_and_deleted() {
     assert_eq!(app.lock().changes(&old), ["POST /drain eviction"]);
     assert_eq!(app.lock().fewest_serving, 1);
 }
+
+#[test]
+fn an_autoscaler_may_evict_a_detached_pod_and_if_it_gives_up_that_is_the_one_that_goes() {
+    let bed = Bed::with_flags(&["--eviction-lapse=6s"]);
+    let (app, pods) = web(&bed, 1, json!({}), "deployments: replace-first");
+    app.lock().pod(&pods[0]).pending = 1;
+    eventually("it drains", || bed.evict(&pods[0]).is_err() && app.lock().draining() == pods);
+    let notes = bed.get("pods", &pods[0]).unwrap()["metadata"]["annotations"].take();
+    assert_eq!(notes["cluster-autoscaler.kubernetes.io/safe-to-evict"], "true");
+    let request = || bed.get("guards", "web.deployment").unwrap()["status"]["requests"][0].take();
+    eventually("the eviction has lapsed", || request()["leftToHost"] == true);
+    app.lock().pod(&pods[0]).pending = 0;
+    bed.wait_for_deployment("web");
+    assert_eq!(bed.departures(), pods);
+}

@@ -97,3 +97,12 @@ fn controllers_that_share_one_identity_and_missing_crds_are_found() {
     bed.kubectl("delete crd policystatuses.offramp.dev").ok();
     assert!(failure(&doctor(&bed).err(), "CRDs").contains("policystatuses.offramp.dev is not installed"));
 }
+
+#[test]
+fn a_disruption_budget_that_keeps_autoscalers_from_asking_is_named() {
+    let bed = Bed::start();
+    drained(&bed, Set::new("db", 1), "");
+    bed.kubectl("create pdb whole --selector app=db --min-available 1").ok();
+    bed.kubectl("wait pdb/whole --for=jsonpath={.status.expectedPods}=1").ok();
+    assert!(doctor(&bed).ok().contains("whole allows no eviction"));
+}

@@ -82,7 +82,7 @@ fn wait_sees_a_held_rollout_with_no_host_and_takes_other_kinds() {
     bed.wait_for_generation("db");
     assert!(bed.offramp("wait statefulset.apps/db --timeout 1s").err().contains("0 of 1 pods are up to date"));
     assert!(bed.offramp("wait sts/other").err().contains("there is no StatefulSet other"));
-    assert!(bed.offramp("wait pod/db-0").err().contains("must be statefulset, deployment or daemonset"));
+    assert!(bed.offramp("wait pod/db-0").err().contains("must be statefulset, deployment, daemonset or rollout"));
 
     bed.serve("web", Drain::new());
     let spec = json!({"replicas": 2, "selector": {"matchLabels": {"app": "web"}}, "template": template("web")});
@@ -174,4 +174,59 @@ fn helm_waits_for_held_pods_and_its_rollback_asks_the_policy_too() {
         eventually("its pods have gone", || bed.names("pods").is_empty());
         assert_eq!(app.lock().changes("db-0"), asked);
     }
+}
+
+#[test]
+fn argo_cd_waits_for_an_on_delete_set_that_says_that_its_policy_rolls_it() {
+    let bed = Bed::start();
+    let app = drained(&bed, Set::new("db", 1).spec("updateStrategy", json!({"type": "OnDelete"})), "onDelete: roll");
+    bed.kubectl("annotate statefulset db offramp.dev/on-delete=roll").ok();
+    app.lock().pod("db-0").pending = 1;
+    bed.set_image("db", "v2");
+    assert_held(&bed, &app, "db-0");
+    assert_eq!(argo_health(&bed, "statefulsets", "apps_StatefulSet"), "Progressing");
+    app.lock().pod("db-0").pending = 0;
+    bed.wait_until_settled("db");
+    assert_eq!(argo_health(&bed, "statefulsets", "apps_StatefulSet"), "Healthy");
+}
+
+#[test]
+fn the_hook_makes_helm_3_wait_for_a_deployments_held_pods() {
+    let bed = Bed::start();
+    let app = bed.serve("web", Drain::new());
+    app.lock().new_pods.pending = 1;
+    bed.policy("web", &drain_policy("web", ""));
+    std::fs::create_dir_all(bed.file("chart/templates")).unwrap();
+    bed.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    bed.write("chart/values.yaml", "{image: v1, offramp: {image: offramp, workload: deployment/web}}");
+    let web = offramp_testbed::workloads::deployment("web", 2, json!({"strategy": {"rollingUpdate": {"maxSurge": 2}}}));
+    bed.write(
+        "chart/templates/web.yaml",
+        web.to_string().replace("\"image\":\"v1\"", "\"image\":\"{{ .Values.image }}\""),
+    );
+    let helm = |words: &str| {
+        bed.plane.helm(
+            "helm3",
+            &format!("upgrade --install web {} -n {} --wait {words}", bed.file("chart").display(), bed.namespace),
+        )
+    };
+    helm("").ok();
+    let old = bed.wait_for_pods("web", 2);
+    eventually("they are held", || bed.holds_from_replica_set(&old[0]));
+    helm("--set image=v2").ok();
+    assert!(old.iter().all(|pod| bed.uid(pod).is_some()), "Helm has come to wait by itself");
+
+    std::fs::copy(source("examples/shipping/wait-hook.yaml"), bed.file("chart/templates/wait-hook.yaml")).unwrap();
+    assert!(helm("--set image=v2 --timeout 5s").err().contains("post-upgrade hooks failed"));
+    // The stand-in node runs no image, so the hook's command runs here with the hook's rights.
+    let args = bed.get("jobs", "web-wait").unwrap()["spec"]["template"]["spec"]["containers"][0]["args"].take();
+    bed.write(
+        "hook.kubeconfig",
+        bed.plane.kubeconfig_for(&bed.plane.token_of(&bed.namespace, "web-wait"), &bed.namespace),
+    );
+    let words = format!("{} {} --kubeconfig hook.kubeconfig", args[0].as_str().unwrap(), args[1].as_str().unwrap());
+    let mut hook = Process::spawn(bed.offramp_command(&words), &bed.file("hook.log"));
+    eventually("it waits", || hook.log().contains("1 job left"));
+    old.iter().for_each(|pod| app.lock().pod(pod).pending = 0);
+    assert!(hook.wait().success() && old.iter().all(|pod| bed.uid(pod).is_none()), "{}", hook.log());
 }

@@ -93,3 +93,16 @@ fn changes_that_come_faster_than_the_host_plans_are_no_gap() {
     app.lock().pod("db-4").hang = false;
     eventually("the drained claims have gone", || (1..5).all(|n| !bed.has_claim(&format!("data-db-{n}"))));
 }
+
+#[test]
+fn a_claim_that_another_controller_owns_stays_and_is_said_to() {
+    let bed = Bed::start();
+    crate::drained(&bed, Set::new("db", 2).deleting_claims(), "");
+    let operator = bed.create("configmaps", &json!({"metadata": {"name": "operator"}}));
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "operator", "uid": operator["metadata"]["uid"], "controller": true});
+    bed.patch("persistentvolumeclaims", "data-db-1", &json!({"metadata": {"ownerReferences": [owner]}}));
+    bed.scale("db", 1);
+    bed.wait_for_event("its claim data-db-1 stays, since ConfigMap operator controls that");
+    bed.wait_until_settled("db");
+    assert!(bed.has_claim("data-db-1") && bed.offramp("history").ok().contains("data-db-1 stays"));
+}
