@@ -14,7 +14,7 @@ use crate::cli::output::print;
 use crate::cli::traces;
 use crate::cli::wait::Workload;
 use crate::config::names::HELD_LIST;
-use crate::domain::model::{HeldList, Owner, WOKEN};
+use crate::domain::model::{HeldList, WOKEN};
 use crate::k8s::workload::{self, Parts};
 use crate::k8s::{Guard, Writer, gone, held_list, live, reference_to, timed};
 use crate::support::sync::now;
