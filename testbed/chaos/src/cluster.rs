@@ -1,4 +1,4 @@
-//! The control plane that all histories share, with its scheduler, its nodes and the install.
+//! The control plane that all histories share, with its scheduler and the install.
 
 use std::process::Command;
 
@@ -14,23 +14,12 @@ pub fn start() -> (Bed, Process) {
     bed.log_filter = "offramp=info";
     let ceiling = format!("--max-eviction-hold={}s", EVICTION_CEILING.as_secs());
     bed.host_flags.extend([ceiling, "--eviction-lapse=8s".into(), "--reach=direct".into()]);
-    add_nodes(&bed);
     add_volume(&bed);
     let mut scheduler = Command::new("kube-scheduler");
     scheduler.arg("--kubeconfig").arg(&bed.plane.kubeconfig).env("NO_PROXY", "*");
     scheduler.args(["--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]);
     let scheduler = Process::spawn(scheduler, &bed.file("scheduler.log"));
     (bed, scheduler)
-}
-
-fn add_nodes(bed: &Bed) {
-    let room = json!({"cpu": "64", "memory": "256Gi", "pods": "10000"});
-    for name in ["node-a", "node-b", "node-c"] {
-        let metadata = json!({"name": name, "labels": {"kubernetes.io/hostname": name}});
-        bed.api.must("POST", "/api/v1/nodes", &json!({"metadata": metadata, "status": {"capacity": room}}));
-        // A node is born with a taint, and no controller here would take it off.
-        bed.api.must("PATCH", &format!("/api/v1/nodes/{name}"), &json!({"spec": {"taints": null}}));
-    }
 }
 
 fn add_volume(bed: &Bed) {

@@ -9,6 +9,7 @@ mod hosts;
 mod judge;
 mod manifests;
 mod node;
+mod pool;
 mod record;
 mod report;
 mod side;

@@ -4,7 +4,8 @@ use offramp_testbed::workloads;
 use serde_json::{Value, json};
 
 use crate::app::PORT;
-use crate::world::{Budget, Hours, Kind, Pdb, PdbLimit, Policy, Sharing, Update, Workload, World};
+use crate::pool;
+use crate::world::{Budget, Hours, Kind, Pdb, PdbLimit, Policy, Sharing, Template, Update, Workload, World};
 
 pub const POLICY: &str = "drain";
 /// Every claim is born bound to this volume, which is all that the scheduler asks.
@@ -15,7 +16,7 @@ pub fn plural(workload: &Workload) -> &'static str {
 }
 
 /// It serves to create the workload and as a merge patch.
-pub fn workload(workload: &Workload) -> Value {
+pub fn workload(workload: &Workload, namespace: &str) -> Value {
     let (name, replicas) = (workload.name, workload.replicas);
     let deployment =
         |strategy| workloads::deployment(name, replicas, json!({"strategy": strategy, "paused": workload.paused}));
@@ -26,10 +27,14 @@ pub fn workload(workload: &Workload) -> Value {
         }
         Kind::Recreate => deployment(json!({"type": "Recreate"})),
     };
-    let template = &mut object["spec"]["template"];
-    template["metadata"]["labels"]["tier"] = workload.template.tier.as_str().into();
-    template["spec"]["containers"][0]["image"] = workload.template.image.as_str().into();
+    fill(&mut object["spec"]["template"], &workload.template, namespace);
     object
+}
+
+fn fill(pod: &mut Value, template: &Template, namespace: &str) {
+    pod["metadata"]["labels"]["tier"] = template.tier.as_str().into();
+    pod["spec"]["containers"][0]["image"] = template.image.as_str().into();
+    pod["spec"]["nodeSelector"] = json!({pool::LABEL: namespace});
 }
 
 fn set(workload: &Workload, parallel: bool, update: Update) -> Value {

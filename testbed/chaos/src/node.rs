@@ -32,7 +32,7 @@ pub async fn run(side: Arc<Side>, habits: Habits) {
     loop {
         let pods = side.pods();
         containers.retain(|id, _| pods.iter().any(|pod| pod.id == *id));
-        for pod in pods.iter().filter(|pod| pod.scheduled) {
+        for pod in pods.iter().filter(|pod| pod.node.is_some()) {
             let container = containers.entry(pod.id.clone()).or_insert_with(|| Container::new(side.clone(), habits));
             // Whatever fails is tried again at the next tick.
             container.tend(pod).await.ok();
@@ -73,7 +73,7 @@ impl Container {
     }
 
     async fn tend(&mut self, pod: &Pod) -> Result<()> {
-        let dead_since = lock(&self.side.faults).dead_since.get(&pod.id).copied();
+        let dead_since = lock(&self.side.faults).death_of(pod);
         if let Some(since) = dead_since {
             return self.tend_dead(pod, since).await;
         }

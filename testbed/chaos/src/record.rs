@@ -36,6 +36,10 @@ pub enum Fact {
     Asked(PodId, Request),
     /// The pod is about to be force-deleted, or its node is about to die.
     Doomed(PodId),
+    /// The node is about to be given its deadline.
+    Notice(String),
+    /// That deadline has passed.
+    NodeDead(String),
     HostKilled,
 }
 
@@ -51,7 +55,7 @@ pub struct Pod {
     pub workload: String,
     pub template: Template,
     pub life: Life,
-    pub scheduled: bool,
+    pub node: Option<String>,
     pub running: bool,
     pub ready: bool,
     /// A controller owns it.

@@ -66,7 +66,9 @@ fn short_timeline(record: &[Entry]) -> String {
     let is_twins = |entry: &&Entry| matches!(entry.fact, Fact::Pod(Which::Twin, _) | Fact::Claim(Which::Twin, _));
     let entries: Vec<_> = record.iter().filter(|entry| !is_twins(entry)).collect();
     let (earlier, last) = entries.split_at(entries.len().saturating_sub(SHORT));
-    let steps = earlier.iter().filter(|entry| matches!(entry.fact, Fact::Remark(_) | Fact::HostKilled));
+    let is_step =
+        |fact: &Fact| matches!(fact, Fact::Remark(_) | Fact::Notice(_) | Fact::NodeDead(_) | Fact::HostKilled);
+    let steps = earlier.iter().filter(|entry| is_step(&entry.fact));
     steps.chain(last).map(|entry| line(entry)).collect::<Vec<_>>().join("\n")
 }
 
@@ -87,6 +89,8 @@ fn line(entry: &Entry) -> String {
         Fact::App(pod, exchange) => format!("{}'s app: {exchange:?}", name(pod)),
         Fact::Asked(pod, request) => format!("{}: {request:?}", name(pod)),
         Fact::Doomed(pod) => format!("{} is lost", name(pod)),
+        Fact::Notice(node) => format!("{node} GETS ITS NOTICE"),
+        Fact::NodeDead(node) => format!("{node} IS DEAD"),
         Fact::HostKilled => "THE HOST IS KILLED".into(),
     };
     format!("{:6.1}s  {text}", entry.at.as_secs_f64())
@@ -102,8 +106,9 @@ fn state(pod: &Pod) -> String {
         Life::Terminating => "terminating",
         Life::Live if pod.ready => "ready",
         Life::Live if pod.running => "unready",
-        Life::Live if pod.scheduled => "not running",
+        Life::Live if pod.node.is_some() => "not running",
         Life::Live => "unscheduled",
     };
-    format!("{} {state}{} {:?}", pod.template.image, if pod.owned { "" } else { ", no owner" }, pod.marks)
+    let node = pod.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
+    format!("{} {state}{node}{} {:?}", pod.template.image, if pod.owned { "" } else { ", no owner" }, pod.marks)
 }

@@ -1,6 +1,6 @@
 //! One namespace of a history: the guarded one, or its twin.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -9,9 +9,9 @@ use anyhow::{Context, Result, anyhow};
 use offramp_testbed::{Api, Refusal};
 use serde_json::{Value, json};
 
-use crate::lock;
 use crate::record::{Fact, Life, Pod, PodId, Recorder, Which};
 use crate::world::World;
+use crate::{lock, pool};
 
 pub struct Side {
     pub api: Api,
@@ -30,8 +30,17 @@ pub struct Faults {
     pub crashed_until: BTreeMap<PodId, Instant>,
     pub busy_until: BTreeMap<PodId, Instant>,
     pub dead_since: BTreeMap<PodId, Instant>,
+    /// The nodes that have had their notice.
+    pub warned_nodes: BTreeSet<String>,
+    pub dead_nodes: BTreeMap<String, Instant>,
     /// Set once the faults have stopped.
     pub calm: Option<Calm>,
+}
+
+impl Faults {
+    pub fn death_of(&self, pod: &Pod) -> Option<Instant> {
+        self.dead_since.get(&pod.id).or_else(|| self.dead_nodes.get(pod.node.as_ref()?)).copied()
+    }
 }
 
 #[derive(Clone)]
@@ -73,6 +82,7 @@ impl Side {
         let namespace = json!({"metadata": {"name": self.namespace}});
         self.api.send("POST", "/api/v1/namespaces", &namespace).await.map_err(|refusal| anyhow!("{refusal:?}"))?;
         self.must("POST", "leases", &json!({"metadata": {"name": "clock"}})).await?;
+        pool::create(self).await?;
         until("the service account exists", async || self.get("serviceaccounts/default").await.is_ok()).await
     }
 
@@ -116,6 +126,7 @@ impl Side {
             let options = json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"});
             self.send("DELETE", plural, &options).await.ok();
         }
+        pool::delete(self).await;
     }
 }
 

@@ -34,7 +34,10 @@ pub enum Mishap {
     Crash(Duration),
     /// Its app does not finish a drain for this time.
     Busy(Duration),
+    /// It alone is lost, with no warning.
     NodeDies,
+    /// Its node is given a deadline, and then dies with all that is still on it.
+    NodeGetsNotice,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,13 +104,14 @@ fn step(rng: &mut Rng, world: &World, relabels: bool) -> Step {
 
 fn mishap(rng: &mut Rng) -> Mishap {
     let tries = one_in(rng, 3).then(|| rng.u32(1..=2));
-    match rng.u32(..20) {
+    match rng.u32(..23) {
         0..8 => Mishap::Ask(Request { way: Way::Evict, tries }),
         8..11 => Mishap::Ask(Request { way: Way::Delete, tries }),
         11 => Mishap::ForceDelete,
         12..15 => Mishap::Crash(Duration::from_secs(rng.u64(1..15))),
         15..17 => Mishap::Busy(Duration::from_secs(rng.u64(5..25))),
-        _ => Mishap::NodeDies,
+        17..20 => Mishap::NodeDies,
+        _ => Mishap::NodeGetsNotice,
     }
 }
 

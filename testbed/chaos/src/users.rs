@@ -9,12 +9,12 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use crate::hosts::Hosts;
-use crate::lock;
 use crate::manifests::{self, POLICY};
-use crate::record::{Fact, Life, PodId, Which};
+use crate::record::{Fact, Life, Pod, PodId, Which};
 use crate::side::{Calm, Side, revision, until};
 use crate::steps::{Change, Mishap, PolicyChange, Request, Step, Way};
 use crate::world::{Hours, Kind, WhenScaled, Workload, World};
+use crate::{lock, pool};
 
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -25,6 +25,8 @@ pub struct Users {
     hosts: Arc<Hosts>,
     /// The evictors, and those who delete.
     requests: JoinSet<()>,
+    /// The nodes whose deadlines are yet to come.
+    deaths: JoinSet<Result<()>>,
     /// Each workload's image before its latest change.
     earlier_images: Vec<String>,
     /// Numbers each new image, label and version of the policy.
@@ -44,6 +46,7 @@ impl Users {
             twin,
             hosts,
             requests,
+            deaths: JoinSet::new(),
             earlier_images,
             serial: 0,
             has_policy: false,
@@ -88,7 +91,7 @@ impl Users {
             Step::Pod(index, choice, mishap) => {
                 for side in self.sides() {
                     if let Some(pod) = choose(&side, &self.world.workloads[index], choice) {
-                        self.strike(side, pod, mishap).await;
+                        self.strike(side, pod, mishap).await?;
                     }
                 }
             }
@@ -98,7 +101,7 @@ impl Users {
         Ok(())
     }
 
-    /// Takes away every reason to wait. Crashes and busy spells run out by themselves.
+    /// Takes away every reason to wait, and sees the dying nodes out. Crashes and busy spells run out by themselves.
     pub async fn stop_faults(&mut self) -> Result<()> {
         self.guarded.recorder.announce(Fact::Remark("THE FAULTS STOP".into()));
         for (index, workload) in self.world.workloads.clone().into_iter().enumerate() {
@@ -116,6 +119,9 @@ impl Users {
         }
         for side in self.sides() {
             lock(&side.faults).calm = Some(Calm { world: self.world.clone(), has_policy: self.has_policy });
+        }
+        while let Some(death) = self.deaths.join_next().await {
+            death??;
         }
         Ok(())
     }
@@ -158,7 +164,7 @@ impl Users {
 
     async fn apply(&self, workload: &Workload) -> Result<()> {
         for side in self.sides() {
-            let written = side.must("PATCH", &path(workload), &manifests::workload(workload)).await?;
+            let written = side.must("PATCH", &path(workload), &manifests::workload(workload, &side.namespace)).await?;
             record_wanted(&side, workload, &written)?;
         }
         Ok(())
@@ -177,12 +183,14 @@ impl Users {
         Ok(())
     }
 
-    async fn strike(&mut self, side: Arc<Side>, pod: PodId, mishap: Mishap) {
+    async fn strike(&mut self, side: Arc<Side>, Pod { id: pod, node, .. }: Pod, mishap: Mishap) -> Result<()> {
         if side.which == Which::Guarded {
             side.recorder.announce(match mishap {
                 Mishap::Ask(request) => Fact::Asked(pod.clone(), request),
                 Mishap::ForceDelete | Mishap::NodeDies => Fact::Doomed(pod.clone()),
-                Mishap::Crash(_) | Mishap::Busy(_) => Fact::Remark(format!("{}: {mishap:?}", pod.name)),
+                Mishap::Crash(_) | Mishap::Busy(_) | Mishap::NodeGetsNotice => {
+                    Fact::Remark(format!("{}: {mishap:?}", pod.name))
+                }
             });
         }
         let now = Instant::now();
@@ -192,7 +200,13 @@ impl Users {
             Mishap::Crash(time) => _ = lock(&side.faults).crashed_until.insert(pod, now + time),
             Mishap::Busy(time) => _ = lock(&side.faults).busy_until.insert(pod, now + time),
             Mishap::NodeDies => _ = lock(&side.faults).dead_since.insert(pod, now),
+            Mishap::NodeGetsNotice => {
+                if let Some(node) = node.filter(|node| lock(&side.faults).warned_nodes.insert(node.clone())) {
+                    self.deaths.spawn(pool::give_notice(side, node).await?);
+                }
+            }
         }
+        Ok(())
     }
 
     async fn change_policy(&mut self, change: PolicyChange) -> Result<()> {
@@ -271,7 +285,8 @@ fn path(workload: &Workload) -> String {
 }
 
 async fn create(side: &Side, workload: &Workload) -> Result<()> {
-    let written = side.must("POST", manifests::plural(workload), &manifests::workload(workload)).await?;
+    let written =
+        side.must("POST", manifests::plural(workload), &manifests::workload(workload, &side.namespace)).await?;
     record_wanted(side, workload, &written)
 }
 
@@ -283,11 +298,11 @@ fn record_wanted(side: &Side, workload: &Workload, written: &Value) -> Result<()
 }
 
 /// A StatefulSet's pods are chosen by name, and a Deployment's by age.
-fn choose(side: &Side, workload: &Workload, choice: usize) -> Option<PodId> {
+fn choose(side: &Side, workload: &Workload, choice: usize) -> Option<Pod> {
     let live = side.pods().into_iter().filter(|pod| pod.workload == workload.name && pod.life == Life::Live);
-    let mut pods: Vec<_> = live.map(|pod| pod.id).collect();
+    let mut pods: Vec<_> = live.collect();
     if workload.is_set() {
-        pods.sort();
+        pods.sort_by(|one, other| one.id.cmp(&other.id));
     }
     pods.into_iter().cycle().nth(choice)
 }

@@ -96,7 +96,7 @@ fn read_pod(pod: &core::Pod, gone: bool) -> Pod {
             Some(_) => Life::Terminating,
             None => Life::Live,
         },
-        scheduled: pod.spec.iter().any(|spec| spec.node_name.is_some()),
+        node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
         running: containers.any(|container| container.state.iter().any(|state| state.running.is_some())),
         ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
         owned: pod.owner_references().iter().any(|owner| owner.controller == Some(true)),

@@ -24,14 +24,49 @@ pub fn cannot_be_held(past: &Past, pod: &Tracked) -> bool {
     pod.doomed || past.last(LAG).iter().any(|scene| scene.policy.is_none() || is_unowned(scene))
 }
 
-/// An app that is not running has nothing to drain, and the eviction ceiling overrules one that is.
+/// An app that is not running has nothing to drain, and the eviction ceiling or a dying node overrules one that is.
 pub fn needs_no_yes(past: &Past, pod: &Tracked) -> bool {
     let is_stopped = |scene: &Scene| scene.pods.get(&pod.seen.id).is_none_or(|pod| !pod.seen.running);
     // The host may keep the time of a request in whole seconds.
     let is_overdue = |(asked, request): &(Duration, Request)| {
         request.way == Way::Evict && past.now + Duration::from_secs(1) >= *asked + EVICTION_CEILING
     };
-    past.last(LAG).iter().any(is_stopped) || pod.requests.iter().any(is_overdue)
+    past.last(LAG).iter().any(is_stopped) || pod.requests.iter().any(is_overdue) || is_dying(past.scene(), pod)
+}
+
+/// A pod may have been made before the notice and scheduled after it, so all that are on the node count.
+fn is_dying(scene: &Scene, pod: &Tracked) -> bool {
+    pod.seen.node.as_ref().is_some_and(|node| scene.warned_nodes.contains(node))
+}
+
+/// A pod on a dying node waits for no budget and no window. To the others it is like one that has crashed.
+pub fn is_hurried(scene: &Scene, pod: &Tracked) -> bool {
+    is_dying(scene, pod)
+}
+
+/// A drain that began within the budget may end while a hurried pod is being drained beside it.
+pub fn was_overtaken(past: &Past, pod: &Tracked) -> bool {
+    let hurries = |scene: &Scene| scene.pods.values().any(|it| it.drain != Drain::None && is_hurried(scene, it));
+    pod.drain != Drain::None && planning(past).iter().any(hurries)
+}
+
+/// The host deletes a dying node's pod only if it is at work, and holds the pod, for the whole of the notice.
+pub fn is_owed_no_sigterm(past: &Past, pod: &Tracked, notice: Duration) -> bool {
+    pod.doomed || was_unattended(past, pod, notice) || past.last(CARRY_OVER).iter().any(has_orphans)
+}
+
+/// At some moment since that time no host was in charge, or no policy selected the pod.
+fn was_unattended(past: &Past, pod: &Tracked, since: Duration) -> bool {
+    let was_killed = past.scene().host_killed_at.is_some_and(|killed| since < killed + TAKEOVER);
+    was_killed || past.since(since.saturating_sub(LAG)).iter().any(|scene| !selects(scene, pod))
+}
+
+fn selects(scene: &Scene, pod: &Tracked) -> bool {
+    scene.policy.as_ref().is_some_and(|policy| policy.tier == pod.seen.template.tier)
+}
+
+fn has_orphans(scene: &Scene) -> bool {
+    scene.workloads.values().any(|workload| workload.orphaned)
 }
 
 /// A pod that is down, or was when its drain began, waits for no budget and no window. While a workload is orphaned,
@@ -39,9 +74,9 @@ pub fn needs_no_yes(past: &Past, pod: &Tracked) -> bool {
 pub fn needs_no_budget(past: &Past, pod: &Tracked) -> bool {
     let was_down = !pod.has_been_ready_since(planned_since(past.scene(), past.now));
     let was_drained_while_down = pod.drain != Drain::None && !pod.taken;
-    let is_orphaned = |scene: &Scene| scene.workloads.values().any(|workload| workload.orphaned);
+    let was_orphaned = past.last(CARRY_OVER).iter().any(has_orphans);
     let was_unguarded = planning(past).iter().any(|scene| scene.policy.is_none());
-    was_down || was_drained_while_down || was_unguarded || past.last(CARRY_OVER).iter().any(is_orphaned)
+    was_down || was_drained_while_down || was_unguarded || was_orphaned || is_hurried(past.scene(), pod)
 }
 
 /// The earliest time at which the host may have decided what it does now.

@@ -2,6 +2,7 @@
 
 mod budgets;
 mod claims;
+mod dying;
 pub mod ending;
 pub mod exceptions;
 mod scene;
@@ -22,6 +23,7 @@ pub enum Rule {
     Floor,
     Hours,
     Claims,
+    Sigterm,
     Finishes,
     NothingLeft,
     Plays,
@@ -36,6 +38,7 @@ impl Rule {
             Self::Floor => "a rollout keeps the Deployment's own floor",
             Self::Hours => "nothing begins under a closed window or a paused policy",
             Self::Claims => "no claim goes that the twin keeps",
+            Self::Sigterm => "a pod that was there at its node's notice is deleted before the node dies",
             Self::Finishes => "whatever the twin finished is finished",
             Self::NothingLeft => "no pod is left drained, detached or marked",
             Self::Plays => "every step can be taken",
@@ -104,6 +107,7 @@ fn judge(past: &Past, fact: &Fact, last: &Scene) -> Option<Breach> {
         Fact::Pod(..) => departure(past, departing(past, fact)?),
         Fact::App(id, Exchange::Prepare { cause }) => drain(past, live(id)?, cause),
         Fact::Claim(Which::Guarded, claim) if claim.deleted => claims::removal(past, claim, last),
+        Fact::NodeDead(node) => dying::death(past, node),
         _ => None,
     }
 }
@@ -116,7 +120,7 @@ fn departure(past: &Past, pod: &Tracked) -> Option<Breach> {
         let state = if pod.drain == Drain::None { "was serving" } else { "had not said yes" };
         return Some(Breach::new(Rule::Consent, format!("{} went while its app {state}", pod.name())));
     }
-    if exceptions::needs_no_budget(past, pod) {
+    if exceptions::needs_no_budget(past, pod) || exceptions::was_overtaken(past, pod) {
         return None;
     }
     budgets::own(past, pod)

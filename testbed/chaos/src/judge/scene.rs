@@ -21,6 +21,9 @@ pub struct Scene {
     pub vacated: BTreeSet<String>,
     /// The names of the pods whose claims the user has given up.
     pub given_up: BTreeSet<String>,
+    /// The nodes that have had their notice, and those of them that have died.
+    pub warned_nodes: BTreeSet<String>,
+    pub dead_nodes: BTreeSet<String>,
     pub host_killed_at: Option<Duration>,
 }
 
@@ -28,12 +31,14 @@ pub struct Scene {
 pub struct Tracked {
     pub seen: Pod,
     pub drain: Drain,
-    /// It was serving when Offramp began its drain, so Offramp cannot be unaware that it is down.
+    /// It was serving when Offramp began its drain within a budget, so Offramp cannot be unaware that it is down.
     pub taken: bool,
     /// When its latest drain began.
     pub drained_since: Duration,
     pub ready_since: Option<Duration>,
     pub doomed: bool,
+    /// When its node had its notice, if it was there by then.
+    pub warned_at: Option<Duration>,
     pub requests: Vec<(Duration, Request)>,
 }
 
@@ -53,6 +58,10 @@ impl Tracked {
 
     pub fn is_live(&self) -> bool {
         self.seen.life == Life::Live
+    }
+
+    pub fn is_on(&self, node: &str) -> bool {
+        self.seen.node.as_deref() == Some(node)
     }
 
     pub fn serves(&self) -> bool {
@@ -104,6 +113,15 @@ impl Scene {
             Fact::Doomed(id) => {
                 _ = self.pods.entry(id.clone()).and_modify(|pod| (pod.doomed, pod.taken) = (true, false))
             }
+            Fact::Notice(node) => {
+                self.warned_nodes.insert(node.clone());
+                self.pods.values_mut().filter(|pod| pod.is_on(node)).for_each(|pod| pod.warned_at = Some(entry.at));
+            }
+            Fact::NodeDead(node) => {
+                self.dead_nodes.insert(node.clone());
+                let lost = self.pods.values_mut().filter(|pod| pod.is_on(node));
+                lost.for_each(|pod| (pod.doomed, pod.taken) = (true, false));
+            }
             Fact::HostKilled => self.host_killed_at = Some(entry.at),
         }
         self.vacated = self.vacated.iter().filter(|name| self.is_still_vacant(name)).cloned().collect();
@@ -135,18 +153,21 @@ impl Scene {
         if !seen.running {
             (pod.drain, pod.taken) = (Drain::None, false);
         }
+        pod.doomed |= seen.node.as_ref().is_some_and(|node| self.dead_nodes.contains(node));
         pod.seen = seen.clone();
     }
 
     fn hear(&mut self, id: &PodId, exchange: &Exchange) {
         let planned_since = exceptions::planned_since(self, self.at);
+        let is_hurried = self.pods.get(id).is_some_and(|pod| exceptions::is_hurried(self, pod));
         let Some(pod) = self.pods.get_mut(id).filter(|pod| pod.seen.running) else { return };
         match exchange {
             Exchange::Prepare { .. } => {
                 if pod.drain == Drain::None {
                     pod.drained_since = self.at;
                 }
-                (pod.drain, pod.taken) = (Drain::Begun, pod.is_live() && pod.has_been_ready_since(planned_since));
+                let was_serving = pod.is_live() && pod.has_been_ready_since(planned_since);
+                (pod.drain, pod.taken) = (Drain::Begun, was_serving && !is_hurried);
                 self.vacated.extend(pod.taken.then(|| id.name.clone()));
             }
             Exchange::SaidYes => pod.drain = Drain::Agreed,

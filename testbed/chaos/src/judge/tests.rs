@@ -29,9 +29,10 @@ fn id(name: &str) -> PodId {
     PodId { name: name.into(), uid: name.into() }
 }
 
+/// The pods with even numbers are on one node, and the others on another.
 fn ready(name: &str) -> Pod {
-    let workload = name[..1].into();
-    Pod { id: id(name), workload, scheduled: true, running: true, ready: true, owned: true, ..Pod::default() }
+    let (workload, node) = (name[..1].into(), if name.ends_with(['0', '2', '4']) { "even" } else { "odd" });
+    Pod { id: id(name), workload, node: Some(node.into()), running: true, ready: true, owned: true, ..Pod::default() }
 }
 
 fn claim(which: Which, pod: &str, deleted: bool) -> Fact {
@@ -93,6 +94,14 @@ impl Story {
 
     fn remove(self, pod: &str) -> Self {
         self.see(Pod { life: Life::Gone, ..ready(pod) })
+    }
+
+    fn notice(self, node: &str) -> Self {
+        self.then(Fact::Notice(node.into()))
+    }
+
+    fn death(self, node: &str) -> Self {
+        self.then(Fact::NodeDead(node.into()))
     }
 
     fn broken(self) -> Option<Rule> {
@@ -223,4 +232,43 @@ fn no_pod_is_left_drained_or_marked() {
     assert_eq!(marked(Mark::Detached).broken_at_the_end(), Some(Rule::NothingLeft));
     assert_eq!(marked(Mark::Guarded).broken_at_the_end(), None);
     assert_eq!(marked(Mark::Guarded).then(Fact::Policy(None)).broken_at_the_end(), Some(Rule::NothingLeft));
+}
+
+#[test]
+fn a_notice_overrules_the_app_only_on_its_node_and_only_from_then_on() {
+    let story = || Story::of(SET);
+    assert_eq!(story().notice("even").remove("a-0").remove("a-2").broken(), None);
+    assert_eq!(story().notice("even").remove("a-1").broken(), Some(Rule::Consent));
+    assert_eq!(story().remove("a-0").notice("even").broken(), Some(Rule::Consent));
+}
+
+#[test]
+fn a_notice_lifts_the_limits_only_on_its_node_and_only_from_then_on() {
+    for kind in [SET, SURGING] {
+        let story = || Story::of(kind);
+        assert_eq!(story().notice("even").drain("a-0").drain("a-2").broken(), None);
+        assert_eq!(story().drain("a-0").drain("a-2").notice("even").broken(), Some(Rule::Budget));
+        assert_eq!(story().notice("even").drain("a-0").wait(10).drain("a-1").broken(), Some(Rule::Budget));
+        let overtaken = story().drain("a-1").notice("even").drain("a-0").wait(6);
+        assert_eq!(overtaken.clone().remove("a-1").broken(), None);
+        assert_eq!(overtaken.remove("a-0").wait(10).remove("a-1").broken(), Some(Rule::Budget));
+    }
+    let paused = || Story::with(SET, Policy { hours: Hours::Paused, ..policy() }).notice("even");
+    assert_eq!(paused().drain("a-0").broken(), None);
+    assert_eq!(paused().drain("a-1").broken(), Some(Rule::Hours));
+}
+
+#[test]
+fn a_pod_that_was_there_at_the_notice_is_deleted_in_time_if_a_host_runs() {
+    let warned = |story: Story| story.notice("odd").wait(5).remove("b-1");
+    let ends = |story: Story| story.wait(10).death("odd").broken();
+    let forgotten = || warned(Story::of(SET));
+    assert_eq!(ends(forgotten()), Some(Rule::Sigterm));
+    assert_eq!(ends(forgotten().drain("a-1")), Some(Rule::Sigterm));
+    assert_eq!(ends(forgotten().see(Pod { life: Life::Terminating, ..ready("a-1") })), None);
+    assert_eq!(ends(forgotten().then(Fact::Policy(None))), None);
+    assert_eq!(ends(forgotten().then(Fact::HostKilled)), None);
+    assert_eq!(ends(warned(Story::of(SET).then(Fact::HostKilled).wait(30))), Some(Rule::Sigterm));
+    let latecomer = forgotten().remove("a-1").see(ready("a-3"));
+    assert_eq!(latecomer.wait(10).death("odd").remove("a-3").broken(), None);
 }
