@@ -3,6 +3,7 @@
 //! It knows the promises and the manual, and nothing of how the host plans.
 
 mod app;
+mod builds;
 mod cluster;
 mod history;
 mod hosts;

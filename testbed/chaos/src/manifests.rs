@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use crate::app::PORT;
 use crate::pool;
-use crate::world::{Budget, Hours, Kind, Pdb, PdbLimit, Policy, Sharing, Template, Update, Workload, World};
+use crate::world::{
+    BUILDS, Budget, Hours, Kind, Maker, Pdb, PdbLimit, Policy, Sharing, Template, Update, Workload, World,
+};
 
 pub const POLICY: &str = "drain";
 /// Every claim is born bound to this volume, which is all that the scheduler asks.
@@ -28,6 +30,16 @@ pub fn workload(workload: &Workload, namespace: &str) -> Value {
         Kind::Recreate => deployment(json!({"type": "Recreate"})),
     };
     fill(&mut object["spec"]["template"], &workload.template, namespace);
+    object
+}
+
+/// A Job that may not fail makes no second pod.
+pub fn build(number: usize, maker: Maker, tier: &str, namespace: &str) -> Value {
+    let (name, mut pod) = (format!("{BUILDS}-{number}"), workloads::template(BUILDS));
+    fill(&mut pod, &Template { image: "v0".into(), tier: tier.into() }, namespace);
+    pod["spec"]["restartPolicy"] = "Never".into();
+    let mut object = if maker == Maker::Job { json!({"spec": {"backoffLimit": 0, "template": pod}}) } else { pod };
+    object["metadata"]["name"] = name.into();
     object
 }
 

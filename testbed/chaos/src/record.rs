@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::lock;
 use crate::steps::Request;
-use crate::world::{Policy, Template, Workload};
+use crate::world::{BUILDS, Policy, Template, Workload};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Which {
@@ -30,12 +30,16 @@ pub enum Fact {
     Wanted(Workload),
     /// The policy that is in force from now on.
     Policy(Option<Policy>),
+    /// A version that cannot work has been stored, since no host was there to refuse it.
+    PolicyBroken,
     Pod(Which, Pod),
     Claim(Which, Claim),
     App(PodId, Exchange),
     Asked(PodId, Request),
     /// The pod is about to be force-deleted, or its node is about to die.
     Doomed(PodId),
+    /// The build's maker is about to delete it.
+    Dismissed(PodId),
     /// The node is about to be given its deadline.
     Notice(String),
     /// That deadline has passed.
@@ -61,6 +65,12 @@ pub struct Pod {
     /// A controller owns it.
     pub owned: bool,
     pub marks: Vec<Mark>,
+}
+
+impl Pod {
+    pub fn is_build(&self) -> bool {
+        self.workload == BUILDS
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -82,6 +82,7 @@ fn line(entry: &Entry) -> String {
         }
         Fact::Policy(Some(policy)) => format!("in force: {policy:?}"),
         Fact::Policy(None) => "the policy is removed".into(),
+        Fact::PolicyBroken => "a broken policy is stored".into(),
         Fact::Pod(which, pod) => format!("{}{}: {}", side(*which), name(&pod.id), state(pod)),
         Fact::Claim(which, claim) => {
             format!("{}claim of {} {}", side(*which), claim.pod, if claim.deleted { "goes" } else { "is written" })
@@ -89,6 +90,7 @@ fn line(entry: &Entry) -> String {
         Fact::App(pod, exchange) => format!("{}'s app: {exchange:?}", name(pod)),
         Fact::Asked(pod, request) => format!("{}: {request:?}", name(pod)),
         Fact::Doomed(pod) => format!("{} is lost", name(pod)),
+        Fact::Dismissed(pod) => format!("{} is deleted by its maker", name(pod)),
         Fact::Notice(node) => format!("{node} GETS ITS NOTICE"),
         Fact::NodeDead(node) => format!("{node} IS DEAD"),
         Fact::HostKilled => "THE HOST IS KILLED".into(),

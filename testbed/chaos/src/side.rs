@@ -58,6 +58,7 @@ impl Side {
     pub fn url(&self, path: &str) -> String {
         let root = match path.split('/').next().unwrap_or_default() {
             "statefulsets" | "deployments" | "replicasets" => "apis/apps/v1",
+            "jobs" => "apis/batch/v1",
             "guards" | "policystatuses" => "apis/offramp.dev/v1",
             "poddisruptionbudgets" => "apis/policy/v1",
             "leases" => "apis/coordination.k8s.io/v1",
@@ -121,7 +122,7 @@ impl Side {
 
     /// Deleting the namespace itself would cost more than its whole history did.
     pub async fn empty(&self) {
-        let owners = ["statefulsets", "deployments", "replicasets", "poddisruptionbudgets", "resourcequotas"];
+        let owners = ["statefulsets", "deployments", "replicasets", "jobs", "poddisruptionbudgets", "resourcequotas"];
         for plural in owners.into_iter().chain(["pods", "persistentvolumeclaims", "configmaps"]) {
             let options = json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"});
             self.send("DELETE", plural, &options).await.ok();

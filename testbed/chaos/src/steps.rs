@@ -12,6 +12,10 @@ pub enum Step {
     Workload(usize, Change),
     /// To a pod of the workload with this index. The number chooses among the pods that it has by then.
     Pod(usize, usize, Mishap),
+    /// To a build, which the number chooses. A delete is its maker's.
+    Build(usize, Mishap),
+    /// All builds are evicted at once, and stay busy for so long that a queue among them would show.
+    EvictBuilds,
     Policy(PolicyChange),
     KillHost(Kill),
 }
@@ -84,6 +88,9 @@ pub fn draw(rng: &mut Rng, world: &World) -> Vec<(Step, Duration)> {
 }
 
 fn step(rng: &mut Rng, world: &World, relabels: bool) -> Step {
+    if !world.builds.is_empty() && one_in(rng, 4) {
+        return build_step(rng);
+    }
     let index = rng.usize(..world.workloads.len());
     let workload = &world.workloads[index];
     let change = |change| Step::Workload(index, change);
@@ -99,6 +106,15 @@ fn step(rng: &mut Rng, world: &World, relabels: bool) -> Step {
         53..87 => Step::Pod(index, rng.usize(..12), mishap(rng)),
         87..98 => Step::Policy(policy_change(rng)),
         _ => Step::KillHost(pick(rng, &[Kill::Leader, Kill::Both])),
+    }
+}
+
+fn build_step(rng: &mut Rng) -> Step {
+    match mishap(rng) {
+        // A build's container is never restarted, so the odds of a crash go to this.
+        Mishap::Crash(_) => Step::EvictBuilds,
+        _ if one_in(rng, 6) => Step::EvictBuilds,
+        mishap => Step::Build(rng.usize(..6), mishap),
     }
 }
 

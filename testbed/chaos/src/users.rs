@@ -9,12 +9,13 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use crate::hosts::Hosts;
+use crate::judge::exceptions::PROMPT;
 use crate::manifests::{self, POLICY};
 use crate::record::{Fact, Life, Pod, PodId, Which};
 use crate::side::{Calm, Side, revision, until};
 use crate::steps::{Change, Mishap, PolicyChange, Request, Step, Way};
 use crate::world::{Hours, Kind, WhenScaled, Workload, World};
-use crate::{lock, pool};
+use crate::{builds, lock, pool};
 
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -67,6 +68,7 @@ impl Users {
     pub async fn deploy(&mut self) -> Result<()> {
         for side in self.sides() {
             side.create().await?;
+            builds::start(&side, &self.world).await?;
             for workload in &self.world.workloads {
                 create(&side, workload).await?;
                 if let Some(pdb) = workload.pdb {
@@ -74,7 +76,8 @@ impl Users {
                 }
             }
         }
-        let wanted: usize = self.world.workloads.iter().map(|workload| workload.replicas as usize).sum();
+        let replicas: u32 = self.world.workloads.iter().map(|workload| workload.replicas).sum();
+        let wanted = replicas as usize + self.world.builds.len();
         for side in self.sides() {
             until("the pods are ready", async || side.pods().iter().filter(|pod| pod.ready).count() == wanted).await?;
             if self.world.quota {
@@ -95,6 +98,8 @@ impl Users {
                     }
                 }
             }
+            Step::Build(choice, mishap) => self.strike_build(choice, mishap).await?,
+            Step::EvictBuilds => self.evict_builds().await?,
             Step::Policy(change) => self.change_policy(change).await?,
             Step::KillHost(kill) => self.hosts.kill(kill),
         }
@@ -209,6 +214,27 @@ impl Users {
         Ok(())
     }
 
+    async fn strike_build(&mut self, choice: usize, mishap: Mishap) -> Result<()> {
+        for side in self.sides() {
+            let Some(pod) = builds::live(&side).into_iter().cycle().nth(choice) else { continue };
+            match mishap {
+                Mishap::Ask(Request { way: Way::Delete, .. }) => builds::dismiss(&side, &pod).await?,
+                _ => self.strike(side, pod, mishap).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn evict_builds(&mut self) -> Result<()> {
+        for side in self.sides() {
+            for pod in builds::live(&side) {
+                self.strike(side.clone(), pod.clone(), Mishap::Busy(PROMPT + RETRY)).await?;
+                self.strike(side.clone(), pod, Mishap::Ask(Request { way: Way::Evict, tries: None })).await?;
+            }
+        }
+        Ok(())
+    }
+
     async fn change_policy(&mut self, change: PolicyChange) -> Result<()> {
         match change {
             PolicyChange::Edit { budget, hours, replace_first } => {
@@ -222,7 +248,9 @@ impl Users {
                 spec["settings"]["ready"]["path"] = "no slash".into();
                 self.policy_is_broken = true;
                 // A host refuses it. It is stored only if none answers.
-                self.put_config_map(&spec).await.ok();
+                if self.put_config_map(&spec).await.is_ok() {
+                    self.guarded.recorder.announce(Fact::PolicyBroken);
+                }
                 Ok(())
             }
             PolicyChange::Relabel => self.relabel().await,

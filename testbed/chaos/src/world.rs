@@ -4,15 +4,27 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+/// The `app` label of the pods that nothing replaces. They belong to no workload.
+pub const BUILDS: &str = "ci";
+
 #[derive(Clone, Debug)]
 pub struct World {
     pub workloads: Vec<Workload>,
+    /// Each has one pod, which the policy selects and nothing replaces.
+    pub builds: Vec<Maker>,
     pub policy: Policy,
     pub app: Habits,
     /// A quota leaves room for only one pod more than the workloads have at their largest.
     pub quota: bool,
     /// Nobody ever clears away the pods of a dead node.
     pub dead_pods_stay: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Maker {
+    Job,
+    /// It leaves its pod with no owner.
+    Runner,
 }
 
 #[derive(Clone, Debug)]
@@ -146,7 +158,10 @@ impl World {
         let quota = one_in(rng, 5);
         // Only a rolling Deployment gets past a pod that never ends, and only if nothing else counts that pod.
         let gets_past = !quota && matches!(workloads[..], [Workload { kind: Kind::Rolling { .. }, .. }]);
-        Self { workloads, policy, app: Habits::draw(rng), quota, dead_pods_stay: gets_past && rng.bool() }
+        // A build that ended would loosen the quota.
+        let builds = if quota { 0 } else { pick(rng, &[0, 0, 0, 0, 2, 3]) };
+        let builds = (0..builds).map(|_| pick(rng, &[Maker::Job, Maker::Runner])).collect();
+        Self { workloads, builds, policy, app: Habits::draw(rng), quota, dead_pods_stay: gets_past && rng.bool() }
     }
 }
 

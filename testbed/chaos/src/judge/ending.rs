@@ -3,7 +3,7 @@
 use super::scene::{Drain, Scene, Tracked};
 use super::{Breach, Rule, exceptions};
 use crate::record::{Mark, Which};
-use crate::world::Workload;
+use crate::world::{BUILDS, Workload};
 
 pub fn stall(scene: &Scene) -> Option<Breach> {
     let what = unfinished(scene, Which::Guarded)?;
@@ -12,6 +12,10 @@ pub fn stall(scene: &Scene) -> Option<Breach> {
 
 /// The first thing that keeps a side from being what its users asked for.
 pub fn unfinished(scene: &Scene, which: Which) -> Option<String> {
+    let is_to_go = |pod: &&Tracked| pod.dismissed || pod.requests.iter().any(|(_, request)| request.tries.is_none());
+    if let Some(build) = scene.pods_of(which, BUILDS).filter(|pod| pod.is_live()).find(is_to_go) {
+        return Some(format!("{} is still being asked to go", build.name()));
+    }
     scene.workloads.values().find_map(|workload| {
         let pods: Vec<_> = scene.pods_of(which, workload.name).filter(|pod| pod.is_live()).collect();
         let count = pods.iter().filter(|pod| !exceptions::may_be_spare(workload, pod)).count();

@@ -7,10 +7,12 @@ use crate::record::Which;
 use crate::record::{Mark, Pod};
 use crate::side::Calm;
 use crate::steps::{Request, Way};
-use crate::world::{Kind, PdbLimit, Policy, Workload};
+use crate::world::{Hours, Kind, PdbLimit, Policy, Workload};
 
 /// The host reads, asks and then acts, so it may act on a state that ended this long ago.
 pub const LAG: Duration = Duration::from_secs(5);
+/// A drain that waits for nothing has begun this long after its eviction.
+pub const PROMPT: Duration = LAG.saturating_mul(2);
 /// A procedure that a killed host had stored may reach its app this much later.
 const TAKEOVER: Duration = Duration::from_secs(20);
 /// What began under an earlier policy, or an earlier owner, may carry on this long.
@@ -19,7 +21,11 @@ const CARRY_OVER: Duration = Duration::from_secs(30);
 pub const EVICTION_CEILING: Duration = Duration::from_secs(15);
 
 /// No rule applies to a pod that is force-deleted or on a dead node, that no controller owns, or that has no policy.
+/// A build needs no owner, but is not held from its maker, and keeps its old label when the policy is relabelled.
 pub fn cannot_be_held(past: &Past, pod: &Tracked) -> bool {
+    if pod.seen.is_build() {
+        return pod.doomed || pod.dismissed || past.last(LAG).iter().any(|scene| !selects(scene, pod));
+    }
     let is_unowned = |scene: &Scene| scene.pods.get(&pod.seen.id).is_some_and(|pod| !pod.seen.owned);
     pod.doomed || past.last(LAG).iter().any(|scene| scene.policy.is_none() || is_unowned(scene))
 }
@@ -53,6 +59,13 @@ pub fn was_overtaken(past: &Past, pod: &Tracked) -> bool {
 /// The host deletes a dying node's pod only if it is at work, and holds the pod, for the whole of the notice.
 pub fn is_owed_no_sigterm(past: &Past, pod: &Tracked, notice: Duration) -> bool {
     pod.doomed || was_unattended(past, pod, notice) || past.last(CARRY_OVER).iter().any(has_orphans)
+}
+
+/// A build's drain waits for a host, and for a policy that is paused or broken.
+pub fn may_start_late(past: &Past, pod: &Tracked) -> bool {
+    let is_paused = |scene: &Scene| scene.policy.as_ref().is_some_and(|policy| policy.hours == Hours::Paused);
+    was_unattended(past, pod, past.now.saturating_sub(PROMPT))
+        || past.last(PROMPT + LAG).iter().any(|scene| scene.policy_is_broken || is_paused(scene))
 }
 
 /// At some moment since that time no host was in charge, or no policy selected the pod.

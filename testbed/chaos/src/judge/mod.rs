@@ -1,6 +1,7 @@
 //! The rules, as pure functions of a history's record. All that they excuse is in [`exceptions`].
 
 mod budgets;
+mod builds;
 mod claims;
 mod dying;
 pub mod ending;
@@ -24,6 +25,8 @@ pub enum Rule {
     Hours,
     Claims,
     Sigterm,
+    Maker,
+    NoBudget,
     Finishes,
     NothingLeft,
     Plays,
@@ -39,6 +42,8 @@ impl Rule {
             Self::Hours => "nothing begins under a closed window or a paused policy",
             Self::Claims => "no claim goes that the twin keeps",
             Self::Sigterm => "a pod that was there at its node's notice is deleted before the node dies",
+            Self::Maker => "a maker's delete of a pod that nothing replaces passes",
+            Self::NoBudget => "pods that nothing replaces take no budget",
             Self::Finishes => "whatever the twin finished is finished",
             Self::NothingLeft => "no pod is left drained, detached or marked",
             Self::Plays => "every step can be taken",
@@ -127,6 +132,11 @@ fn departure(past: &Past, pod: &Tracked) -> Option<Breach> {
 }
 
 fn drain(past: &Past, pod: &Tracked, cause: &str) -> Option<Breach> {
+    if pod.seen.is_build()
+        && let Some(breach) = builds::drain(past, pod, cause)
+    {
+        return Some(breach);
+    }
     if exceptions::cannot_be_held(past, pod) || exceptions::needs_no_budget(past, pod) {
         return None;
     }

@@ -13,6 +13,7 @@ pub struct Scene {
     pub at: Duration,
     pub workloads: BTreeMap<&'static str, Workload>,
     pub policy: Option<Policy>,
+    pub policy_is_broken: bool,
     pub pods: BTreeMap<PodId, Tracked>,
     pub twin_pods: BTreeMap<PodId, Tracked>,
     /// The UID of each claim that the twin has, by its pod's name.
@@ -37,6 +38,7 @@ pub struct Tracked {
     pub drained_since: Duration,
     pub ready_since: Option<Duration>,
     pub doomed: bool,
+    pub dismissed: bool,
     /// When its node had its notice, if it was there by then.
     pub warned_at: Option<Duration>,
     pub requests: Vec<(Duration, Request)>,
@@ -102,7 +104,8 @@ impl Scene {
         match &entry.fact {
             Fact::Remark(_) | Fact::Claim(Which::Guarded, _) => {}
             Fact::Wanted(workload) => self.want(workload),
-            Fact::Policy(policy) => self.policy = policy.clone(),
+            Fact::Policy(policy) => (self.policy, self.policy_is_broken) = (policy.clone(), false),
+            Fact::PolicyBroken => self.policy_is_broken = true,
             Fact::Pod(which, pod) => self.see(*which, pod),
             Fact::Claim(Which::Twin, claim) if claim.deleted => self.twin_claims.retain(|_, uid| *uid != claim.uid),
             Fact::Claim(Which::Twin, claim) => _ = self.twin_claims.insert(claim.pod.clone(), claim.uid.clone()),
@@ -113,6 +116,7 @@ impl Scene {
             Fact::Doomed(id) => {
                 _ = self.pods.entry(id.clone()).and_modify(|pod| (pod.doomed, pod.taken) = (true, false))
             }
+            Fact::Dismissed(id) => _ = self.pods.entry(id.clone()).and_modify(|pod| pod.dismissed = true),
             Fact::Notice(node) => {
                 self.warned_nodes.insert(node.clone());
                 self.pods.values_mut().filter(|pod| pod.is_on(node)).for_each(|pod| pod.warned_at = Some(entry.at));

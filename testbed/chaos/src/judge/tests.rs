@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::{Rule, Scene, ending, first_breach};
 use crate::record::{Claim, Entry, Exchange, Fact, Life, Mark, Pod, PodId, Which};
 use crate::steps::{Request, Way};
-use crate::world::{Budget, Hours, Kind, Pdb, PdbLimit, Policy, Sharing, Template, Update, WhenScaled, Workload};
+use crate::world::{
+    BUILDS, Budget, Hours, Kind, Pdb, PdbLimit, Policy, Sharing, Template, Update, WhenScaled, Workload,
+};
 
 const SET: Kind = set(WhenScaled::Retain);
 const SURGING: Kind = Kind::Rolling { max_surge: 1, max_unavailable: 0 };
@@ -35,6 +37,10 @@ fn ready(name: &str) -> Pod {
     Pod { id: id(name), workload, node: Some(node.into()), running: true, ready: true, owned: true, ..Pod::default() }
 }
 
+fn build(name: &str, owned: bool) -> Pod {
+    Pod { workload: BUILDS.into(), owned, ..ready(name) }
+}
+
 fn claim(which: Which, pod: &str, deleted: bool) -> Fact {
     Fact::Claim(which, Claim { pod: pod.into(), uid: pod.into(), deleted })
 }
@@ -61,6 +67,11 @@ impl Story {
 
     fn of(kind: Kind) -> Self {
         Self::with(kind, policy())
+    }
+
+    /// Beside them run `ci-0`, which has no owner, and `ci-1`, which has a Job.
+    fn with_builds(policy: Policy) -> Self {
+        Self::with(SET, policy).see(build("ci-0", false)).see(build("ci-1", true)).wait(60)
     }
 
     fn then(mut self, fact: Fact) -> Self {
@@ -271,4 +282,33 @@ fn a_pod_that_was_there_at_the_notice_is_deleted_in_time_if_a_host_runs() {
     assert_eq!(ends(warned(Story::of(SET).then(Fact::HostKilled).wait(30))), Some(Rule::Sigterm));
     let latecomer = forgotten().remove("a-1").see(ready("a-3"));
     assert_eq!(latecomer.wait(10).death("odd").remove("a-3").broken(), None);
+}
+
+#[test]
+fn a_build_is_held_until_it_is_drained_but_not_from_its_maker() {
+    for pod in ["ci-0", "ci-1"] {
+        let story = || Story::with_builds(policy());
+        let (asked, dismissed) = (story().then(Fact::Asked(id(pod), EVICTION)), story().then(Fact::Dismissed(id(pod))));
+        assert_eq!(asked.clone().remove(pod).broken(), Some(Rule::Consent));
+        assert_eq!(asked.clone().broken_at_the_end(), Some(Rule::Finishes));
+        assert_eq!(asked.drain(pod).remove(pod).broken(), None);
+        assert_eq!(dismissed.clone().prepare(pod, "deletion").broken(), Some(Rule::Maker));
+        assert_eq!(dismissed.clone().broken_at_the_end(), Some(Rule::Finishes));
+        assert_eq!(dismissed.remove(pod).broken(), None);
+        let relabelled = story().then(Fact::Policy(Some(Policy { tier: "t1".into(), ..policy() })));
+        assert_eq!(relabelled.remove(pod).broken(), None);
+    }
+}
+
+#[test]
+fn builds_take_no_budget_and_wait_for_none() {
+    let together = Story::with_builds(Policy { sharing: Sharing::Together, ..policy() });
+    assert_eq!(together.drain("ci-0").drain("a-0").drain("ci-1").broken(), None);
+    let asked = || Story::with_builds(policy()).then(Fact::Asked(id("ci-1"), EVICTION));
+    assert_eq!(asked().drain("ci-0").wait(12).remove("ci-0").drain("ci-1").broken(), Some(Rule::NoBudget));
+    assert_eq!(asked().drain("ci-0").wait(5).drain("ci-1").broken(), None);
+    assert_eq!(asked().wait(12).drain("ci-1").broken(), None);
+    for excuse in [Fact::HostKilled, Fact::PolicyBroken] {
+        assert_eq!(asked().drain("ci-0").then(excuse).wait(12).drain("ci-1").broken(), None);
+    }
 }
