@@ -47,8 +47,16 @@ pub fn chaos(args: &[String]) -> Result<()> {
     let path = tools::path_with(&[tools::CONTROL_PLANE])?;
     let built = build::debug()?;
     build::fill_cache(&built)?;
+    let mut chaos = Command::new(built.join("chaos"));
+    if args.iter().any(|arg| arg == "--argo-rollouts") {
+        let argo = neighbours::ALL.iter().find(|module| module.name == "argo_rollouts").expect("a neighbour");
+        tools::from_debian(&[("ip", "iproute2"), ("unshare", "util-linux")])?;
+        // Argo's controller listens on every address, so it gets a network of its own.
+        chaos = Command::new(root().join("testbed/tests/servers/enter"));
+        chaos.arg(built.join("chaos")).env("OFFRAMP_NEIGHBOUR", argo.install()?);
+    }
     step("Running the histories");
-    run(Command::new(built.join("chaos")).args(args).env("PATH", path))
+    run(chaos.args(args).env("PATH", path))
 }
 
 /// The last release, whose binary the upgrade test starts from.

@@ -36,11 +36,12 @@ pub struct Stage {
     pub api: Api,
     pub audience: Arc<Audience>,
     pub hosts: Arc<Hosts>,
+    pub has_argo: bool,
 }
 
 pub async fn run(stage: &Stage, seed: u64) -> Outcome {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let world = World::draw(&mut rng);
+    let world = World::draw(&mut rng, stage.has_argo);
     let steps = steps::draw(&mut rng, &world);
 
     let recorder = Arc::new(Recorder::start());

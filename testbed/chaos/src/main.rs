@@ -3,6 +3,7 @@
 //! It knows the promises and the manual, and nothing of how the host plans.
 
 mod app;
+mod argo;
 mod builds;
 mod cluster;
 mod history;
@@ -51,18 +52,24 @@ struct Args {
     /// The seeds count up from this one
     #[arg(long, value_name = "S", default_value_t = 0)]
     first_seed: u64,
+    /// Make each history's first workload an Argo Rollout, under Argo's real controller
+    #[arg(long)]
+    argo_rollouts: bool,
 }
 
 fn main() -> Result<()> {
     let args = Args::parse();
     let seeds = args.seed.map_or(args.first_seed..args.first_seed + args.histories, |seed| seed..seed + 1);
+    let argo_home = args.argo_rollouts.then(argo::home).transpose()?;
     let (bed, _scheduler) = cluster::start();
+    let _argo = argo_home.map(|home| argo::start(&bed, home));
     let (mut keeper, hosts) = Keeper::new(&bed);
     let runtime = tokio::runtime::Runtime::new()?;
     runtime.spawn(hosts.clone().relay(bed.address));
     keeper.replenish();
 
-    let stage = Stage { api: bed.api.clone(), audience: Arc::new(Audience::default()), hosts };
+    let stage =
+        Stage { api: bed.api.clone(), audience: Arc::new(Audience::default()), hosts, has_argo: args.argo_rollouts };
     let (audience, client) = (stage.audience.clone(), stage.api.client());
     let from = side::revision(&bed.api.must("GET", "/api/v1/pods", &serde_json::Value::Null))?;
     let watch = runtime.spawn(async move { audience.watch(client, from).await });

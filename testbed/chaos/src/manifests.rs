@@ -14,7 +14,11 @@ pub const POLICY: &str = "drain";
 pub const VOLUME: &str = "shared";
 
 pub fn plural(workload: &Workload) -> &'static str {
-    if workload.is_set() { "statefulsets" } else { "deployments" }
+    match workload.kind {
+        Kind::Set { .. } => "statefulsets",
+        Kind::Rolling { .. } | Kind::Recreate => "deployments",
+        Kind::Canary { .. } => "rollouts",
+    }
 }
 
 /// It serves to create the workload and as a merge patch.
@@ -28,6 +32,7 @@ pub fn workload(workload: &Workload, namespace: &str) -> Value {
             deployment(json!({"rollingUpdate": {"maxSurge": max_surge, "maxUnavailable": max_unavailable}}))
         }
         Kind::Recreate => deployment(json!({"type": "Recreate"})),
+        Kind::Canary { max_surge, max_unavailable } => rollout(workload, max_surge, max_unavailable),
     };
     fill(&mut object["spec"]["template"], &workload.template, namespace);
     object
@@ -47,6 +52,16 @@ fn fill(pod: &mut Value, template: &Template, namespace: &str) {
     pod["metadata"]["labels"]["tier"] = template.tier.as_str().into();
     pod["spec"]["containers"][0]["image"] = template.image.as_str().into();
     pod["spec"]["nodeSelector"] = json!({pool::LABEL: namespace});
+}
+
+fn rollout(workload: &Workload, max_surge: u32, max_unavailable: u32) -> Value {
+    let steps = json!([{"setWeight": 50}, {"pause": {"duration": 4}}]);
+    let canary = json!({"maxSurge": max_surge, "maxUnavailable": max_unavailable, "steps": steps});
+    // The deadline is so short that a busy app has its pod detached.
+    let spec = json!({"strategy": {"canary": canary}, "progressDeadlineSeconds": 30});
+    let mut rollout = workloads::deployment(workload.name, workload.replicas, spec);
+    (rollout["apiVersion"], rollout["kind"]) = ("argoproj.io/v1alpha1".into(), "Rollout".into());
+    rollout
 }
 
 fn set(workload: &Workload, parallel: bool, update: Update) -> Value {

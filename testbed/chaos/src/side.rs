@@ -59,6 +59,7 @@ impl Side {
         let root = match path.split('/').next().unwrap_or_default() {
             "statefulsets" | "deployments" | "replicasets" => "apis/apps/v1",
             "jobs" => "apis/batch/v1",
+            "rollouts" => "apis/argoproj.io/v1alpha1",
             "guards" | "policystatuses" => "apis/offramp.dev/v1",
             "poddisruptionbudgets" => "apis/policy/v1",
             "leases" => "apis/coordination.k8s.io/v1",
@@ -122,8 +123,9 @@ impl Side {
 
     /// Deleting the namespace itself would cost more than its whole history did.
     pub async fn empty(&self) {
-        let owners = ["statefulsets", "deployments", "replicasets", "jobs", "poddisruptionbudgets", "resourcequotas"];
-        for plural in owners.into_iter().chain(["pods", "persistentvolumeclaims", "configmaps"]) {
+        let owners = ["statefulsets", "deployments", "rollouts", "replicasets", "jobs"];
+        let rest = ["poddisruptionbudgets", "resourcequotas", "pods", "persistentvolumeclaims", "configmaps"];
+        for plural in owners.into_iter().chain(rest) {
             let options = json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"});
             self.send("DELETE", plural, &options).await.ok();
         }

@@ -29,6 +29,8 @@ pub enum Change {
     SwitchWhenScaled,
     /// Deletes it with `--cascade=orphan`, and makes it again after this time.
     Orphan(Duration),
+    /// Releases a new image of a Rollout, and aborts that after this time.
+    Abort(Duration),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -98,10 +100,12 @@ fn step(rng: &mut Rng, world: &World, relabels: bool) -> Step {
         0..14 => change(Change::NewImage(None)),
         14..20 => change(Change::NewImage(Some(pick(rng, &Flaw::ALL)))),
         20..25 => change(Change::Undo),
+        25..35 if workload.is_canary() => change(Change::Abort(Duration::from_secs(rng.u64(1..=5)))),
         25..30 if !workload.is_set() => change(Change::PauseOrResume),
         25..33 if workload.claims().is_some() => change(Change::SwitchWhenScaled),
         25..49 => change(Change::Scale(rng.u32(..=workload.largest))),
         49..53 if relabels => Step::Policy(PolicyChange::Relabel),
+        49..53 if workload.is_canary() => change(Change::NewImage(None)),
         49..53 => change(Change::Orphan(Duration::from_secs(rng.u64(..4)))),
         53..87 => Step::Pod(index, rng.usize(..12), mishap(rng)),
         87..98 => Step::Policy(policy_change(rng)),

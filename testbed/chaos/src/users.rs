@@ -14,8 +14,8 @@ use crate::manifests::{self, POLICY};
 use crate::record::{Fact, Life, Pod, PodId, Which};
 use crate::side::{Calm, Side, revision, until};
 use crate::steps::{Change, Mishap, PolicyChange, Request, Step, Way};
-use crate::world::{Hours, Kind, WhenScaled, Workload, World};
-use crate::{builds, lock, pool};
+use crate::world::{ABORTED, Hours, Kind, WhenScaled, Workload, World};
+use crate::{argo, builds, lock, pool};
 
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -155,6 +155,10 @@ impl Users {
                 let image = format!("{}{serial}", flaw.map_or("v", |flaw| flaw.name()));
                 *earlier_image = std::mem::replace(&mut workload.template.image, image);
             }
+            Change::Abort(time) => {
+                *earlier_image = std::mem::replace(&mut workload.template.image, format!("{ABORTED}{serial}"));
+                return self.release_and_abort(&self.world.workloads[index], time).await;
+            }
             Change::Undo => std::mem::swap(&mut workload.template.image, earlier_image),
             Change::PauseOrResume => workload.paused = !workload.paused,
             Change::SwitchWhenScaled => {
@@ -171,6 +175,19 @@ impl Users {
         for side in self.sides() {
             let written = side.must("PATCH", &path(workload), &manifests::workload(workload, &side.namespace)).await?;
             record_wanted(&side, workload, &written)?;
+        }
+        Ok(())
+    }
+
+    async fn release_and_abort(&self, workload: &Workload, time: Duration) -> Result<()> {
+        self.apply(workload).await?;
+        for side in self.sides() {
+            argo::wait_until_seen(&side, &path(workload)).await?;
+        }
+        sleep(time).await;
+        self.guarded.recorder.announce(Fact::Remark(format!("{} is aborted", workload.template.image)));
+        for side in self.sides() {
+            argo::abort(&side, &path(workload)).await?;
         }
         Ok(())
     }

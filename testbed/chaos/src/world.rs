@@ -6,6 +6,8 @@ use fastrand::Rng;
 
 /// The `app` label of the pods that nothing replaces. They belong to no workload.
 pub const BUILDS: &str = "ci";
+/// How the name of an image starts if its release is aborted.
+pub const ABORTED: &str = "aborted";
 
 #[derive(Clone, Debug)]
 pub struct World {
@@ -43,9 +45,21 @@ pub struct Workload {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    Set { parallel: bool, update: Update, claims: Option<WhenScaled> },
-    Rolling { max_surge: u32, max_unavailable: u32 },
+    Set {
+        parallel: bool,
+        update: Update,
+        claims: Option<WhenScaled>,
+    },
+    Rolling {
+        max_surge: u32,
+        max_unavailable: u32,
+    },
     Recreate,
+    /// An Argo Rollout with no traffic router, whose release pauses for a moment half-way.
+    Canary {
+        max_surge: u32,
+        max_unavailable: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -138,11 +152,15 @@ pub fn one_in(rng: &mut Rng, odds: u32) -> bool {
 }
 
 impl World {
-    pub fn draw(rng: &mut Rng) -> Self {
-        let workloads = match one_in(rng, 4) {
+    pub fn draw(rng: &mut Rng, has_argo: bool) -> Self {
+        let mut workloads = match one_in(rng, 4) {
             true => vec![Workload::draw(rng, "a", 3), Workload::draw(rng, "b", 2)],
             false => vec![Workload::draw(rng, "a", 4)],
         };
+        if has_argo {
+            let (max_surge, max_unavailable) = pick(rng, &[(1, 0), (1, 0), (0, 1), (1, 1), (2, 0)]);
+            workloads[0].kind = Kind::Canary { max_surge, max_unavailable };
+        }
         let sharing = match workloads.len() {
             1 => Sharing::Apart,
             _ => pick(rng, &[Sharing::Apart, Sharing::Together, Sharing::Together, Sharing::ByZone]),
@@ -155,7 +173,8 @@ impl World {
             rolls_on_delete: rng.bool(),
             tier: "t0".into(),
         };
-        let quota = one_in(rng, 5);
+        // No write to a Rollout wakes its stable ReplicaSet once a quota has refused that.
+        let quota = one_in(rng, 5) && !has_argo;
         // Only a rolling Deployment gets past a pod that never ends, and only if nothing else counts that pod.
         let gets_past = !quota && matches!(workloads[..], [Workload { kind: Kind::Rolling { .. }, .. }]);
         // A build that ended would loosen the quota.
@@ -183,6 +202,10 @@ impl Workload {
         matches!(self.kind, Kind::Set { .. })
     }
 
+    pub fn is_canary(&self) -> bool {
+        matches!(self.kind, Kind::Canary { .. })
+    }
+
     pub fn claims(&self) -> Option<WhenScaled> {
         if let Kind::Set { claims, .. } = self.kind { claims } else { None }
     }
@@ -201,7 +224,7 @@ impl Workload {
         match self.kind {
             Kind::Set { update: Update::OnDelete, .. } => false,
             Kind::Set { update: Update::Rolling { partition }, .. } => self.pod_names(0..partition).all(|it| it != pod),
-            Kind::Rolling { .. } | Kind::Recreate => true,
+            Kind::Rolling { .. } | Kind::Recreate | Kind::Canary { .. } => true,
         }
     }
 }
@@ -239,6 +262,10 @@ impl Flaw {
 }
 
 impl Template {
+    pub fn is_aborted(&self) -> bool {
+        self.image.starts_with(ABORTED)
+    }
+
     pub fn flaw(&self) -> Option<Flaw> {
         Flaw::ALL.into_iter().find(|flaw| self.image.starts_with(flaw.name()))
     }

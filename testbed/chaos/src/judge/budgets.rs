@@ -19,7 +19,9 @@ pub fn own(past: &Past, pod: &Tracked) -> Option<Breach> {
 
 pub fn floor(past: &Past, pod: &Tracked, cause: &str) -> Option<Breach> {
     let workload = past.scene().workload_of(pod)?;
-    let Kind::Rolling { max_unavailable, .. } = workload.kind else { return None };
+    let (Kind::Rolling { max_unavailable, .. } | Kind::Canary { max_unavailable, .. }) = workload.kind else {
+        return None;
+    };
     let down = down(past, workload, pod);
     let what = || format!("{} makes {down} unavailable, of {max_unavailable} allowed", pod.name());
     (cause == "rollout" && down > max_unavailable).then(|| Breach::new(Rule::Floor, what()))

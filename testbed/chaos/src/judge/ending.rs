@@ -3,7 +3,7 @@
 use super::scene::{Drain, Scene, Tracked};
 use super::{Breach, Rule, exceptions};
 use crate::record::{Mark, Which};
-use crate::world::{BUILDS, Workload};
+use crate::world::{BUILDS, Template, Workload};
 
 pub fn stall(scene: &Scene) -> Option<Breach> {
     let what = unfinished(scene, Which::Guarded)?;
@@ -20,16 +20,18 @@ pub fn unfinished(scene: &Scene, which: Which) -> Option<String> {
         let pods: Vec<_> = scene.pods_of(which, workload.name).filter(|pod| pod.is_live()).collect();
         let count = pods.iter().filter(|pod| !exceptions::may_be_spare(workload, pod)).count();
         let wrong_count = || format!("{} has {count} pods, and wants {}", workload.name, workload.replicas);
-        let wrong_pod = pods.iter().find_map(|pod| Some(format!("{} {}", pod.name(), shortcoming(workload, pod)?)));
+        let template = exceptions::final_template(workload, &pods);
+        let wrong_pod =
+            pods.iter().find_map(|pod| Some(format!("{} {}", pod.name(), shortcoming(workload, template, pod)?)));
         wrong_pod.or_else(|| (count != workload.replicas as usize).then(wrong_count))
     })
 }
 
-fn shortcoming(workload: &Workload, pod: &Tracked) -> Option<&'static str> {
+fn shortcoming(workload: &Workload, template: &Template, pod: &Tracked) -> Option<&'static str> {
     let mut insistent = pod.requests.iter().map(|(_, request)| *request).filter(|request| request.tries.is_none());
     if workload.is_out_of_range(pod.name()) {
         Some("is out of range")
-    } else if workload.updates(pod.name()) && pod.seen.template != workload.template {
+    } else if workload.updates(pod.name()) && pod.seen.template != *template {
         Some("is outdated")
     } else if insistent.any(|request| !exceptions::is_refused_for_good(workload, request)) {
         Some("is still being asked to go")

@@ -7,7 +7,7 @@ use crate::record::Which;
 use crate::record::{Mark, Pod};
 use crate::side::Calm;
 use crate::steps::{Request, Way};
-use crate::world::{Hours, Kind, PdbLimit, Policy, Workload};
+use crate::world::{Hours, Kind, PdbLimit, Policy, Template, Workload};
 
 /// The host reads, asks and then acts, so it may act on a state that ended this long ago.
 pub const LAG: Duration = Duration::from_secs(5);
@@ -45,9 +45,10 @@ fn is_dying(scene: &Scene, pod: &Tracked) -> bool {
     pod.seen.node.as_ref().is_some_and(|node| scene.warned_nodes.contains(node))
 }
 
-/// A pod on a dying node waits for no budget and no window. To the others it is like one that has crashed.
+/// A pod of a dying node or of an aborted release waits for no budget and no window. To the others it is like one that
+/// has crashed. The judge does not watch Argo's status, so it goes by the image, both before the abort and after.
 pub fn is_hurried(scene: &Scene, pod: &Tracked) -> bool {
-    is_dying(scene, pod)
+    is_dying(scene, pod) || pod.seen.template.is_aborted()
 }
 
 /// A drain that began within the budget may end while a hurried pod is being drained beside it.
@@ -132,6 +133,11 @@ pub fn claim_was_given_up(scene: &Scene, pod: &str) -> bool {
     scene.given_up.contains(pod)
 }
 
+/// Timing decides which template is the stable one at an abort, so any will do that all of the pods have.
+pub fn final_template<'a>(workload: &'a Workload, pods: &[&'a Tracked]) -> &'a Template {
+    pods.first().filter(|_| workload.template.is_aborted()).map_or(&workload.template, |pod| &pod.seen.template)
+}
+
 /// The twin may have been evicted at a time when its PodDisruptionBudget had room, which it now never will.
 pub fn is_refused_for_good(workload: &Workload, request: Request) -> bool {
     let has_no_room = |limit| match limit {
@@ -147,14 +153,15 @@ pub fn may_be_spare(workload: &Workload, pod: &Tracked) -> bool {
     is_refused && workload.replicas > 0 && pod.seen.marks.contains(&Mark::Detached)
 }
 
-/// Once the faults stop, a bad image starts to work in a StatefulSet's pod that would rightly stay for ever:
+/// Once the faults stop, a bad image starts to work in a pod that would rightly stay for ever:
 ///
-/// - A scale-down holds a stopped pod that has a claim.
+/// - An abort has gone back to it.
+/// - A StatefulSet's scale-down holds a stopped pod that has a claim.
 /// - Kubernetes does not update the pod, so only timing decides whether the twin's has the bad image too.
 /// - `OrderedReady` never replaces an unready pod, and there is no policy to do so.
 pub fn needs_mending(calm: &Calm, pod: &Pod) -> bool {
     let Some(set) = calm.world.workloads.iter().find(|workload| workload.name == pod.workload) else { return false };
-    let Kind::Set { parallel, claims, .. } = set.kind else { return false };
+    let Kind::Set { parallel, claims, .. } = set.kind else { return set.template.is_aborted() };
     let may_strand_work = claims.is_some() && set.is_out_of_range(&pod.id.name);
     may_strand_work || !set.updates(&pod.id.name) || !(parallel || calm.has_policy)
 }

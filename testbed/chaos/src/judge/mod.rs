@@ -38,7 +38,7 @@ impl Rule {
             Self::Consent => "no pod goes unless its app's last order was `prepare` and it said yes",
             Self::Budget => "a workload's budget holds",
             Self::SharedBudget => "a shared budget holds",
-            Self::Floor => "a rollout keeps the Deployment's own floor",
+            Self::Floor => "a rollout keeps the workload's own floor",
             Self::Hours => "nothing begins under a closed window or a paused policy",
             Self::Claims => "no claim goes that the twin keeps",
             Self::Sigterm => "a pod that was there at its node's notice is deleted before the node dies",

@@ -6,11 +6,12 @@ use super::{Rule, Scene, ending, first_breach};
 use crate::record::{Claim, Entry, Exchange, Fact, Life, Mark, Pod, PodId, Which};
 use crate::steps::{Request, Way};
 use crate::world::{
-    BUILDS, Budget, Hours, Kind, Pdb, PdbLimit, Policy, Sharing, Template, Update, WhenScaled, Workload,
+    ABORTED, BUILDS, Budget, Hours, Kind, Pdb, PdbLimit, Policy, Sharing, Template, Update, WhenScaled, Workload,
 };
 
 const SET: Kind = set(WhenScaled::Retain);
 const SURGING: Kind = Kind::Rolling { max_surge: 1, max_unavailable: 0 };
+const CANARY: Kind = Kind::Canary { max_surge: 1, max_unavailable: 0 };
 const EVICTION: Request = Request { way: Way::Evict, tries: None };
 
 const fn set(claims: WhenScaled) -> Kind {
@@ -311,4 +312,25 @@ fn builds_take_no_budget_and_wait_for_none() {
     for excuse in [Fact::HostKilled, Fact::PolicyBroken] {
         assert_eq!(asked().drain("ci-0").then(excuse).wait(12).drain("ci-1").broken(), None);
     }
+}
+
+#[test]
+fn an_argo_rollout_has_one_budget_and_a_floor() {
+    assert_eq!(Story::of(CANARY).drain("a-0").drain("a-1").broken(), Some(Rule::Budget));
+    assert_eq!(Story::of(CANARY).prepare("a-0", "rollout").broken(), Some(Rule::Floor));
+    assert_eq!(Story::of(CANARY).see(ready("a-3")).prepare("a-0", "rollout").broken(), None);
+}
+
+#[test]
+fn an_abort_lifts_the_budget_for_its_own_pods_which_must_still_be_drained_and_go() {
+    let template = Template { image: ABORTED.into(), ..Template::default() };
+    let bad = |name| Pod { template: template.clone(), ..ready(name) };
+    let wanted = Fact::Wanted(Workload { template: template.clone(), ..workload("a", CANARY, 3) });
+    let aborted = || Story::of(CANARY).then(wanted.clone()).see(bad("a-1")).see(bad("a-2")).wait(10);
+    let drained = || aborted().prepare("a-1", "rollout").prepare("a-2", "rollout");
+    assert_eq!(drained().broken(), None);
+    assert_eq!(drained().remove("a-1").broken(), Some(Rule::Consent));
+    assert_eq!(drained().wait(10).drain("a-0").broken(), Some(Rule::Budget));
+    assert_eq!(aborted().broken_at_the_end(), Some(Rule::Finishes));
+    assert_eq!(aborted().remove("a-1").remove("a-2").see(ready("a-3")).see(ready("a-4")).broken_at_the_end(), None);
 }
