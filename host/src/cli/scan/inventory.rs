@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::cli::output::Progress;
 use crate::config::policy::{LABEL, Mode, Outline, Source};
 use crate::domain::model::{ContainerState, HASH_LABEL, Labels, Pod, Selector, Termination};
-use crate::k8s::{Guard, LeanPod, code_of, convert, explain, live, scoped};
+use crate::k8s::{Guard, LeanPod, code_of, convert, explain, live, scoped, timed};
 
 /// A policy's ConfigMap may hold a module of a megabyte.
 const POLICIES_IN_A_PAGE: u32 = 20;
@@ -89,7 +89,10 @@ impl Inventory {
         for (namespace, pdb) in optional("PodDisruptionBudgets", pdbs)? {
             inventory.pdbs.entry(namespace).or_default().push(pdb);
         }
-        inventory.holders.extend(optional("Guards", guards)?);
+        // A viewer is refused a kind that the cluster does not have, too.
+        if guards.is_ok() || timed(client.list_api_group_resources("offramp.dev/v1")).await.is_ok() {
+            inventory.holders.extend(optional("Guards", guards)?);
+        }
         for (namespace, policy) in optional("ConfigMaps", observers)? {
             inventory.observers.entry(namespace).or_default().push(policy);
         }
