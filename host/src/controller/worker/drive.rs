@@ -250,7 +250,7 @@ impl Driver<'_> {
         self.tenant.set_unguarded(self.name, None);
         let departed = self.tenant.take_departures(self.name);
         if let Some(Guard { ledger, .. }) = self.reader.guard.as_deref() {
-            let unasked = departed.iter().filter(|departed| self.records.is_unasked(ledger, departed));
+            let unasked = departed.iter().filter(|departed| self.records.is_unasked(&self.view, ledger, departed));
             unasked.for_each(|departed| records::note_unasked(self.tenant, &self.view, ledger, departed));
         }
         let observed = observing.show(self.tenant, std::mem::take(&mut self.view), departed);

@@ -36,8 +36,8 @@ impl Records {
         }
     }
 
-    pub fn is_unasked(&self, ledger: &Ledger, departed: &Departed) -> bool {
-        departed.is_news_to(ledger) && !self.dropped.contains(&digest(&departed.pod.uid))
+    pub fn is_unasked(&self, view: &View, ledger: &Ledger, departed: &Departed) -> bool {
+        departed.is_news_to(view, ledger) && !self.dropped.contains(&digest(&departed.pod.uid))
     }
 }
 

@@ -78,7 +78,7 @@ fn advanced(facts: &mut Facts, mut procedure: Procedure, notices: &mut Vec<Notic
         return Some(procedure);
     }
     let outcome = outcome::of(facts, &procedure).unwrap_or(Outcome::Left);
-    if procedure.cause != Cause::ScaleUp {
+    if procedure.cause != Cause::ScaleUp && !summary::is_on_record(&facts.ledger, &procedure) {
         let past = summary::record(facts, procedure, &outcome);
         facts.ledger.remember(past);
     }

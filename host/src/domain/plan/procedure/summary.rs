@@ -85,6 +85,13 @@ pub fn closed(view: &View, summary: Summary) -> Summary {
     Summary { held_until: Some(view.now), why: text::line(&summary.why, MAX_WHY), policies, ..summary }
 }
 
+/// Whether it only tells the policies of an ordinal whose pod was released in the queue, which the history has already.
+pub fn is_on_record(ledger: &Ledger, procedure: &Procedure) -> bool {
+    let latest = ledger.history.iter().rfind(|past| past.pod == procedure.pod);
+    (procedure.summary.is_empty() && procedure.cause == Cause::ScaleDown && procedure.exit() == Some(Exit::Forced))
+        && latest.is_some_and(|past| past.cause == Cause::ScaleDown && past.ending() == Ending::Released)
+}
+
 pub fn record(Facts { view, ledger, .. }: &Facts, procedure: Procedure, outcome: &Outcome) -> PastDeparture {
     let by_hand = procedure.exit() == Some(Exit::Forced);
     let Procedure { pod, uid, cause, mut summary, since, timer, admitted_at, .. } = procedure;
@@ -94,8 +101,8 @@ pub fn record(Facts { view, ledger, .. }: &Facts, procedure: Procedure, outcome:
     }
     summary.held_from.get_or_insert(since);
     // A pod may go during its undo. Unless a later departure took it, this is the only record of that.
-    let is_on_record = ledger.history.iter().any(|past| past.uid == uid && past.ending() != Ending::CalledOff);
-    if summary.ending() == Ending::CalledOff && *outcome != Outcome::CalledOff && !is_on_record {
+    let was_taken = ledger.history.iter().any(|past| past.uid == uid && past.ending() != Ending::CalledOff);
+    if summary.ending() == Ending::CalledOff && *outcome != Outcome::CalledOff && !was_taken {
         let word = match admitted_at {
             Some(_) if !by_hand => word::AGREED.into(),
             _ if view.released.contains(&pod) => released(None),

@@ -34,7 +34,13 @@ impl Departed {
     }
 
     /// Whether it is a guarded pod of which the Guard has no account.
-    pub fn is_news_to(&self, ledger: &Ledger) -> bool {
+    pub fn is_news_to(&self, view: &View, ledger: &Ledger) -> bool {
+        // An ordinal that leaves the range gets a procedure in any case.
+        let ordinal = self.pod.ordinal;
+        if view.kind.is_out_of_range(ordinal) && stateful_set::removal_cause(view, ledger, ordinal) == Cause::ScaleDown
+        {
+            return false;
+        }
         let uid = &self.pod.uid;
         let mut recorded = ledger.history.iter().map(AsRef::as_ref).chain(&ledger.released);
         (ledger.gates.holds && ledger.guards(&self.pod) && !ledger.has_procedure(uid) && !ledger.is_requested(uid))
