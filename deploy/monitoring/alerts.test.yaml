@@ -43,6 +43,7 @@ tests:
           - {labels: '{alertname="OfframpLostOrdinal"}', value: 1}
           - {labels: '{alertname="OfframpNoLeader"}', value: 1}
           - {labels: '{alertname="OfframpDegraded"}', value: 1}
+          - {labels: '{alertname="OfframpDepartureFailing"}', value: 1}
           - {labels: '{alertname="OfframpGuardInTrouble"}', value: 1}
           - {labels: '{alertname="OfframpSlowApiServer"}', value: 1}
           - {labels: '{alertname="OfframpWebhookUnreachable"}', value: 1}

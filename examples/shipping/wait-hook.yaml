@@ -7,7 +7,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: "{{ .Release.Name }}-wait"}
 rules:
-  - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: [get]}
+  - {apiGroups: [apps], resources: [statefulsets, deployments, daemonsets], verbs: [get]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
   - {apiGroups: [offramp.dev], resources: [guards], verbs: [get, list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -184,6 +184,7 @@ fn a_deleted_policy_whose_copy_will_not_load_keeps_holding_what_it_owes() {
     assert_held(&bed, &app, "db-1");
     bed.kill_host();
     bed.delete("configmaps", "db");
+    bed.write("http-drain.wasm", "damaged");
     bed.host_flags.push(format!("--plugin-dir={}", bed.file("").display()));
     bed.start_host();
     bed.wait_for_status("db-1", "cannot load its last good version");

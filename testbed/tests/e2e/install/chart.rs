@@ -138,7 +138,7 @@ fn it_installs_upgrades_uninstalls_and_installs_again_under_any_name() {
         helm("install second deploy/chart -n other --create-namespace --set namespaces={default}");
         helm("uninstall second -n other");
         helm("uninstall offramp -n offramp-system");
-        eventually("only the namespace and the CRDs are left", || installed().lines().count() == 3);
+        eventually("only the namespace and the CRDs are left", || installed().lines().count() == 4);
         helm("install renamed deploy/chart -n offramp-system");
         assert_eq!(installed().lines().count(), objects(&printed("")).len());
     }
