@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::domain::model::*;
 use crate::domain::plan::facts::Facts;
-use crate::domain::plan::limits::{Stage, tally};
+use crate::domain::plan::limits::{Stage, disruption, tally};
 use crate::domain::plan::{Action, Hold};
 
 /// Under `Recreate` two of its pods must never run side by side for one.
@@ -17,9 +17,12 @@ pub fn is_on(Facts { view, ledger, .. }: &Facts) -> bool {
         && view.rules_in_force().any(|rule| rule.deployments == DeploymentMode::ReplaceFirst)
 }
 
-/// Whether the pod is detached, and as many others serve as are wanted.
+/// Whether the pod is detached, as many others serve as are wanted, and its PodDisruptionBudget would release it.
 pub fn is_replaced(facts: &Facts, pod: &Pod) -> bool {
-    pod.is_detached() && is_on(facts) && facts.census().serving(&[pod.name.as_str()].into()) >= facts.view.desired()
+    pod.is_detached()
+        && is_on(facts)
+        && facts.census().serving(&[pod.name.as_str()].into()) >= facts.view.desired()
+        && !disruption::refuses(facts, pod)
 }
 
 /// What a pod waits for if it is yet to be detached. That is added to `detaching` when its turn has come.

@@ -53,6 +53,11 @@ pub(super) fn hold(facts: &Facts, Leaver { pod, cause, stage }: Leaver) -> Optio
     hold(format!("{} is ahead of it", ahead.first().filter(|_| is_taken)?.procedure.pod))
 }
 
+pub fn refuses(facts: &Facts, pod: &Pod) -> bool {
+    let stage = facts.ledger.under_way(pod).map_or(Stage::Start, |procedure| Stage::Go(procedure.id));
+    hold(facts, Leaver { pod, cause: Cause::Eviction, stage }).is_some()
+}
+
 /// Whether its PDB still takes the workload to be scaled to 0, and so allows nothing. It does not watch the scale.
 pub fn is_miscounted(facts: &Facts, pod: &Pod) -> bool {
     let has_size = !facts.view.kind.is_other() && facts.view.desired() > 0;
