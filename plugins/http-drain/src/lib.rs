@@ -94,11 +94,19 @@ impl Preview for HttpDrain {
         Ok(match (self.probe(departure, &mut answered)?, self.prepare.get()) {
             (None, _) => Verdict::go("it would go once the app accepted the request to drain, which was not sent"),
             (Some(Verdict::Wait(wait)), Some(Action { method, path })) => {
-                Wait { reason: format!("{} ({method} {path} was not sent)", wait.reason), ..wait }.into()
+                let reason = format!("{} ({method} {path} was not sent)", wait.reason);
+                if counts_work(&wait.reason) { Wait { reason, ..wait }.into() } else { Verdict::cannot_tell(reason) }
             }
             (Some(verdict), _) => verdict,
         })
     }
+}
+
+/// Whether the reply begins with a count, as "3 jobs left" does. Any other refusal may only await the request to drain.
+fn counts_work(reason: &str) -> bool {
+    let mut words = reason.split_once(" answered ").map_or("", |(_, reply)| reply).split(' ');
+    let (status, count) = (words.next(), words.next());
+    count != status && count.and_then(|count| count.parse::<u64>().ok()).is_some_and(|count| count > 0)
 }
 
 impl HttpDrain {

@@ -299,3 +299,12 @@ fn an_empty_key_that_weakens_the_drain_loads_but_is_a_flaw() {
         assert_eq!(named, Vec::from_iter(flaw.map(|key| format!("flawed settings: settings.{key}"))));
     }
 }
+
+#[test]
+fn only_a_count_shows_work_before_the_request_to_drain() {
+    let counts = |reply| crate::counts_work(&format!("GET /drained answered {reply}"));
+    assert_eq!(
+        ["503 3 jobs left", "503 0 jobs left", "503 not draining", "404 404 page not found"].map(counts),
+        [true, false, false, false]
+    );
+}

@@ -65,10 +65,19 @@ impl Expression {
     pub fn counts(&self) -> bool {
         let is_code =
             |it: &IdedExpr| matches!(&it.expr, Expr::Select(it) if ["status", "exitCode"].contains(&&*it.field));
-        let is_zero =
-            |it: &IdedExpr| matches!(&it.expr, Expr::Literal(LiteralValue::Int(number)) if *number.inner() == 0);
+        let is_zero = |it: &IdedExpr| match &it.expr {
+            Expr::Literal(LiteralValue::Int(number)) => *number.inner() == 0,
+            Expr::Literal(LiteralValue::Double(number)) => *number.inner() == 0.0,
+            _ => false,
+        };
         let mut left = Vec::from_iter(self.tree());
         while let Some(IdedExpr { expr, .. }) = left.pop() {
+            // A gauge that is to have some other value is a flag.
+            let is_other = |it: &IdedExpr| matches!(it.expr, Expr::Literal(_)) && !is_zero(it);
+            if matches!(expr, Expr::Call(call) if call.func_name == operators::EQUALS && call.args.iter().any(is_other))
+            {
+                continue;
+            }
             if let Expr::Call(call) = expr
                 && !call.args.iter().any(is_code)
                 && (call.func_name == operators::EQUALS && call.args.iter().any(is_zero)
