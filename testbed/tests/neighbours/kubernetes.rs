@@ -24,6 +24,9 @@ fn a_set_that_recreates_has_each_pod_drained_in_turn_and_gets_them_all_back() {
     bed.crash("db-0");
     bed.scale("db", 2);
     app.lock().pod("db-2").pending = 0;
+    // The scale-down found this one restarting, so it is lost as under any other strategy.
+    bed.wait_for_status("db-3", "left undrained");
+    bed.offramp("release db-3 --claims keep").ok();
     bed.offramp("wait statefulset/db --timeout 2m").ok();
     assert_eq!([bed.image("db-0"), bed.image("db-1")], ["v2"; 2]);
 }
