@@ -453,6 +453,23 @@ spec:
                       lapses:
                         description: It ends unless it is repeated. A person's delete does not.
                         type: boolean
+                      lastCall:
+                        description: The pod's node is about to die.
+                        properties:
+                          hurriedFrom:
+                            description: From then on it waits for no budget and no window.
+                            type: string
+                          letGoAt:
+                            description: Then it goes whatever its policies say, in time for its grace period.
+                            type: string
+                          nodeDiesAt:
+                            description: Milliseconds since 1970, written as RFC 3339.
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      leftToHost:
+                        description: The host finishes this eviction itself, however long its evictor stays silent.
+                        type: boolean
                       options:
                         description: How the host is to delete the pod in their stead.
                         properties:
@@ -771,6 +788,7 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets], verbs: [get, list, watch]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
   - {apiGroups: [offramp.dev], resources: [guards, policystatuses], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [offramp.dev], resources: [histories], verbs: [get, create, update]}
@@ -781,6 +799,8 @@ kind: ClusterRole
 metadata: {name: offramp-install}
 rules:
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
+  # Karpenter notes a node's deadline on its claim.
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [list, watch]}
   # The host changes no label by which one of these knows a pod, in whichever namespace it is.
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
@@ -824,6 +844,19 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: offramp-own, namespace: "offramp-system"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: offramp-own}
+subjects: [{kind: ServiceAccount, name: offramp, namespace: "offramp-system"}]
+---
+# Nodes' events are in this namespace. The host reads spot notices there, and says that it holds a drain.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: offramp-node-events, namespace: default}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: offramp-node-events, namespace: default}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: offramp-node-events}
 subjects: [{kind: ServiceAccount, name: offramp, namespace: "offramp-system"}]
 ---
 # Whoever can view a namespace can see why its pods wait.
@@ -1003,7 +1036,7 @@ spec:
     - name: asked-to-wait
       expression: >-
         request.userInfo.username in ['system:serviceaccount:kube-system:statefulset-controller',
-        'system:serviceaccount:kube-system:replicaset-controller'] || true && !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+        'system:serviceaccount:kube-system:replicaset-controller'] || true && !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && !(request.userInfo.username.startsWith('system:serviceaccount:') && request.userInfo.username.endsWith(':karpenter')) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
   variables:
     - {name: labels, expression: "oldObject.metadata.?labels.orValue({})"}
     - {name: owners, expression: "oldObject.metadata.?ownerReferences.orValue([])"}
@@ -1107,7 +1140,7 @@ spec:
     - name: asked-to-wait
       expression: >-
         request.userInfo.username in ['system:serviceaccount:kube-system:statefulset-controller',
-        'system:serviceaccount:kube-system:replicaset-controller'] || true && !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+        'system:serviceaccount:kube-system:replicaset-controller'] || true && !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && !(request.userInfo.username.startsWith('system:serviceaccount:') && request.userInfo.username.endsWith(':karpenter')) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
   variables:
     - {name: labels, expression: "oldObject.metadata.?labels.orValue({})"}
     - {name: owners, expression: "oldObject.metadata.?ownerReferences.orValue([])"}
@@ -1370,7 +1403,7 @@ webhooks:
           && oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') != oldObject.metadata.uid
       - name: asked-to-wait
         expression: >-
-          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && !(request.userInfo.username.startsWith('system:serviceaccount:') && request.userInfo.username.endsWith(':karpenter')) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
     admissionReviewVersions: [v1]
     failurePolicy: Ignore
     sideEffects: NoneOnDryRun
@@ -1389,7 +1422,7 @@ webhooks:
           && oldObject.metadata.?annotations[?'offramp.dev/released'].orValue('') != oldObject.metadata.uid
       - name: asked-to-wait
         expression: >-
-          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
+          !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:kube-scheduler', 'system:kube-controller-manager', 'system:serviceaccount:offramp-system:offramp']) && !['statefulset-controller', 'replicaset-controller', 'replication-controller', 'daemon-set-controller', 'job-controller', 'cronjob-controller', 'node-controller', 'device-taint-eviction-controller', 'namespace-controller', 'generic-garbage-collector', 'pod-garbage-collector', 'persistent-volume-binder'].exists(name, request.userInfo.username == 'system:serviceaccount:kube-system:' + name) && !(request.userInfo.username.startsWith('system:serviceaccount:') && request.userInfo.username.endsWith(':karpenter')) && (!has(request.options.gracePeriodSeconds) || request.options.gracePeriodSeconds != 0 || has(oldObject.spec.nodeName) && oldObject.spec.?terminationGracePeriodSeconds.orValue(30) == 0) && oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind != 'Node') && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True' && c.?reason.orValue('') == 'PreemptionByScheduler')
     admissionReviewVersions: [v1]
     failurePolicy: Fail
     sideEffects: NoneOnDryRun

@@ -453,6 +453,23 @@ spec:
                       lapses:
                         description: It ends unless it is repeated. A person's delete does not.
                         type: boolean
+                      lastCall:
+                        description: The pod's node is about to die.
+                        properties:
+                          hurriedFrom:
+                            description: From then on it waits for no budget and no window.
+                            type: string
+                          letGoAt:
+                            description: Then it goes whatever its policies say, in time for its grace period.
+                            type: string
+                          nodeDiesAt:
+                            description: Milliseconds since 1970, written as RFC 3339.
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      leftToHost:
+                        description: The host finishes this eviction itself, however long its evictor stays silent.
+                        type: boolean
                       options:
                         description: How the host is to delete the pod in their stead.
                         properties:
