@@ -108,7 +108,9 @@ fn what_is_selected_and_not_held_is_named_and_labels_do_not_wedge_a_deployment()
     let app = bed.serve("web", Drain::new());
     bed.create("deployments", &deployment("web", 2, json!({})));
     let pod = bed.wait_for_pods("web", 2).remove(0);
-    bed.create("pods", &lone_pod("stray", json!({"app": "web"})));
+    // Only an orphan of a StatefulSet is not held. The eviction of any other pod without an owner is.
+    bed.create("pods", &lone_pod("stray", json!({"app": "web", "statefulset.kubernetes.io/pod-name": "stray"})));
+    bed.create("pods", &lone_pod("build", json!({"app": "web"})));
     let spec = drain_policy("web", "deployments: evictions-only\nwhileLeaving: {labels: {serving: no}}");
     let applied = apply(&bed, "", &[config_map("web", &spec)]);
     assert!(applied.success && applied.stderr.contains("nothing holds stray"), "{applied:?}");

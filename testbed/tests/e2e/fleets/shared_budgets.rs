@@ -85,7 +85,7 @@ fn a_pod_that_is_down_holds_the_other_zones_and_still_gets_its_fix() {
     a.lock().pod("a-0").unready = true;
     eventually("it is down", || !bed.is_ready("a-0"));
     bed.set_image("b", "v2");
-    bed.wait_for_status("b-1", "waiting for zone=a to recover (a-0 (CrashLoopBackOff))");
+    bed.wait_for_status("b-1", "waiting for zone=a to recover (a-0 (not ready))");
     let forecast = bed.offramp(&format!("status --node {} -n {}", bed.node.name, bed.namespace)).ok();
     assert!(forecast.contains("waiting for zone=a to recover"), "{forecast}");
     assert!(b.lock().draining().is_empty());
@@ -104,7 +104,7 @@ fn a_pod_has_its_nodes_zone_and_is_otherwise_a_zone_of_its_own() {
     bed.evict("a-0").unwrap_err();
     assert_held(&bed, &a, "a-0");
     bed.evict("b-0").unwrap_err();
-    bed.wait_for_status("b-0", "waiting for pods with no rack to recover (a-0 (CrashLoopBackOff))");
+    bed.wait_for_status("b-0", "waiting for pods with no rack to recover (a-0)");
 
     let node = format!("/api/v1/nodes/{}", bed.node.name);
     bed.api.must("PATCH", &node, &json!({"metadata": {"labels": {"rack": "r1"}}}));
@@ -134,7 +134,8 @@ fn a_policy_that_will_not_load_keeps_its_shared_budget_for_overdue_evictions() {
     eventually("it is down", || !bed.is_ready("a-0"));
     bed.start_host();
     eventually("the evictor is told why", || bed.evict("b-0").unwrap_err().1.contains("taken by a-0"));
-    assert_eq!(bed.get("policystatuses", "store").unwrap()["status"]["state"], "Failed");
+    // The policy's status is written apart from the Guard, and may come later.
+    eventually("it has failed", || bed.get("policystatuses", "store").unwrap()["status"]["state"] == "Failed");
     a.lock().pod("a-0").unready = false;
     eventually("it is evicted", || bed.evict("b-0").is_ok());
 }
