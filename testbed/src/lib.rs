@@ -25,7 +25,7 @@ pub use bed::{Bed, Setup};
 pub use control_plane::{ControlPlane, PlaneSetup, control_plane};
 pub use host::Host;
 pub use node::Node;
-pub use process::{Output, Process, run};
+pub use process::{Output, Process, memory_mib, run};
 pub use proxy::{Meddler, Moment, Proxy, Traffic, Watches};
 pub use server::Server;
 pub use wait::{Outcome, eventually, within};

@@ -44,12 +44,8 @@ impl Process {
         self.child.id()
     }
 
-    /// A field of `/proc/<pid>/status`, such as `VmRSS` or `VmHWM`.
     pub fn memory_mib(&self, field: &str) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).expect("a running process");
-        let kib =
-            status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
-        kib.expect("that field") / 1024.0
+        memory_mib(self.id(), field).expect("a running process")
     }
 
     pub fn log(&self) -> String {
@@ -122,4 +118,11 @@ pub fn run(command: &mut Command, input: &[u8]) -> Output {
     });
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
     Output { success: output.status.success(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// A field of `/proc/<pid>/status`, such as `VmRSS` or `VmHWM`. None once the process has ended.
+pub fn memory_mib(id: u32, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
+    Some(kib? / 1024.0)
 }

@@ -7,26 +7,12 @@ use offramp_testbed::{Bed, Setup};
 use serde_json::{Value, json};
 
 use crate::load::{bed, in_parallel, pod, stop_host};
-use crate::measure::{patiently, processor_seconds, report, rest, seconds, settle, sized};
+use crate::measure::{median, patiently, peak_mib, processor_seconds, report, rest, seconds, settle, sized, target};
 
 pub fn run(pods: usize) {
     let (in_a_set, in_a_namespace) = (sized(50, 1), sized(500, 2));
     let (sets, namespaces) = (pods.div_ceil(in_a_set), pods.div_ceil(in_a_namespace));
-    let mut bed = bed(Setup { cluster_wide: true, no_node: true, ..Setup::default() });
-    bed.create_host_pod();
-    stop_host(&mut bed);
-    in_parallel(0..namespaces, |n| {
-        bed.api.must(
-            "POST",
-            "/api/v1/namespaces",
-            &json!({"metadata": {"name": format!("team{n}"), "labels": {"team": "yes"}}}),
-        );
-        patiently("it has its account", || bed.api.get(&format!("/api/v1/namespaces/team{n}/serviceaccounts/default")));
-    });
-    bed.plane.freeze_controllers();
-    in_parallel(0..sets, |n| {
-        add_set(&bed, &format!("team{}", n * in_a_set / in_a_namespace), &format!("set{n}"), in_a_set)
-    });
+    let mut bed = filled(sets, in_a_set, namespaces);
     let policy = drain_policy("x", "namespaceSelector: {matchLabels: {team: yes}}").replace("app: x", "serving: yes");
     let map = json!({"metadata": {"name": "all", "labels": {"offramp.dev/cluster-policy": "true"}}, "data": {"policy.yaml": policy}});
     bed.api.must("POST", "/api/v1/namespaces/offramp-system/configmaps", &map);
@@ -43,6 +29,35 @@ pub fn run(pods: usize) {
         report("peak memory", bed.host().process.memory_mib("VmHWM"), "MiB");
         stop_host(&mut bed);
     }
+}
+
+/// The workloads have five pods each, and there are ten in a namespace.
+pub fn scan(workloads: usize) {
+    let bed = filled(workloads, sized(5, 1), workloads.div_ceil(10));
+    for words in ["scan -A", "scan -A -o policies"] {
+        let mut peak = 0.0;
+        let time = median((0..sized(3, 1)).map(|_| seconds(|| peak = peak_mib(&mut bed.offramp_command(words)))));
+        report(format!("offramp {words}, with {workloads} workloads"), time, "s");
+        report("peak memory", peak, "MiB");
+        target("under 5 s and 100 MiB", time < 5.0 && peak < 100.0);
+    }
+}
+
+fn filled(sets: usize, in_a_set: usize, namespaces: usize) -> Bed {
+    let mut bed = bed(Setup { cluster_wide: true, no_node: true, ..Setup::default() });
+    bed.create_host_pod();
+    stop_host(&mut bed);
+    in_parallel(0..namespaces, |n| {
+        bed.api.must(
+            "POST",
+            "/api/v1/namespaces",
+            &json!({"metadata": {"name": format!("team{n}"), "labels": {"team": "yes"}}}),
+        );
+        patiently("it has its account", || bed.api.get(&format!("/api/v1/namespaces/team{n}/serviceaccounts/default")));
+    });
+    bed.plane.freeze_controllers();
+    in_parallel(0..sets, |n| add_set(&bed, &format!("team{}", n % namespaces), &format!("set{n}"), in_a_set));
+    bed
 }
 
 fn is_at_rest(bed: &Bed) -> bool {

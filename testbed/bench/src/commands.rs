@@ -8,6 +8,16 @@ use crate::load::{bed, in_parallel};
 use crate::measure::{median, patiently, report, seconds, settle, sized};
 
 const WORKLOADS_FOR_A_POLICY: usize = 10;
+const ON_A_CLUSTER: [&str; 8] = [
+    "status",
+    "status -A -o json",
+    "history",
+    "history sts/set0",
+    "report",
+    "report -A -o html",
+    "wait sts/set0",
+    "doctor -n shop",
+];
 
 pub fn run(sizes: [usize; 2]) {
     let (bed, mut made) = (bed(Setup { cluster_wide: true, no_node: true, ..Setup::default() }), 0);
@@ -21,7 +31,7 @@ pub fn run(sizes: [usize; 2]) {
         patiently("all have their Guards", || bed.host().metric(&["offramp_guards"]) >= size as f64);
         settle();
         in_parallel(0..size, |n| fill_history(&bed, n));
-        for words in ["status", "status -A -o json", "history", "history sts/set0", "wait sts/set0", "doctor -n shop"] {
+        for words in ON_A_CLUSTER {
             time(&bed, words, &format!("{size} workloads"));
         }
         let steps = size.div_ceil(WORKLOADS_FOR_A_POLICY).min(sized(100, 1));

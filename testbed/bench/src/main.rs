@@ -62,6 +62,7 @@ enum Row {
     Takeover,
     Connections,
     Commands,
+    Scan,
     Cluster,
     Churn,
 }
@@ -92,6 +93,7 @@ fn main() {
             Row::Takeover => takeover::run(sizes(100)[1]),
             Row::Connections => connections::run(sizes(1000)[1]),
             Row::Commands => commands::run(sized([10, sizes(1000)[1]], [1, 2])),
+            Row::Scan => sized([20, sizes(2000)[1]], [1, 2]).into_iter().for_each(cluster::scan),
             Row::Cluster => cluster::run(sizes(150_000)[1]),
             Row::Churn => churn::run(sized(churn, Duration::from_secs(2))),
         }

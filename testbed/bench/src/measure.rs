@@ -1,10 +1,11 @@
 //! Reading clocks and processes, and printing the figures.
 
 use std::fmt::Display;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use offramp_testbed::{Outcome, Process, within};
+use offramp_testbed::{Outcome, Process, memory_mib, within};
 
 /// Long enough for a program to finish what its start or a burst of work left to do.
 const SETTLING: Duration = Duration::from_secs(12);
@@ -54,6 +55,18 @@ pub fn settle() {
 pub fn processor_seconds(process: &Process) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.id())).expect("a running process");
     stat.split(' ').skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
+}
+
+/// Runs a command to its end. Its memory is sampled, so the last millisecond is not seen.
+pub fn peak_mib(command: &mut Command) -> f64 {
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("a built program");
+    let mut peak = 0.0;
+    while child.try_wait().expect("a child").is_none() {
+        peak = memory_mib(child.id(), "VmHWM").unwrap_or(peak);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    assert!(child.wait().expect("a child").success(), "{command:?} failed");
+    peak
 }
 
 /// Prints a figure, and returns it.
