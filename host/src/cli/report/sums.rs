@@ -40,6 +40,7 @@ pub struct Totals {
     pub departures: usize,
     pub drained: usize,
     pub undrained: usize,
+    pub passed: usize,
     pub observed: usize,
     pub called_off: usize,
     /// How many of those that went had to wait, and for how long.
@@ -107,6 +108,7 @@ impl Totals {
             totals.departures += 1;
             totals.drained += usize::from(ending == Ending::Drained);
             totals.undrained += usize::from(ending.is_undrained());
+            totals.passed += usize::from(ending == Ending::Passed);
             totals.observed += usize::from(ending.is_observed());
             totals.would_hold += usize::from(ending == Ending::WouldHold);
             totals.cannot_tell += usize::from(ending == Ending::CannotTell);

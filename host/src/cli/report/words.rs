@@ -43,6 +43,7 @@ pub fn sentences(Report { totals, oldest_record, incomplete_until, .. }: &Report
     lines.extend((*observed > 0).then(|| {
         format!("Only observed: {observed}. Would have been held: {would_hold}. Cannot tell: {cannot_tell}.")
     }));
+    lines.extend((totals.passed > 0).then(|| format!("No policy had a say in: {}.", totals.passed)));
     lines.extend((*called_off > 0).then(|| format!("Called off: {called_off}.")));
     lines.push(format!("The records go back to {}.", moment(*oldest)));
     lines.extend(incomplete_until.map(|time| {

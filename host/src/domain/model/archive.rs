@@ -93,6 +93,7 @@ mod tests {
     fn what_the_last_release_stored_as_a_clean_exit_is_told_apart() {
         for (why, ending) in [
             ("its policies agreed; db: it is drained", Ending::Drained),
+            ("no policy had a say in it", Ending::Passed),
             ("admin released it; db: 1 job left", Ending::Released),
             ("a deadline or --max-eviction-hold overruled its policies", Ending::Overruled),
             ("it went without a verdict, as when it is forced, preempted or loses its node", Ending::Unasked),

@@ -7,6 +7,7 @@ use super::{Cause, Time};
 /// How `why` begins, unless a person let the pod go.
 pub mod word {
     pub const AGREED: &str = "its policies agreed";
+    pub const FINISHED: &str = "it ran to its end";
     pub const NO_SAY: &str = "no policy had a say in it";
     pub const STAYED: &str = "it stayed";
     pub const GONE: &str = "its policies had gone";
@@ -23,6 +24,8 @@ pub enum Ending {
     Released,
     Overruled,
     Unasked,
+    /// No policy covers its cause, so nobody knows whether it was busy.
+    Passed,
     CalledOff,
     WouldGo,
     CannotTell,
@@ -53,8 +56,8 @@ pub struct PastDeparture {
     pub pod: String,
     pub uid: String,
     pub cause: Cause,
-    /// Replaced or left if it was drained, and released, overruled, unasked or lost if it was not. Called-off if it
-    /// stayed. Would-go, would-hold or cannot-tell if it was only observed.
+    /// Replaced or left if it was drained, and released, overruled, unasked or lost if it was not. Passed if no
+    /// policy had a say, and called-off if it stayed. Would-go, would-hold or cannot-tell if it was only observed.
     pub outcome: String,
     #[serde(flatten)]
     pub summary: Summary,
@@ -104,7 +107,8 @@ impl Summary {
 
     pub fn ending(&self) -> Ending {
         match self.why.split("; ").next().unwrap_or_default() {
-            word::AGREED | word::NO_SAY => Ending::Drained,
+            word::AGREED | word::FINISHED => Ending::Drained,
+            word::NO_SAY => Ending::Passed,
             word::STAYED => Ending::CalledOff,
             word::GONE | word::OVERRULED | word::NODE_DIED => Ending::Overruled,
             word::UNASKED | "" => Ending::Unasked,

@@ -112,6 +112,11 @@ impl Pod {
         !self.terminating && !self.is_finished()
     }
 
+    /// Its containers have ended by themselves. The kubelet gives a reason when it has stopped them.
+    pub fn has_run_its_course(&self) -> bool {
+        self.is_finished() && !self.terminating && self.reason.is_none() && self.restart_policy != RestartPolicy::Always
+    }
+
     /// Whether cleanup may judge it. A Job counts a pod that is deleted too soon as failed, or runs it again.
     pub fn is_reviewable(&self) -> bool {
         let job_needs_it = self.controller().is_some_and(Owner::is_job) && (self.tracked_by_job || !self.is_finished());

@@ -63,6 +63,30 @@ fn a_build_outlasts_a_drain_and_an_outage() {
 }
 
 #[test]
+fn a_build_that_ends_while_it_is_held_is_on_record_as_drained_and_one_that_is_cancelled_is_not() {
+    let bed = Bed::start();
+    bed.serve("build", Drain::new());
+    job(&bed, "ends");
+    job(&bed, "is-cancelled");
+    let pods = bed.wait_for_pods("build", 2);
+    bed.policy("build", "module: bundled:until-finished\nselector: {matchLabels: {app: build}}");
+    wait_until_listed(&bed, 2);
+    for pod in &pods {
+        bed.evict(pod).unwrap_err();
+        bed.wait_for_status(pod, "has not run to its end");
+    }
+    bed.patch("pods", &format!("{}/status", pods[0]), &finished("Succeeded", 0));
+    bed.wait_for_history("pods.unreplaced", &pods[0], "left");
+    bed.kubectl(&format!("delete pod {}", pods[1]));
+    bed.wait_for_history("pods.unreplaced", &pods[1], "passed");
+
+    let history = bed.offramp(&format!("history pod/{}", pods[0])).ok();
+    assert!(history.contains("it ran to its end; it had waited for: build: "), "{history}");
+    let report = bed.offramp("report").ok();
+    assert!(report.contains("Pods that left: 2. Drained: 1. Undrained: 0."), "{report}");
+}
+
+#[test]
 fn steps_can_read_a_pods_owner_once_that_is_lent() {
     let bed = Bed::start();
     bed.serve("build", Drain::new());

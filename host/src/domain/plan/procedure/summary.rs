@@ -36,6 +36,15 @@ pub fn note_release(facts: &Facts, procedure: &mut Procedure) {
     }
 }
 
+/// A build's pod ends by itself or is deleted by its maker, and neither is a loss. Any other pod was taken.
+pub fn without_verdict(view: &View, uid: &str) -> &'static str {
+    match view.pod_by_uid(uid).filter(|pod| pod.disruption.is_none()) {
+        Some(pod) if pod.has_run_its_course() => word::FINISHED,
+        Some(pod) if pod.terminating && view.owner.is_unreplaced() => word::NO_SAY,
+        _ => word::UNASKED,
+    }
+}
+
 pub fn released(pod: Option<&Pod>) -> String {
     deed(pod, "released it")
 }
@@ -68,10 +77,12 @@ pub fn close(facts: &Facts, procedure: &mut Procedure, exit: Option<Exit>) {
         Some(Exit::Forced) if view.released.contains(&procedure.pod) => released(None),
         Some(Exit::Forced) if procedure.votes.iter().all(has_gone) => word::GONE.into(),
         Some(Exit::Forced) => word::OVERRULED.into(),
-        Some(Exit::Unapproved) => word::UNASKED.into(),
+        Some(Exit::Unapproved) => without_verdict(view, &procedure.uid).into(),
     };
-    let said =
-        procedure.votes.iter().filter(|it| !it.reason.is_empty()).map(|it| format!("{}: {}", it.policy, it.reason));
+    // What they said of a running pod is out of date once it has ended.
+    let is_current = word != word::FINISHED;
+    let said = procedure.votes.iter().filter(|it| is_current && !it.reason.is_empty());
+    let said = said.map(|it| format!("{}: {}", it.policy, it.reason));
     let expedited = view.pod_by_uid(&procedure.uid).filter(|pod| pod.is_expedited() && !pod.is_released());
     let expedited = expedited.map(|pod| deed(Some(pod), "let it skip its budget"));
     let uncollected = stateful_set::uncollected(facts, procedure).filter(|_| exit == Some(Exit::Agreed));
@@ -106,13 +117,16 @@ pub fn record(Facts { view, ledger, .. }: &Facts, procedure: Procedure, outcome:
         let word = match admitted_at {
             Some(_) if !by_hand => word::AGREED.into(),
             _ if view.released.contains(&pod) => released(None),
-            _ => word::UNASKED.into(),
+            _ => without_verdict(view, &uid).into(),
         };
         summary.why = summary.why.replacen(word::STAYED, &word, 1);
     }
-    let outcome = match (summary.ending(), outcome) {
+    PastDeparture { pod, uid, cause, outcome: outcome_name(&summary, outcome), summary }
+}
+
+pub fn outcome_name(summary: &Summary, outcome: &Outcome) -> String {
+    match (summary.ending(), outcome) {
         (Ending::Drained, _) | (Ending::Unasked, Outcome::Lost) => outcome.to_string(),
         (ending, _) => ending.to_string(),
-    };
-    PastDeparture { pod, uid, cause, outcome, summary }
+    }
 }

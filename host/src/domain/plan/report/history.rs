@@ -26,9 +26,9 @@ pub fn record_unprepared(facts: &mut Facts) {
 fn of_request(view: &View, Request { pod, uid, cause, by, since, .. }: Request) -> PastDeparture {
     let last_seen = view.pod_by_uid(&uid).map(Arc::as_ref);
     let was_released = view.released.contains(&pod) || last_seen.is_some_and(Pod::is_released);
-    let why = if was_released { released(last_seen) } else { word::UNASKED.into() };
+    let why = if was_released { released(last_seen) } else { summary::without_verdict(view, &uid).into() };
     let summary = Summary { by, held_from: since, why, ..Summary::default() };
-    PastDeparture { pod, uid, cause, outcome: summary.ending().to_string(), summary }
+    PastDeparture { pod, uid, cause, outcome: summary::outcome_name(&summary, &Outcome::Left), summary }
 }
 
 /// What is to be recorded when each released pod goes.
