@@ -54,6 +54,9 @@ pub struct Ledger {
     /// Whether a Deployment's scale-downs and rollouts are held.
     #[serde(rename = "holdsSurplus", skip_serializing_if = "Not::not")]
     pub holds_deployment: bool,
+    /// Whether a pod that someone wants gone stays until it has been replaced.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub replaces_first: bool,
     /// Whether a Deployment's budget counts only how far the pods that serve fall short, however many are drained.
     #[serde(skip_serializing_if = "Not::not")]
     pub skips_replaced: bool,

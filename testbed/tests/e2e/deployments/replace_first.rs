@@ -36,6 +36,8 @@ fn draining_the_node_of_a_lone_pod_always_leaves_one_serving_and_changes_nothing
     bed.create("poddisruptionbudgets", &json!({"metadata": {"name": "web"}, "spec": spec}));
     let before = bed.get("deployments", "web").unwrap();
     bed.node.state().history.clear();
+    let forecast = bed.offramp(&format!("status --node {} -n {}", bed.node.name, bed.namespace)).ok();
+    assert!(forecast.contains("until it is replaced") && !forecast.contains("PodDisruptionBudget"), "{forecast}");
 
     bed.kubectl(&format!("drain {} --timeout=2m", bed.node.name)).ok();
     bed.wait_for_deployment("web");

@@ -12,9 +12,7 @@ use crate::domain::plan::{Action, Hold};
 
 /// Under `Recreate` two of its pods must never run side by side for one.
 pub fn is_on(Facts { view, ledger, .. }: &Facts) -> bool {
-    ledger.holds_deployment
-        && view.kind.deployment().is_some_and(|it| it.owner.is_deployment() && !it.recreates())
-        && view.rules_in_force().any(|rule| rule.deployments == DeploymentMode::ReplaceFirst)
+    ledger.replaces_first && view.kind.deployment().is_some_and(|it| it.owner.is_deployment() && !it.recreates())
 }
 
 /// Whether the pod is detached, as many others serve as are wanted, and its PodDisruptionBudget would release it.

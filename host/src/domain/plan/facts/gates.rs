@@ -55,6 +55,8 @@ pub fn settle(facts: &mut Facts) {
         holding.iter().any(|rule| rule.holds_evictions) || expecting && ledger.gates.holds_evictions;
     ledger.holds_deployment = view.owner.has_replica_sets()
         && (holding.iter().any(|rule| rule.deployments.holds()) || expecting && ledger.holds_deployment);
+    ledger.replaces_first =
+        ledger.holds_deployment && view.rules_in_force().any(|rule| rule.deployments == DeploymentMode::ReplaceFirst);
     ledger.skips_replaced = view.kind.deployment().is_some_and(|deployment| !deployment.recreates())
         && (!expecting && !bound.is_empty())
         && bound.iter().all(|rule| !rule.counts_replaced && rule.sharing.is_none());

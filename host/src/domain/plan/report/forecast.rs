@@ -12,7 +12,9 @@ use crate::domain::plan::{Action, Hold, demand};
 pub fn departure_of(view: &View, ledger: &Ledger, pod: &Arc<Pod>, cause: Cause) -> (Departure, Option<Hold>) {
     let facts = Facts::unheard(view, ledger);
     let workload = if view.owner.is_unreplaced() { facts.workload_of([pod]) } else { facts.workload() };
-    (facts.departure(pod.clone(), cause, view.now, workload), limits::obstacle(&facts, pod, cause, Stage::Start))
+    let hold = replace_first::hold(&facts, pod, cause, &mut Vec::new());
+    let hold = hold.or_else(|| limits::obstacle(&facts, pod, cause, Stage::Start));
+    (facts.departure(pod.clone(), cause, view.now, workload), hold)
 }
 
 /// The first phase of repair, and the second, which is to be asked only if all of the first say healthy.
