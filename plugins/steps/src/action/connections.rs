@@ -31,7 +31,7 @@ pub struct Connections {
 
 struct Socket<'a> {
     port: u16,
-    peer: IpAddr,
+    is_from_inside: bool,
     state: &'a str,
 }
 
@@ -94,25 +94,31 @@ fn clients(tables: &str, ports: Option<BTreeSet<u16>>) -> Option<Vec<u16>> {
     let listening: BTreeSet<u16> = sockets.iter().filter(|it| it.state == LISTENING).map(|it| it.port).collect();
     let is_client = |socket: &&Socket| match &ports {
         Some(ports) => ports.contains(&socket.port),
-        None => listening.contains(&socket.port) && !socket.peer.to_canonical().is_loopback(),
+        None => listening.contains(&socket.port) && !socket.is_from_inside,
     };
     Some(sockets.iter().filter(|it| it.state == ESTABLISHED).filter(is_client).map(|it| it.port).collect())
 }
 
-/// Such as `0: 0500F40A:1F90 0100F40A:D431 01 …`. An address is in words of four bytes, each with its lowest first.
+/// Such as `0: 0500F40A:1F90 0100F40A:D431 01 …`.
 fn socket(line: &str) -> Option<Socket<'_>> {
     let mut fields = line.split_ascii_whitespace().skip(1);
-    let (port, peer, state) = (fields.next()?.split_once(':')?.1, fields.next()?.split_once(':')?.0, fields.next()?);
-    let number = u128::from_str_radix(peer, 16).ok()?;
-    let peer = match peer.len() {
+    let ((own, port), peer, state) =
+        (fields.next()?.split_once(':')?, fields.next()?.split_once(':')?.0, fields.next()?);
+    let is_from_inside = address(peer)?.to_canonical().is_loopback() || peer == own;
+    Some(Socket { port: u16::from_str_radix(port, 16).ok()?, is_from_inside, state })
+}
+
+/// It is in words of four bytes, each with its lowest first.
+fn address(hex: &str) -> Option<IpAddr> {
+    let number = u128::from_str_radix(hex, 16).ok()?;
+    Some(match hex.len() {
         8 => Ipv4Addr::from((number as u32).swap_bytes()).into(),
         _ => {
             let mut bytes = number.to_be_bytes();
             bytes.chunks_mut(4).for_each(<[u8]>::reverse);
             Ipv6Addr::from(bytes).into()
         }
-    };
-    Some(Socket { port: u16::from_str_radix(port, 16).ok()?, peer, state })
+    })
 }
 
 pub fn bind(scope: Scope, clients: Vec<u16>) -> Scope {
@@ -132,6 +138,7 @@ mod tests {
    2: 0500F40A:1F90 0100F40A:D432 06 0
    3: 0100007F:1F90 0600007F:D433 01 0
    4: 0500F40A:D434 0900F40A:1538 01 0
+   5: 0500F40A:1F90 0500F40A:D438 01 0
   sl  local_address remote_address st
    0: 00000000000000000000000000000000:2382 00000000000000000000000000000000:0000 0A 0
    1: 0000000000000000FFFF00000500F40A:2382 0000000000000000FFFF00000100F40A:D435 01 0
@@ -142,7 +149,7 @@ mod tests {
     #[test]
     fn a_client_is_whoever_has_connected_from_outside_or_to_a_port_that_is_named() {
         assert_eq!(clients(TABLES, None), Some(vec![8080, 9090]));
-        assert_eq!(clients(TABLES, Some([8080].into())), Some(vec![8080, 8080]));
+        assert_eq!(clients(TABLES, Some([8080].into())), Some(vec![8080, 8080, 8080]));
         assert_eq!(clients(TABLES, Some([81].into())), Some(vec![]));
     }
 
