@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
 use serde::Deserialize;
 use tokio::sync::Notify;
 
 use super::lean_pod::lean_metadata;
-use super::{Change, WatchHealth, fields, watch};
+use super::{Change, WatchHealth, code_of, fields, timed, watch};
 use crate::config::names::NODE_DEADLINE;
 use crate::domain::model::{MINUTE, Millis, NodeDeath, Time, millis};
 use crate::domain::text;
@@ -102,10 +102,17 @@ impl NodeWatch {
         };
         let (health, claims) = (WatchHealth::default(), Api::all_with(client.clone(), &kind));
         let (events, spot) = (Api::namespaced(client, "default"), Config::default().fields(SPOT_EVENTS));
+        let is_missing = |error| code_of(&error) == Some(404);
+        let watch_claims = async {
+            // Anyone may set that taint, in a cluster that has no such kind.
+            while timed(claims.list_metadata(&ListParams::default().limit(1))).await.is_err_and(is_missing) {
+                self.needs_karpenter.notified().await;
+            }
+            let apply = |change| self.update(|state| apply_deadlines(&mut state.of_claims, change));
+            watch(claims.clone(), Config::default(), "NodeClaims", &health, of_claim, apply).await;
+        };
         tokio::join!(
-            watch(claims, Config::default(), "NodeClaims", &health, of_claim, |change| {
-                self.update(|state| apply_deadlines(&mut state.of_claims, change))
-            }),
+            watch_claims,
             watch(events, spot, "spot notices", &health, of_event, |change| {
                 self.update(|state| apply_deadlines(&mut state.of_events, change))
             }),
