@@ -131,7 +131,7 @@ impl Previewer {
         let answer =
             self.sandbox.ask(Call { policy: &policy, question: &question, read_only: true }, Box::new(io)).await;
         // An answer that was given without it is not the one that the host would get, even if it is a "go".
-        let skipped = |what| format!("it will be asked; its preview needs {what}, which is lent only to the host");
+        let skipped = |what| format!("it will be asked; its preview needs {what}, which only the host may use");
         Ok(Some(needed.get().map_or(answer, |what| Answer::cannot_tell(skipped(what)))))
     }
 }
@@ -174,5 +174,6 @@ pub fn render(node: &str, rows: &[Row]) -> String {
     let cells = |Row { namespace, pod, would, reasons, .. }: &Row| {
         [format!("{namespace}/{pod}"), would.to_string(), reasons.join("; ")]
     };
-    table(["POD", "WOULD", "BECAUSE"], rows.iter().map(cells)).unwrap_or(format!("No guarded pod is on {node}.\n"))
+    let none = || format!("No guarded pod is on {node}. A policy that only observes guards none.\n");
+    table(["POD", "WOULD", "BECAUSE"], rows.iter().map(cells)).unwrap_or_else(none)
 }

@@ -82,15 +82,16 @@ pub async fn run(args: Args) -> Result<()> {
         let workload = format!("{}/{}", target.kind, target.name);
         rows.extend(archive.departures.iter().map(|past| Row::of(namespace, &workload, past)));
     }
+    let mut whose = workload.map(|it| format!(" of {}", it.name)).unwrap_or_default();
     if let Some(Subject::Pod(name)) = &args.subject {
         rows.retain(|row| row.past.pod == *name);
+        whose = format!(" of {name}");
     }
     rows.sort_by_key(|row| row.past.summary.held_until);
     print(match args.output {
         Output::Json => json(&rows)?,
-        Output::Table => {
-            render(&rows, args.all_namespaces).unwrap_or(format!("No finished departure is on record in {place}.\n"))
-        }
+        Output::Table => render(&rows, args.all_namespaces)
+            .unwrap_or(format!("No finished departure{whose} is on record in {place}.\n")),
     })
 }
 

@@ -139,7 +139,7 @@ impl Releaser {
     /// One workload that fails does not keep the others held.
     async fn all(&self, namespace: Option<&str>) -> Result<()> {
         let (mut found, mut failures) = (0, Vec::new());
-        for guard in live::guards(&self.client, namespace).await.context("cannot list Guards")? {
+        for guard in live::guards(&self.client, namespace).await.map_err(live::unlisted_guards)? {
             match self.workload(&guard).await {
                 Ok(count) => found += count,
                 Err(error) => failures.push(format!("{}/{}: {}", guard.namespace, guard.name, explain(&error))),

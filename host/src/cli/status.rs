@@ -104,10 +104,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 async fn read(client: &Client, namespace: Option<&str>) -> Result<Status> {
-    let mut guards = match live::guards(client, namespace).await {
-        Err(error) if code_of(&error) == Some(404) => bail!("Offramp is not installed here; apply `offramp install`"),
-        listed => listed.context("cannot list Guards")?,
-    };
+    let mut guards = live::guards(client, namespace).await.map_err(live::unlisted_guards)?;
     let statuses = timed(scoped::<PolicyStatus>(client, namespace).list(&ListParams::default())).await?;
     let mut reports: BTreeMap<_, _> =
         statuses.iter().map(|it| ((it.namespace().unwrap_or_default(), it.policy()), it.report())).collect();

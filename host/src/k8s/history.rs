@@ -36,7 +36,8 @@ impl History {
     /// Joins what the Guards have to what has been archived, which is read last since records move that way.
     pub async fn list(client: &Client, namespace: Option<&str>, name: Option<&str>) -> Result<Vec<Self>> {
         let named = name.map(|name| format!("metadata.name={name}")).unwrap_or_default();
-        let guards = live::paged(scoped(client, namespace), &named, Guard::read).await.context("cannot list Guards")?;
+        let guards =
+            live::paged(scoped(client, namespace), &named, Guard::read).await.map_err(live::unlisted_guards)?;
         let archived = match live::paged(scoped(client, namespace), &named, Self::of).await {
             Err(error) if code_of(&error) == Some(404) => Vec::new(),
             listed => listed.context("cannot list Histories")?,

@@ -81,3 +81,11 @@ pub async fn matching_pods(client: &Client, namespace: &str, selectors: &[Select
     }
     Ok(pods)
 }
+
+/// Words a failed list of Guards for someone who ran a command.
+pub fn unlisted_guards(error: anyhow::Error) -> anyhow::Error {
+    match super::code_of(&error) {
+        Some(404) => anyhow::anyhow!("Offramp is not installed here; apply `offramp install`"),
+        _ => error.context("cannot list Guards"),
+    }
+}

@@ -114,7 +114,8 @@ impl<'a> Run<'a> {
                     return Err(unkept(&key, &error.to_string()));
                 }
                 if index + 1 < steps.len() {
-                    return Ok(Reached::Change(Wait::new(format!("{key} is done")).retry_after(Duration::ZERO)));
+                    let wait = Wait::new(format!("{key} is done, and the next step follows"));
+                    return Ok(Reached::Change(wait.retry_after(Duration::ZERO)));
                 }
             } else {
                 kept.map_err(|error| held(error.into()))?;

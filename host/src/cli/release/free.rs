@@ -27,7 +27,7 @@ const LIST_SETTLES: Duration = Duration::from_secs(2);
 pub async fn run(releaser: &Releaser, namespace: &str, named: &Workload) -> Result<()> {
     let client = &releaser.client;
     let what = format!("{} {}", named.resource.kind, named.name);
-    let guards = live::guards(client, Some(namespace)).await.context("cannot list Guards")?;
+    let guards = live::guards(client, Some(namespace)).await.map_err(live::unlisted_guards)?;
     let guard = guards.into_iter().find(|guard| named.is(&guard.target) && guard.ledger.gates.holds);
     let owner = match &guard {
         Some(guard) => guard.target.clone(),

@@ -224,7 +224,7 @@ impl Driver<'_> {
                     let call = Call { policy: &policy, question: &question, read_only: false };
                     tokio::select! {
                         (answer, _) = tenant.context.ask_about_fresh_pods(call, fresh_at) => answer,
-                        () = sleep_until(cut_at) => Answer::failed("it had not answered when a dying node's pod had to go"),
+                        () = sleep_until(cut_at) => Answer::failed("its last call was cut off for a dying node's pod"),
                     }
                 }
                 None => Answer::failed("it has been unloaded"),

@@ -38,7 +38,10 @@ fn a_change_ends_itself_and_the_checks_before_it() {
 #[test]
 fn a_change_is_stored_before_the_next_step_can_lose_it() {
     let mut case = Case::new(&format!("prepare: [{DRAIN}, {WAIT}]"));
-    assert_eq!(describe(case.reply("", 200, "0").with_state(Steps::prepare)), "wait: prepare[0] is done");
+    assert_eq!(
+        describe(case.reply("", 200, "0").with_state(Steps::prepare)),
+        "wait: prepare[0] is done, and the next step follows"
+    );
     assert_eq!(case.calls(), ["db-2 POST /drain"]);
 }
 
