@@ -73,7 +73,14 @@ fn is_named_as_module(file: &Path) -> bool {
     file.file_name().is_some_and(|name| [".wasm", ".wasm.gz"].iter().any(|end| name.to_string_lossy().ends_with(end)))
 }
 
-pub(super) fn is_policy(object: &Value) -> bool {
+/// The policies' ConfigMaps among a file's manifests. A `policy.yaml` has none.
+pub(super) fn packed_policies(text: &str) -> Result<Vec<Source>> {
+    let documents = yaml::documents::<Value>(text).unwrap_or_default();
+    let maps = objects::flatten(&documents).into_iter().filter(|object| is_policy(object));
+    maps.map(|map| Ok(Source::of(objects::typed(map).map_err(yaml::reworded)?))).collect()
+}
+
+fn is_policy(object: &Value) -> bool {
     object["kind"] == "ConfigMap"
         && (!object["metadata"]["labels"][LABEL].is_null() || object.to_string().contains("\"policy."))
 }

@@ -7,17 +7,20 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
+use super::check::packed_policies;
 use super::local::{BundledArgs, PolicyFile};
 use super::output::print;
 use crate::config::names::{DEFAULT_NAMESPACE, HOST, Install, namespace};
-use crate::config::policy::{Allow, ModuleRef, digest, is_dns_name, kinds};
+use crate::config::policy::{Allow, ModuleRef, Source, digest, is_dns_name, kinds};
+use crate::plugin::fetch::Bundled;
 use crate::support::yaml;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_name = "POLICY.YAML")]
+    /// A policy.yaml, or a file of policies' ConfigMaps, each of which has its own name and namespace
+    #[arg(value_name = "FILE")]
     policy: PathBuf,
     /// The policy's name, so that lending again replaces what it was lent before [default: a digest of the rights]
     #[arg(long)]
@@ -35,10 +38,24 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     ensure!(args.name.as_deref().is_none_or(is_dns_name), "--name must be lower-case letters, digits, `-` and `.`");
     let bundled = args.bundled.open()?;
-    let spec = bundled.spec(&yaml::read_file(&args.policy)?, &PolicyFile::at(&args.policy).name)?;
+    let (text, file) = (yaml::read_file(&args.policy)?, PolicyFile::at(&args.policy).name);
+    let packed = packed_policies(&text)?;
+    if packed.is_empty() {
+        return print(loan(&args, &bundled, &text, &file, None)?);
+    }
+    ensure!(args.name.is_none(), "the ConfigMaps of {file} have names of their own; leave out --name");
+    let of_map = |map: &Source| loan(&args, &bundled, &map.text()?, &format!("ConfigMap {}", map.name), Some(map));
+    print(packed.iter().map(of_map).collect::<Result<Vec<_>>>()?.join("---\n"))
+}
+
+/// `map` is the ConfigMap that the policy came in, if any.
+fn loan(args: &Args, bundled: &Bundled, text: &str, what: &str, map: Option<&Source>) -> Result<String> {
+    let spec = bundled.spec(text, what)?;
     let is_cluster_policy = spec.namespace_selector.is_some();
+    let own_namespace = map.map(|map| map.namespace.as_str()).filter(|it| !it.is_empty() && !is_cluster_policy);
+    let namespace = own_namespace.or(args.namespace.as_deref());
     ensure!(
-        !is_cluster_policy || args.namespace.is_some(),
+        !is_cluster_policy || namespace.is_some(),
         "each namespace lends to a cluster policy for itself; name one with --namespace"
     );
     // A module is pulled in the namespace of its policy's ConfigMap, which for a cluster policy is the host's.
@@ -50,13 +67,14 @@ pub fn run(args: Args) -> Result<()> {
         if let Some(ModuleRef::Bundled(name)) = &spec.module {
             bundled.read(name)?;
         }
-        eprintln!("note: the policy needs nothing from the namespace, so its Role is empty");
+        eprintln!("note: {what} needs nothing from the namespace, so its Role is empty");
     }
-    let lender = Lender { install: Install { namespace: args.host_namespace, scope: Vec::new() }, name: args.name };
-    let mut manifests = vec![lender.manifests(args.namespace.as_deref(), &rules)];
+    let install = Install { namespace: args.host_namespace.clone(), scope: Vec::new() };
+    let lender = Lender { install, name: map.map(|map| map.name.clone()).or(args.name.clone()) };
+    let mut manifests = vec![lender.manifests(namespace, &rules)];
     let home = Some(lender.install.namespace.as_str());
     manifests.extend(pulls_at_home.map(|secret| lender.manifests(home, &[secrets_rule(&[secret].into())])));
-    print(manifests.join("---\n"))
+    Ok(manifests.join("---\n"))
 }
 
 fn rules(allow: &Allow, pull_secret: Option<&String>) -> Result<Vec<Value>> {

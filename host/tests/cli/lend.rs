@@ -59,3 +59,20 @@ fn what_no_namespace_can_lend_is_refused() {
     assert!(lend("allow: {reads: [nodes]}", "").unwrap_err().contains("not namespaced"));
     assert!(lend("allow: {reads: [secrets]}", "").unwrap_err().contains("name each in allow.secrets"));
 }
+
+#[test]
+fn each_config_map_of_a_file_gets_a_loan_in_its_own_namespace() {
+    let desk = Desk::new();
+    let map = |name: &str, namespace: &str| {
+        let policy = "module: bundled:connections\nselector: {matchLabels: {app: web}}";
+        let metadata = json!({"name": name, "namespace": namespace});
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"policy.yaml": policy}})
+    };
+    desk.write("trial.yaml", format!("{}\n---\n{}", map("web", "shop"), map("api", "bank")));
+    let loans: Vec<Value> = serde_saphyr::from_multiple(&desk.run("lend trial.yaml").unwrap()).unwrap();
+    let roles = loans.iter().filter(|it| it["kind"] == "Role");
+    let roles = Vec::from_iter(roles.map(|it| json!([it["metadata"], it["rules"][0]["resources"]])));
+    let role = |name: &str, namespace: &str| json!([{"name": name, "namespace": namespace}, ["pods/exec"]]);
+    assert_eq!(roles, [role("offramp-lent-web", "shop"), role("offramp-lent-api", "bank")]);
+    assert!(desk.run("lend trial.yaml --name web").unwrap_err().contains("leave out --name"));
+}

@@ -3,17 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Client};
-use serde_json::Value;
 
-use crate::cli::check::is_policy;
+use crate::cli::check::packed_policies;
 use crate::cli::local::{Local, PolicyFile};
 use crate::config::policy::{Source, is_dns_name};
 use crate::k8s::timed;
 use crate::plugin::sandbox::Policy;
-use crate::simulation::scenario::objects;
 use crate::support::yaml;
 
 /// A `wasm` file stands in for the policy's own module.
@@ -58,10 +56,7 @@ async fn deployed(client: &Client, namespace: &str, name: &str) -> Result<Source
 
 /// None unless the file has a policy's ConfigMap.
 fn packed(text: &str, file: &str) -> Result<Option<Source>> {
-    let documents = yaml::documents::<Value>(text).unwrap_or_default();
-    match Vec::from_iter(objects::flatten(&documents).into_iter().filter(|object| is_policy(object)))[..] {
-        [] => Ok(None),
-        [map] => Ok(Some(Source::of(objects::typed(map).map_err(yaml::reworded)?))),
-        _ => bail!("{file} has several policies; give a file with one, or the name of one that is deployed"),
-    }
+    let mut all = packed_policies(text)?;
+    ensure!(all.len() <= 1, "{file} has several policies; give a file with one, or the name of one that is deployed");
+    Ok(all.pop())
 }
