@@ -11,8 +11,7 @@ use super::check::packed_policies;
 use super::local::{BundledArgs, PolicyFile};
 use super::output::print;
 use crate::config::names::{DEFAULT_NAMESPACE, HOST, Install, namespace};
-use crate::config::policy::{Allow, ModuleRef, Source, digest, is_dns_name, kinds};
-use crate::plugin::fetch::Bundled;
+use crate::config::policy::{Allow, ModuleRef, PluginDir, Source, digest, is_dns_name, kinds};
 use crate::support::yaml;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -49,7 +48,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// `map` is the ConfigMap that the policy came in, if any.
-fn loan(args: &Args, bundled: &Bundled, text: &str, what: &str, map: Option<&Source>) -> Result<String> {
+fn loan(args: &Args, bundled: &PluginDir, text: &str, what: &str, map: Option<&Source>) -> Result<String> {
     let spec = bundled.spec(text, what)?;
     let is_cluster_policy = spec.namespace_selector.is_some();
     let own_namespace = map.map(|map| map.namespace.as_str()).filter(|it| !it.is_empty() && !is_cluster_policy);
