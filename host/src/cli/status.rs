@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use futures::StreamExt;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -21,7 +21,7 @@ use crate::config::policy::{CLUSTER_LABEL, LABEL};
 use crate::domain::model::{Ledger, Owner, Queued, Time, spell};
 use crate::domain::{plan, text};
 use crate::k8s::{
-    Connection, Guard, GuardObject, Observation, PolicyReport, PolicyStatus, code_of, live, scoped, timed, workload,
+    Connection, Guard, GuardObject, Observation, PolicyReport, PolicyStatus, live, scoped, timed, workload,
 };
 use crate::support::sync::now;
 

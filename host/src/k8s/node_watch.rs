@@ -102,7 +102,7 @@ impl NodeWatch {
         };
         let (health, claims) = (WatchHealth::default(), Api::all_with(client.clone(), &kind));
         let (events, spot) = (Api::namespaced(client, "default"), Config::default().fields(SPOT_EVENTS));
-        let is_missing = |error| code_of(&error) == Some(404);
+        let is_missing = |error: kube::Error| code_of(&error.into()) == Some(404);
         let watch_claims = async {
             // Anyone may set that taint, in a cluster that has no such kind.
             while timed(claims.list_metadata(&ListParams::default().limit(1))).await.is_err_and(is_missing) {
