@@ -86,8 +86,8 @@ spec:
                       outcome:
                         description: >-
                           Replaced or left if it was drained, and released, overruled, unasked or lost if
-                          it was not. Called-off if it stayed. Would-go, would-hold or cannot-tell if it
-                          was only observed.
+                          it was not. Passed if no policy had a say, and called-off if it stayed.
+                          Would-go, would-hold or cannot-tell if it was only observed.
                         type: string
                       pod:
                         type: string
@@ -406,8 +406,8 @@ spec:
                       outcome:
                         description: >-
                           Replaced or left if it was drained, and released, overruled, unasked or lost if
-                          it was not. Called-off if it stayed. Would-go, would-hold or cannot-tell if it
-                          was only observed.
+                          it was not. Passed if no policy had a say, and called-off if it stayed.
+                          Would-go, would-hold or cannot-tell if it was only observed.
                         type: string
                       pod:
                         type: string
@@ -437,6 +437,9 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                replacesFirst:
+                  description: Whether a pod that someone wants gone stays until it has been replaced.
+                  type: boolean
                 requests:
                   description: Evictions and deletions that the webhooks have seen.
                   items:
@@ -734,8 +737,8 @@ spec:
                       outcome:
                         description: >-
                           Replaced or left if it was drained, and released, overruled, unasked or lost if
-                          it was not. Called-off if it stayed. Would-go, would-hold or cannot-tell if it
-                          was only observed.
+                          it was not. Passed if no policy had a say, and called-off if it stayed.
+                          Would-go, would-hold or cannot-tell if it was only observed.
                         type: string
                       pod:
                         type: string
