@@ -41,7 +41,7 @@ pub fn html(report: &Report) -> String {
 fn list(Section { title, columns, rows }: &Section) -> Markup {
     html! {
         h2 { (title) }
-        table {
+        table.list {
             thead { tr { @for column in columns { th { (column) } } } }
             tbody { @for row in rows { tr { @for cell in row { td { (cell) } } } } }
         }
