@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::output::{Output, json, print, table};
+use super::scope::Scope;
 use super::wait::Workload;
 use crate::domain::model::{Ending, PastDeparture, Time, spell};
 use crate::k8s::{Connection, History};
@@ -16,12 +17,8 @@ pub struct Args {
     /// A StatefulSet, Deployment or DaemonSet, such as statefulset/db, or a pod, such as pod/db-2 [default: all]
     #[arg(value_name = "KIND/NAME", value_parser = Subject::parse)]
     subject: Option<Subject>,
-    /// [default: the context's]
-    #[arg(short, long, value_parser = crate::config::names::namespace)]
-    namespace: Option<String>,
-    /// Every namespace
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
+    #[command(flatten)]
+    scope: Scope,
     #[arg(short, long, value_enum, default_value_t = Output::Table)]
     output: Output,
     #[command(flatten)]
@@ -67,7 +64,7 @@ impl<'a> Row<'a> {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = args.connection.client().await?;
-    let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
+    let namespace = args.scope.resolve(&client);
     let (place, workload) = (namespace.unwrap_or("any namespace"), args.subject.as_ref().and_then(Subject::workload));
     // A Deployment's pods may be on record under its ReplicaSets.
     let name = workload.filter(|it| !it.owner().is_deployment()).map(Workload::guard_name);
@@ -90,7 +87,7 @@ pub async fn run(args: Args) -> Result<()> {
     rows.sort_by_key(|row| row.past.summary.held_until);
     print(match args.output {
         Output::Json => json(&rows)?,
-        Output::Table => render(&rows, args.all_namespaces)
+        Output::Table => render(&rows, namespace.is_none())
             .unwrap_or(format!("No finished departure{whose} is on record in {place}.\n")),
     })
 }

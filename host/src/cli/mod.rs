@@ -24,6 +24,7 @@ mod replay;
 mod report;
 mod run;
 mod scan;
+mod scope;
 mod sdk;
 mod status;
 mod test;

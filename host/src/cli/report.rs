@@ -10,18 +10,15 @@ use anyhow::Result;
 
 use self::sums::Report;
 use super::output::{json, print};
+use super::scope::Scope;
 use crate::domain::model::{Time, millis};
 use crate::k8s::{Connection, History};
 use crate::support::sync::now;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: the context's]
-    #[arg(short, long, value_parser = crate::config::names::namespace)]
-    namespace: Option<String>,
-    /// Every namespace
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
+    #[command(flatten)]
+    scope: Scope,
     /// How far to look back
     #[arg(long, value_name = "TIME", default_value = "30d", value_parser = humantime::parse_duration)]
     since: Duration,
@@ -41,7 +38,7 @@ enum Output {
 
 pub async fn run(args: Args) -> Result<()> {
     let client = args.connection.client().await?;
-    let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
+    let namespace = args.scope.resolve(&client);
     let (histories, until) = (History::list(&client, namespace, None).await?, now());
     let report = Report::of(histories, namespace, Time(until.0.saturating_sub(millis(args.since))), until);
     print(match args.output {

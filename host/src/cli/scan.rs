@@ -11,16 +11,13 @@ use self::inventory::{Inventory, Protection, Workload};
 use self::signs::Sign;
 use super::local::BundledArgs;
 use super::output::{json, print, table};
+use super::scope::Scope;
 use crate::k8s::Connection;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: the context's]
-    #[arg(short, long, value_parser = crate::config::names::namespace)]
-    namespace: Option<String>,
-    /// Every namespace
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
+    #[command(flatten)]
+    scope: Scope,
     #[arg(short, long, value_enum, default_value_t = Output::Table)]
     output: Output,
     #[command(flatten)]
@@ -52,7 +49,7 @@ struct Row<'a> {
 
 pub async fn run(args: Args) -> Result<()> {
     let (client, recipes) = (args.connection.client().await?, args.bundled.open()?.recipes()?);
-    let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
+    let namespace = args.scope.resolve(&client);
     let inventory = Inventory::read(&client, namespace).await?;
     let row = |workload| {
         let (Workload { namespace, kind, name, replicas, .. }, (protection, policies)) =

@@ -16,6 +16,7 @@ use serde::Serialize;
 use super::forecast;
 use super::local::SandboxArgs;
 use super::output::{Output, json, print, table};
+use super::scope::Scope;
 use crate::config::names::{DEFAULT_NAMESPACE, Install};
 use crate::config::policy::{CLUSTER_LABEL, LABEL};
 use crate::domain::model::{Ledger, Owner, Queued, Time, spell};
@@ -27,12 +28,8 @@ use crate::support::sync::now;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: the context's]
-    #[arg(short, long, value_parser = crate::config::names::namespace)]
-    namespace: Option<String>,
-    /// Every namespace
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
+    #[command(flatten)]
+    scope: Scope,
     #[arg(short, long, value_enum, default_value_t = Output::Table)]
     output: Output,
     /// Print again whenever something changes
@@ -77,10 +74,10 @@ pub async fn run(args: Args) -> Result<()> {
     let client = args.connection.client().await?;
     if let Some(node) = &args.node {
         let install = Install { namespace: args.host_namespace, scope: Vec::new() };
-        let rows = forecast::of_node(&client, args.namespace.as_deref(), node, install, &args.sandbox).await?;
+        let rows = forecast::of_node(&client, args.scope.namespace.as_deref(), node, install, &args.sandbox).await?;
         return print(if args.output == Output::Json { json(&rows)? } else { forecast::render(node, &rows) });
     }
-    let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
+    let namespace = args.scope.resolve(&client);
     let guards = watcher(scoped::<GuardObject>(&client, namespace), Default::default()).default_backoff().map(drop);
     let policies = watcher(scoped::<PolicyStatus>(&client, namespace), Default::default()).default_backoff().map(drop);
     let mut changes = futures::stream::select(guards.boxed(), policies.boxed()).ready_chunks(1000);
