@@ -35,7 +35,12 @@ pub fn test(args: &[String]) -> Result<()> {
     step("Running the tests that need no cluster");
     run(quick.arg("--").args(args))?;
     step("Running the end-to-end tests");
-    run(slow.args(["--test", "e2e", "--"]).args(args))
+    slow.args(["--test", "e2e", "--"]);
+    if std::env::var("OFFRAMP_KUBERNETES").is_ok_and(|version| version == "1.30") {
+        step("Leaving out the one test that needs a MutatingAdmissionPolicy, which 1.30 does not have");
+        slow.args(["--skip", "a_pod_whose_mark_other_admission_strips"]);
+    }
+    run(slow.args(args))
 }
 
 pub fn sweep(args: &[String]) -> Result<()> {
