@@ -10,9 +10,11 @@ use crate::domain::plan::facts::Facts;
 use crate::domain::plan::limits::{Stage, disruption, tally};
 use crate::domain::plan::{Action, Hold};
 
-/// Under `Recreate` two of its pods must never run side by side for one.
+/// Under `Recreate` two of its pods must never run side by side for one. An Argo Rollout's Services select the label that a
+/// detached pod loses.
 pub fn is_on(Facts { view, ledger, .. }: &Facts) -> bool {
-    ledger.replaces_first && view.kind.deployment().is_some_and(|it| it.owner.is_deployment() && !it.recreates())
+    let can_detach = |it: &Deployment| it.owner.is_deployment() && it.release.is_none() && !it.recreates();
+    ledger.replaces_first && view.kind.deployment().is_some_and(can_detach)
 }
 
 /// Whether the pod is detached, as many others serve as are wanted, and its PodDisruptionBudget would release it.

@@ -87,12 +87,16 @@ fn pinning<'l>(ledger: &'l Ledger, pod: &Pod) -> Option<&'l Procedure> {
 /// scale-down has detached stays a victim until its ReplicaSet is back at the size that wants it.
 fn cause_of_detached(deployment: &Deployment, ledger: &Ledger, pod: &Pod) -> Option<Cause> {
     let (holds, wanted_at) = (ledger.holds_deployment, pinning(ledger, pod).and_then(|procedure| procedure.wanted_at));
+    let is_only_asked_for =
+        deployment.release.is_none() && ledger.is_requested(&pod.uid) && pinning(ledger, pod).is_none();
     match deployment.former_set_of(pod) {
         // The others are given back, since only their ReplicaSet can keep new pods from starting beside them.
         Some(_) if !holds || deployment.recreates() => None,
         Some(set) if deployment.replicas > 0 && deployment.is_current(set) => {
             wanted_at.filter(|size| deployment.wanted(set) < *size).map(|_| Cause::ScaleDown)
         }
+        // A paused rollout takes no more pods, so this one leaves for whoever asked, and on their terms.
+        Some(set) if deployment.paused && set.replicas > 0 && is_only_asked_for => None,
         _ if deployment.replicas == 0 || !holds => Some(Cause::ScaleDown),
         _ => Some(Cause::Rollout),
     }
