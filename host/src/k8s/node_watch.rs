@@ -172,11 +172,11 @@ impl State {
         let (signs, noticed_at) = self.nodes.get(name)?;
         // Someone who may write an event may not be able to taint a node.
         let of_karpenter = [&self.of_claims, &self.of_events].map(|all| all.get(name).filter(|_| signs.is_karpenters));
-        let stated = of_karpenter.into_iter().flatten().chain(signs.deadline.iter().flatten()).map(|at| (*at, false));
-        let reckoned = signs.notice.zip(*noticed_at).map(|(notice, since)| (since + notice, true));
-        let (at, is_estimate) = stated.chain(reckoned).min()?;
+        let stated = of_karpenter.into_iter().flatten().chain(signs.deadline.iter().flatten()).map(|at| (*at, None));
+        let reckoned = signs.notice.zip(*noticed_at).map(|(notice, since)| (since + notice, Some(notice)));
+        let (at, notice) = stated.chain(reckoned).min()?;
         let noticed_at = self.dying.get(name).filter(|known| known.at == at).map_or(now(), |known| known.noticed_at);
-        Some(NodeDeath { at, noticed_at, is_estimate })
+        Some(NodeDeath { at, noticed_at, notice })
     }
 }
 

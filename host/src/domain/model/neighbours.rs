@@ -25,8 +25,8 @@ pub struct NodeDeath {
     pub at: Time,
     /// When the host first heard of it.
     pub noticed_at: Time,
-    /// `at` is reckoned from that, since a taint does not say when it was set.
-    pub is_estimate: bool,
+    /// The time that a taint leaves it. `at` is then reckoned from the above, since a taint does not say when it was set.
+    pub notice: Option<super::Millis>,
 }
 
 /// A PodDisruptionBudget, as its controller last counted it.

@@ -89,9 +89,19 @@ pub struct LastCall {
     pub hurried_from: Time,
     /// Then it goes whatever its policies say, in time for its grace period.
     pub let_go_at: Time,
+    /// The milliseconds of notice that a taint gave, if the times are reckoned from one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<Millis>,
 }
 
 impl Request {
+    /// Who asks for an eviction that no evictor has asked for.
+    pub const BY_DEADLINE: &str = "its node's deadline";
+
+    pub fn is_by_deadline(&self) -> bool {
+        self.by == Self::BY_DEADLINE
+    }
+
     pub fn new(pod: &Pod, asker: Asker, by: String, now: Time) -> Self {
         Self {
             pod: pod.name.clone(),
@@ -115,6 +125,8 @@ impl Request {
     /// Takes in the same request, made again, and keeps what the host has noted of it.
     pub fn repeat(&mut self, again: &Self) {
         let Self { cordoned, was_ready, pdb_refuses_since, since, overdue, left_to_host, last_call, .. } = *self;
+        // The ceiling on evictions counts from an evictor's first request.
+        let since = if self.is_by_deadline() { again.since } else { since };
         *self =
             Self { cordoned, was_ready, pdb_refuses_since, since, overdue, left_to_host, last_call, ..again.clone() };
     }

@@ -5,8 +5,6 @@ use crate::domain::model::*;
 use crate::domain::plan::facts::Facts;
 use crate::domain::plan::times::{DEADLINE_LAPSES, HURRIES_FOR, PREPARES_AT_LEAST, SIGTERM_TAKES};
 
-/// Who asks for an eviction that no evictor has asked for.
-const BY: &str = "its node's deadline";
 const DEFAULT_GRACE_SECONDS: u32 = 30;
 
 /// While the nodes are not known, the ledger stays as it is.
@@ -25,7 +23,7 @@ pub fn settle(facts: &mut Facts) {
         if earlier.is_some() || is_hurried {
             request.left_to_host = is_hurried && request.cause == Cause::Eviction;
         }
-        is_hurried || request.by != BY
+        is_hurried || !request.is_by_deadline()
     });
 
     let is_guarded = |pod: &Pod| view.rules_in_force().any(|rule| rule.votes_on(Cause::Eviction) && rule.selects(pod));
@@ -36,7 +34,7 @@ pub fn settle(facts: &mut Facts) {
         let is_due = pod.created_at < call.hurried_from && view.now < death.at && is_guarded(pod);
         let is_asked_for = requests.iter().any(|it| it.uid == pod.uid && it.cause == Cause::Eviction);
         if is_due && !is_asked_for && facts.clock.has_passed_or_wake(call.hurried_from) {
-            let request = Request::new(pod, Asker::Evictor, BY.into(), view.now);
+            let request = Request::new(pod, Asker::Evictor, Request::BY_DEADLINE.into(), view.now);
             requests.push(Request { left_to_host: true, last_call: Some(call), ..request });
         }
     }
@@ -50,6 +48,12 @@ fn last_call(pod: &Pod, death: &NodeDeath, earlier: Option<LastCall>) -> LastCal
     let last_chance = before(death.at, SIGTERM_TAKES);
     let let_go_at = before(last_chance, grace).max(death.noticed_at + PREPARES_AT_LEAST).min(last_chance);
     let hurried_from = before(let_go_at, HURRIES_FOR).max(death.noticed_at);
-    let is_same_death = |it: &LastCall| it.node_dies_at == death.at || death.is_estimate && it.node_dies_at < death.at;
-    earlier.filter(is_same_death).unwrap_or(LastCall { node_dies_at: death.at, hurried_from, let_go_at })
+    let is_same_taint = |it: &LastCall| it.notice.is_some() && it.notice == death.notice && it.node_dies_at < death.at;
+    let is_same_death = |it: &LastCall| it.node_dies_at == death.at || is_same_taint(it);
+    earlier.filter(is_same_death).unwrap_or(LastCall {
+        node_dies_at: death.at,
+        hurried_from,
+        let_go_at,
+        notice: death.notice,
+    })
 }

@@ -119,10 +119,8 @@ impl<'a> Facts<'a> {
 
     /// Since when the pod with this UID has been held for longer than the host or its node allows, if it has.
     pub fn overdue_since(&self, uid: &str) -> Option<Time> {
-        let ceiling = self
-            .ledger
-            .max_eviction_hold
-            .and_then(|most| Some(self.ledger.request(uid, Cause::Eviction)?.since? + most));
+        let asked_at = || self.ledger.request(uid, Cause::Eviction).filter(|it| !it.is_by_deadline())?.since;
+        let ceiling = self.ledger.max_eviction_hold.and_then(|most| Some(asked_at()? + most));
         let ends = ceiling.into_iter().chain(self.ledger.last_call(uid).map(|call| call.let_go_at));
         ends.filter(|end| self.clock.has_passed_or_wake(*end)).min()
     }
