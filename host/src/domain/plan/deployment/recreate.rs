@@ -44,8 +44,10 @@ pub fn must_follow(facts: &Facts, pod: &Pod) -> bool {
 
 /// A healthy pod that has yet to pass the windows and the shared budgets for the rest.
 pub fn first_pod<'a>(facts: &Facts<'a>) -> Option<&'a Pod> {
-    let mut victims = facts.victims.all.iter().map(|&(pod, _)| &**pod);
-    victims.find(|pod| pod.ready && takes(facts, pod)).filter(|pod| !must_follow(facts, pod))
+    let of_set =
+        facts.view.kind.set().filter(|set| set.strategy == Strategy::Recreate).map(|_| facts.view.outdated_pods());
+    let mut due = facts.victims.all.iter().map(|&(pod, _)| pod).chain(of_set.into_iter().flatten()).map(AsRef::as_ref);
+    due.find(|pod| pod.ready && pod.is_staying() && takes(facts, pod)).filter(|pod| !must_follow(facts, pod))
 }
 
 /// Whether it lacks pods that it can get only by taking a share of a budget, so that waiting for them is no use.

@@ -72,8 +72,8 @@ pub fn down_in(facts: &Facts, budget: &SharedBudget, pod: &Pod, stage: Stage) ->
         let stage = since.map_or(Stage::Start, |since| Stage::PeersGo { since, wins_ties });
         let tally = if recreate::is_stranded(peer) && recreate::is_stranded(facts) {
             // Each would wait for ever for the pods that the other lacks.
-            let names =
-                tally::busy_for(peer, stage, max_wait).into_iter().chain(peer.census().down().map(|it| &*it.name));
+            let busy = tally::busy_for(peer, stage, max_wait).into_iter().filter(|name| peer.view.pod(name).is_some());
+            let names = busy.chain(peer.census().down().map(|it| &*it.name));
             Tally { names: names.collect(), missing: 0 }
         } else {
             tally::count(peer, stage, None, max_wait)

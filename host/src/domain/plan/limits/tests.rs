@@ -29,3 +29,22 @@ fn the_first_limit_that_applies_holds_the_first_pod() {
         );
     }
 }
+
+#[test]
+fn of_two_sets_that_recreate_and_each_lack_a_pod_one_may_begin() {
+    for (strategy, is_held) in [(Strategy::Recreate, false), (Strategy::Rolling { partition: 0 }, true)] {
+        let short = |strategy| {
+            let mut view = set(2, "o-");
+            view.kind.set_mut().unwrap().strategy = strategy;
+            view
+        };
+        let mut gone = Procedure { was_down: true, ..procedure(1, Cause::Rollout, Verdict::Go) };
+        gone.begin_ending(EndStep::Leaving, Exit::Agreed, gone.since);
+        let shared = vec![SharedBudget { policy: "p".into(), max_unavailable: 1, by_label: None }];
+        let ledger = Ledger { shared, procedures: vec![gone], ..held() };
+        let peer = Peer { view: short(strategy), ledger: ledger.clone(), policies: vec!["p".into()] };
+        let view = View { peers: vec![peer], ..short(Strategy::Recreate) };
+        let hold = obstacle(&Facts::unheard(&view, &ledger), view.pod("db-0").unwrap(), Cause::Rollout, Stage::Start);
+        assert_eq!(hold.is_some(), is_held, "{hold:?}");
+    }
+}
