@@ -76,6 +76,8 @@ impl Entry {
             state: RuleState::Unusable(text::reason(self.state.latest.refusal().unwrap_or("it is loading"))),
             deployments: outline.deployments,
             holds_evictions: outline.listed_as(name).is_none_or(|it| it.needs_host),
+            // Such pods belong to many teams. Only a copy could owe a drain to one that this version does not select.
+            selector: outline.selector.clone().filter(|_| parts.owner.is_unreplaced() && copy.is_none()),
             ..Rule::default()
         })
     }

@@ -146,7 +146,21 @@ impl View {
     }
 
     pub fn paused_by(&self) -> Option<&Rule> {
-        self.rules.iter().find(|rule| rule.state == RuleState::Paused)
+        self.paused_among(|_| true)
+    }
+
+    pub fn pod_paused_by(&self, pod: &Pod) -> Option<&Rule> {
+        self.paused_among(|rule| rule.selects(pod))
+    }
+
+    pub fn procedure_paused_by(&self, procedure: &Procedure) -> Option<&Rule> {
+        let has_vote = |rule: &Rule| procedure.votes.iter().any(|vote| vote.policy == rule.name);
+        self.paused_among(|rule| has_vote(rule) || self.pod_by_uid(&procedure.uid).is_some_and(|pod| rule.selects(pod)))
+    }
+
+    /// A pause holds a whole workload. Pods that nothing replaces only share a Guard, so there it holds those that it bears on.
+    fn paused_among(&self, bears: impl Fn(&Rule) -> bool) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.state == RuleState::Paused && (!self.owner.is_unreplaced() || bears(rule)))
     }
 
     pub fn set_time(&mut self, now: Time) {

@@ -103,3 +103,27 @@ settings: {prepare: [{until: \"owner.metadata.labels.busy == 'no'\", reason: '${
     bed.kubectl("label job one busy=no --overwrite").ok();
     eventually("it is evicted", || bed.evict(&pod).is_ok());
 }
+
+#[test]
+fn a_policy_that_is_paused_or_will_not_load_holds_only_its_own_pods() {
+    for (trouble, why) in [("mode: paused", "paused"), ("maxUnavailable: 0", "maxUnavailable is 0")] {
+        let mut bed = Bed::start();
+        for app in ["theirs", "ours", "nobodys"] {
+            bed.serve(app, Drain::new());
+            bed.create("pods", &lone_pod(app, json!({"app": app})));
+            bed.wait_for_pods(app, 1);
+        }
+        bed.policy("ours", &drain_policy("ours", ""));
+        bed.policy("theirs", &drain_policy("theirs", ""));
+        wait_until_listed(&bed, 2);
+        // With no host the webhook refuses nothing, and with no copy the next host has no version to fall back on.
+        bed.kill_host();
+        bed.put_policy("theirs", &drain_policy("theirs", trouble), None);
+        bed.kubectl(&format!("delete configmaps --all -n {}", bed.host_namespace)).ok();
+        bed.start_host();
+
+        eventually("theirs is held", || bed.evict("theirs").unwrap_err().1.contains(why));
+        ["ours", "nobodys"].iter().for_each(|pod| eventually("it is evicted", || bed.evict(pod).is_ok()));
+        assert_eq!(bed.departures(), ["ours", "nobodys"]);
+    }
+}

@@ -4,9 +4,10 @@ use crate::domain::model::*;
 use crate::domain::plan::Hold;
 use crate::domain::plan::facts::Facts;
 
-pub fn hold(Facts { view, ledger, .. }: &Facts, cause: Cause) -> Option<Hold> {
-    let paused = view.paused_by().map(|rule| Hold::PolicyPaused(rule.name.clone()));
-    let mut holding = view.rules_in_force().filter(|rule| rule.abilities.holds() && rule.causes.contains(cause));
+pub fn hold(Facts { view, ledger, .. }: &Facts, pod: &Pod, cause: Cause) -> Option<Hold> {
+    let paused = view.pod_paused_by(pod).map(|rule| Hold::PolicyPaused(rule.name.clone()));
+    let bears = |rule: &&Rule| rule.abilities.holds() && rule.causes.contains(cause) && rule.selects(pod);
+    let mut holding = view.rules_in_force().filter(bears);
     paused.or_else(|| expected(ledger)).or_else(|| holding.find_map(unusable))
 }
 

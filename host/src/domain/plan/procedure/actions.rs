@@ -13,7 +13,7 @@ pub fn actions(facts: &Facts, wishes: Vec<Action>) -> Vec<Action> {
     let revival =
         |p: &Procedure| stateful_set::revival(facts, p).filter(|_| outcome::of(facts, p) == Some(Outcome::Lost));
     let mut actions = stateful_set::claim_actions(facts);
-    actions.extend(facts.at_work().filter_map(|procedure| match facts.view.paused_by() {
+    actions.extend(facts.at_work().filter_map(|procedure| match facts.view.procedure_paused_by(procedure) {
         None => marks::action(facts, procedure).or_else(|| revival(procedure)).or_else(|| deletion(facts, procedure)),
         Some(_) => facts.is_overdue(&procedure.uid).then(|| deletion(facts, procedure))?,
     }));

@@ -20,26 +20,15 @@ type Unasked<'f> = (Round, Box<dyn FnOnce() -> Questions + 'f>);
 
 /// The most overdue first, so that none starves another. Only the rounds of procedures come more than one at a time.
 pub fn next_rounds(facts: &Facts) -> Vec<Round> {
-    if facts.view.paused_by().is_some() {
-        return Vec::new();
-    }
     let of_procedure = |procedure| match Procedure::end_step(procedure) {
+        _ if facts.view.procedure_paused_by(procedure).is_some() => None,
         None => prepare_round(facts, procedure),
         Some(EndStep::Finishing) => finish_round(facts, procedure),
         Some(_) => None,
     };
     let mut unasked: Vec<Unasked> = facts.at_work().filter_map(of_procedure).collect();
-    let (shape, contents) = (facts.shape(), facts.view.pods.contents());
-    if let Some(topic) = order::topic(facts) {
-        unasked.push((round(topic, facts.order_basis(), contents), Box::new(|| order::questions(facts))));
-    }
-    let repairers = Vec::from_iter(repair::repairers(facts.view).map(|rule| &rule.name));
-    let trigger = digest((contents, &repairers));
-    if !repairers.is_empty() {
-        unasked.push((round(Topic::PodChecks, shape, trigger), Box::new(|| repair::pod_checks(facts))));
-    }
-    if !repairers.is_empty() && repair::is_set_checked(facts) {
-        unasked.push((round(Topic::SetChecks, shape, trigger), Box::new(|| repair::set_checks(facts))));
+    if facts.view.paused_by().is_none() {
+        unasked.extend(workload_rounds(facts));
     }
     unasked.retain(|(round, _)| facts.clock.has_passed_or_wake(due_at(facts, round)));
     let procedure_of = |round: &Round| facts.ledger.procedures.iter().find(|it| round.topic == Topic::Procedure(it.id));
@@ -62,6 +51,24 @@ pub fn next_rounds(facts: &Facts) -> Vec<Round> {
         }
     }
     rounds
+}
+
+/// The questions that are about the workload, and no one procedure.
+fn workload_rounds<'f>(facts: &'f Facts) -> Vec<Unasked<'f>> {
+    let mut unasked: Vec<Unasked> = Vec::new();
+    let (shape, contents) = (facts.shape(), facts.view.pods.contents());
+    if let Some(topic) = order::topic(facts) {
+        unasked.push((round(topic, facts.order_basis(), contents), Box::new(|| order::questions(facts))));
+    }
+    let repairers = Vec::from_iter(repair::repairers(facts.view).map(|rule| &rule.name));
+    let trigger = digest((contents, &repairers));
+    if !repairers.is_empty() {
+        unasked.push((round(Topic::PodChecks, shape, trigger), Box::new(|| repair::pod_checks(facts))));
+    }
+    if !repairers.is_empty() && repair::is_set_checked(facts) {
+        unasked.push((round(Topic::SetChecks, shape, trigger), Box::new(|| repair::set_checks(facts))));
+    }
+    unasked
 }
 
 fn due_at(facts: &Facts, round: &Round) -> Time {

@@ -70,7 +70,8 @@ fn finish(facts: &Facts, procedure: &mut Procedure, outcome: &Outcome, notices: 
     }
     procedure.enter(EndStep::Finishing, facts.view.now);
     notices.extend(votes::deadline_warning(facts, procedure));
-    for index in (0..procedure.votes.len()).filter(|_| facts.view.paused_by().is_none()) {
+    let is_paused = facts.view.procedure_paused_by(procedure).is_some();
+    for index in (0..procedure.votes.len()).filter(|_| !is_paused) {
         if votes::is_past_deadline(facts, procedure, &procedure.votes[index]) {
             procedure.votes[index].verdict = Verdict::Done;
         }

@@ -62,7 +62,8 @@ fn advanced(facts: &mut Facts, mut procedure: Procedure, notices: &mut Vec<Notic
     if joining::is_dropped(facts, &procedure) {
         return None;
     }
-    procedure.timer.note_pause(view.paused_by().is_some(), view.now);
+    let is_paused = view.procedure_paused_by(&procedure).is_some();
+    procedure.timer.note_pause(is_paused, view.now);
     votes::take_answers(facts, &mut procedure);
     votes::drop_absent(facts, &mut procedure, notices);
     recreate::forget_wanted_templates(view, &mut procedure);

@@ -53,7 +53,7 @@ pub fn leaving_cause(facts: &Facts, procedure: &Procedure, pod: &Pod) -> Cause {
         && demand::is_due_for_rollout(facts, pod)
         && votes::voters(facts.view, rollout, Some(pod)).all(has_voted)
         && !votes::is_overruled_only_for_its_own_cause(facts, procedure)
-        && limits::policies::hold(facts, rollout).or_else(|| limits::window_hold(facts, pod, rollout)).is_none()
+        && limits::policies::hold(facts, pod, rollout).or_else(|| limits::window_hold(facts, pod, rollout)).is_none()
         && limits::rollout_hold(facts, pod).is_none()
         && limits::obstacle(facts, pod, rollout, Stage::Go(procedure.id)).is_none();
     if rolls { rollout } else { procedure.cause }

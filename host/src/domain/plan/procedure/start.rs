@@ -126,7 +126,7 @@ fn hold_of(facts: &Facts, pod: &Pod, cause: Cause, detaching: &mut Vec<Action>) 
     if facts.is_overdue(&pod.uid) && !matches!(cause, Cause::Rollout | Cause::Repair) {
         return obstacle().filter(|_| !takes_over(facts, pod, cause));
     }
-    let outer = limits::policies::hold(facts, cause).or_else(|| limits::window_hold(facts, pod, cause));
+    let outer = limits::policies::hold(facts, pod, cause).or_else(|| limits::window_hold(facts, pod, cause));
     let outer = outer.or_else(|| replace_first::hold(facts, pod, cause, detaching));
     if outer.is_some() || takes_over(facts, pod, cause) {
         return outer;

@@ -158,7 +158,7 @@ pub fn go_has_expired(facts: &Facts, procedure: &Procedure, pod: &Pod) -> bool {
 /// No "go" counts for a pod that a person has released, or while a policy is paused or is being created.
 fn can_have_go(facts: &Facts, pod: &Pod) -> bool {
     !pod.is_released()
-        && (facts.view.paused_by().is_none() || facts.is_overdue(&pod.uid))
+        && (facts.view.pod_paused_by(pod).is_none() || facts.is_overdue(&pod.uid))
         && (facts.ledger.expected.is_empty() || facts.must_go(&pod.uid))
 }
 
@@ -201,7 +201,7 @@ pub fn is_overruled_only_for_its_own_cause(facts: &Facts, procedure: &Procedure)
 /// Past the host's ceiling on an eviction the pod goes on nobody's "go", so its claims are kept.
 fn is_past_ceiling(facts: &Facts, procedure: &Procedure, vote: &Vote) -> bool {
     facts.overdue_since(&procedure.uid).is_some_and(|since| {
-        let is_silent = facts.view.paused_by().is_some() || !can_be_asked(facts.view, vote);
+        let is_silent = facts.view.procedure_paused_by(procedure).is_some() || !can_be_asked(facts.view, vote);
         is_silent || was_asked_since(facts, procedure, since) && vote.verdict != Verdict::Go
     })
 }

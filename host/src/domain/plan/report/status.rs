@@ -19,7 +19,9 @@ pub fn of(facts: &Facts, procedure: &Procedure) -> Status {
         let whose = if later.pod == procedure.pod { "its" } else { "its replacement's" };
         return (None, format!("overtaken by {whose} {}", later.cause));
     }
-    if let Some(rule) = view.paused_by().filter(|_| procedure.takes_budget() && !facts.is_overdue(&procedure.uid)) {
+    if let Some(rule) =
+        view.procedure_paused_by(procedure).filter(|_| procedure.takes_budget() && !facts.is_overdue(&procedure.uid))
+    {
         return (Some("Waiting"), Hold::PolicyPaused(rule.name.clone()).to_string());
     }
     let is_overlooked = |ordinal| stateful_set::may_be_overlooked(facts, ordinal);
