@@ -468,6 +468,11 @@ spec:
                           nodeDiesAt:
                             description: Milliseconds since 1970, written as RFC 3339.
                             type: string
+                          notice:
+                            description: >-
+                              The milliseconds of notice that a taint gave, if the times are reckoned from
+                              one.
+                            type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       leftToHost:
