@@ -62,6 +62,10 @@ fn bench(args: &[String]) -> Result<()> {
         true => build::debug().map(|built| (built.clone(), built.join("bench")))?,
         false => (build::dist()?, build::bench()?),
     };
+    // The kernel maps more of a file that has just been written, which would count as the host's memory.
+    let mut uncache = Command::new("dd");
+    uncache.arg(format!("of={}", dist.join("offramp").display()));
+    shell::run(uncache.args(["oflag=nocache", "conv=notrunc,fdatasync", "count=0", "status=none"]))?;
     // Peers listen on fixed ports, and some call out to the internet when they start.
     let mut private = Command::new("unshare");
     private.args((!tools::is_root()).then_some("--map-root-user"));

@@ -65,9 +65,9 @@ fn fill_history(bed: &Bed, n: usize) {
 }
 
 fn write_project(bed: &Bed, size: usize) {
-    let condition =
-        |step: usize| (0..size).map(|n| format!("pod.name != 'a{step}-{n}'")).collect::<Vec<_>>().join(" && ");
-    let steps: Value = (0..10).map(|step| json!({"until": condition(step)})).collect();
+    // A list has at most 32 steps, and an expression 2,048 bytes.
+    let conditions = Vec::from_iter((0..size * 10).map(|n| format!("pod.name != 'a{n}'")));
+    let steps: Value = conditions.chunks(50).map(|some| json!({"until": some.join(" && ")})).collect();
     let policy =
         json!({"module": "bundled:steps", "selector": {"matchLabels": {"app": "db"}}, "settings": {"prepare": steps}});
     bed.write("policy.yaml", policy.to_string());

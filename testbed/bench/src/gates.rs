@@ -64,7 +64,7 @@ fn time_requests(bed: &Bed, when: &str) {
     report(format!("{when}: evicting a pod"), time("POST", "web/eviction?dryRun=All".into(), eviction), "ms");
 }
 
-/// By anyone, as the API server counts them, but for leases.
+/// By anyone, as the API server counts them, but for leases and dry runs.
 fn writes(bed: &Bed) -> f64 {
     let metrics = bed.api.must("GET", "/metrics", &Value::Null);
     let is_write = |line: &&str| {
@@ -72,6 +72,7 @@ fn writes(bed: &Bed) -> f64 {
         line.starts_with("apiserver_request_total")
             && verbs.iter().any(|verb| line.contains(&format!("verb=\"{verb}")))
             && !line.contains("resource=\"leases\"")
+            && line.contains("dry_run=\"\"")
     };
     let series = metrics.as_str().expect("text").lines().filter(is_write);
     series.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
