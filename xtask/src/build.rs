@@ -50,13 +50,14 @@ pub fn fill_cache(built: &Path) -> Result<()> {
 }
 
 pub fn dist() -> Result<PathBuf> {
-    let (_, dist) = (wasm_rustc()?, target_dir().join("dist"));
+    let (rustc, dist) = (wasm_rustc()?, target_dir().join("dist"));
     step("Building the host for release");
     run(cargo().args(["build", "--release", "--package", "offramp"]))?;
     std::fs::remove_dir_all(&dist).ok();
     std::fs::create_dir_all(&dist)?;
     std::fs::copy(target_dir().join("release/offramp"), dist.join("offramp"))?;
     std::os::unix::fs::symlink("offramp", dist.join("kubectl-offramp"))?;
+    bundle(&rustc, &dist)?;
     step(&format!("Done: {}", dist.display()));
     Ok(dist)
 }
