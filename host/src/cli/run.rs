@@ -35,6 +35,7 @@ use crate::support::supervise::{catch_panic, for_ever};
 use crate::support::sync::{Task, lock, spawn};
 
 const REPORTS_AT_ONCE: usize = 4;
+const LABEL_WRITES_AT_ONCE: usize = 16;
 /// How long a new leader keeps what it compiled as a standby. After that its loaders read the cache on disk.
 const LOADERS_CATCH_UP: Duration = Duration::from_secs(60);
 
@@ -309,6 +310,7 @@ impl Host {
             feeds: Feeds::new(&self.client, &args.install),
             nodes: Default::default(),
             reports: Semaphore::new(REPORTS_AT_ONCE),
+            label_writes: Semaphore::new(LABEL_WRITES_AT_ONCE),
         }
     }
 }

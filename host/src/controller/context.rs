@@ -48,6 +48,8 @@ pub struct Context {
     pub nodes: NodeLabels,
     /// Bounds the connections that a new leader's reports take.
     pub reports: tokio::sync::Semaphore,
+    /// Bounds the label writes of all namespaces, which would otherwise crowd out every other request of the host.
+    pub label_writes: tokio::sync::Semaphore,
 }
 
 /// The watches that all namespaces share.

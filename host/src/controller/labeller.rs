@@ -220,6 +220,7 @@ async fn apply(tenant: &TenantState, changes: &[Change]) -> Result<()> {
 }
 
 async fn write(tenant: &TenantState, Change { kind, name, labels, .. }: &Change) -> Result<()> {
+    let _turn = tenant.context.label_writes.acquire().await;
     let metadata = json!({"labels": labels, "annotations": {WATCH_CHECK: null}});
     let (api, patch) = (api(tenant, *kind), Patch::Merge(json!({"metadata": metadata})));
     gone(tenant.context.writer.write(api.patch_metadata(name, &PatchParams::default(), &patch)).await)
