@@ -49,6 +49,8 @@ pub struct State {
     pub addresses: HashMap<String, Vec<IpAddr>>,
     /// Each pod whose deletion began, in order.
     pub departures: Vec<String>,
+    /// The UIDs of the pods whose deletion it has not seen begin.
+    pub staying: HashSet<String>,
     /// After each change, the names of the pods that are ready and not terminating.
     pub history: Vec<Vec<String>>,
     /// The fewest such pods that there have been since a test last set this.
@@ -116,10 +118,14 @@ impl Witness {
             watcher::Event::Delete(pod) => (pod, true),
             _ => return,
         };
-        let going = gone || pod.metadata.deletion_timestamp.is_some();
-        if going && self.departed.insert(pod.uid().unwrap_or_default()) {
+        let (uid, going) = (pod.uid().unwrap_or_default(), gone || pod.metadata.deletion_timestamp.is_some());
+        if going && self.departed.insert(uid.clone()) {
             state.departures.push(pod.name_any());
         }
+        match going {
+            true => state.staying.remove(&uid),
+            false => state.staying.insert(uid),
+        };
         let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
         match !going && conditions.any(|it| it.type_ == "Ready" && it.status == "True") {
             true => self.up.insert(pod.name_any()),

@@ -63,8 +63,15 @@ impl Bed {
         kinds
     }
 
-    /// Each pod whose deletion has begun, in order.
+    /// Each pod whose deletion has begun, in order. The node hears of one after whoever asked for it, so this waits for the node.
+    #[track_caller]
     pub fn departures(&self) -> Vec<String> {
+        let stays = |pod: &&Value| pod["metadata"]["deletionTimestamp"].is_null();
+        eventually("the node has seen every deletion", || {
+            let believed = self.node.state().staying.clone();
+            let staying = self.list("pods").iter().filter(stays).map(|pod| text(&pod["metadata"]["uid"])).collect();
+            believed.is_subset(&staying)
+        });
         self.node.state().departures.clone()
     }
 
@@ -105,8 +112,10 @@ impl Bed {
     #[track_caller]
     pub fn wait_for_history(&self, guard: &str, pod: &str, outcome: &str) {
         eventually(&format!("{pod} is on record as {outcome}"), || {
-            let history = self.get("guards", guard)?["status"]["history"].take();
-            history.as_array()?.iter().any(|past| past["pod"] == pod && past["outcome"] == outcome).then_some(())
+            // A Guard that has no pod left is deleted, and its records move to the History.
+            let records = |plural, field: &str| self.get(plural, guard)?["status"][field].as_array().cloned();
+            let all = [records("guards", "history"), records("histories", "departures")];
+            all.iter().flatten().flatten().any(|past| past["pod"] == pod && past["outcome"] == outcome)
         });
     }
 
