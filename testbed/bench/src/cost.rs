@@ -87,14 +87,16 @@ pub fn growth(sizes: &[usize]) {
         }
         for (at, (small, large)) in costs.iter().zip(&costs[policies.len()..]).enumerate() {
             let (pods, how) = (sizes[at / policies.len()], policies[at % policies.len()].0);
-            for (what, times) in [("processor time", large[0] / small[0]), ("bytes", large[1] / small[1])] {
+            let growths = [("bytes", large[1] / small[1]), ("processor time", large[0] / small[0])];
+            // A call for an order carries every pod, and the host knows only how long it lasted, not what it cost.
+            for (what, times) in growths.into_iter().take(if how.is_empty() { 2 } else { 1 }) {
                 target(format!("from {pods} pods{how}: {:.1} times the {what}, of 12", times * 10.0), times <= 1.2);
             }
         }
     }
 }
 
-/// The processor time and the bytes read for each pod of a rollout, leaving out the calls that ask for an order.
+/// The processor time and the bytes read for each pod of a rollout.
 fn cost_of_each(bed: &Bed, proxy: &Proxy, kind: Kind, pods: usize, round: usize, what: &str) -> [f64; 2] {
     let (host, departed) = (bed.host(), || bed.node.state().departures.len());
     let in_order = || host.metric(&["call_seconds_sum", "question=\"next\""]);
@@ -104,10 +106,10 @@ fn cost_of_each(bed: &Bed, proxy: &Proxy, kind: Kind, pods: usize, round: usize,
     kind.change_template(bed, "db", round);
     patiently("enough have gone", || departed() >= earlier + pods.min(MOST_MEASURED));
     let (count, ordering) = ((departed() - earlier) as f64, in_order() - ordering);
-    let (time, bytes) = (processor_seconds(&host.process) - before - ordering, proxy.take_traffic().bytes as f64);
+    let (time, bytes) = (processor_seconds(&host.process) - before, proxy.take_traffic().bytes as f64);
     let most_down = pods - bed.node.state().fewest_ready;
     report(format!("{what}: the most down at once, of {AT_ONCE}"), most_down as f64, "");
-    report(format!("{what}: calls for an order, for each pod"), ordering / count * 1000.0, "ms");
-    let time = report(format!("{what}: other processor time, for each"), time / count * 1000.0, "ms");
+    report(format!("{what}: time in calls for an order, for each"), ordering / count * 1000.0, "ms");
+    let time = report(format!("{what}: processor time, for each"), time / count * 1000.0, "ms");
     [time, report(format!("{what}: read, for each"), bytes / count / 1000.0, "KB")]
 }
