@@ -35,7 +35,8 @@ use crate::support::supervise::{catch_panic, for_ever};
 use crate::support::sync::{Task, lock, spawn};
 
 const REPORTS_AT_ONCE: usize = 4;
-const LABEL_WRITES_AT_ONCE: usize = 16;
+/// Several namespaces' share, so that one whose writes hang in a webhook does not stall the rest.
+const LABEL_WRITES_AT_ONCE: usize = 64;
 /// How long a new leader keeps what it compiled as a standby. After that its loaders read the cache on disk.
 const LOADERS_CATCH_UP: Duration = Duration::from_secs(60);
 

@@ -66,7 +66,7 @@ fn is_at_rest(bed: &Bed) -> bool {
     processor_seconds(&bed.host().process) - before < 0.03
 }
 
-/// The pods have the host's labels already, so that what is measured is the host and not the API server's writes.
+/// The pods have the host's labels already, which spares the first host the writes for each Guard that it makes in time.
 fn add_set(bed: &Bed, namespace: &str, name: &str, replicas: usize) {
     let set = Set::new(name, replicas as u32).spec("volumeClaimTemplates", Value::Null).0;
     let set = bed.api.must("POST", &format!("/apis/apps/v1/namespaces/{namespace}/statefulsets"), &set);
