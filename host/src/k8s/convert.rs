@@ -196,6 +196,17 @@ mod tests {
     }
 
     #[test]
+    fn only_a_strategy_that_no_kubernetes_has_yet_is_unknown() {
+        for (strategy, unknown) in
+            [("RollingUpdate", None), ("OnDelete", None), ("Recreate", None), ("New", Some("New"))]
+        {
+            let spec = json!({"selector": {}, "template": {}, "updateStrategy": {"type": strategy}});
+            let set = super::set(serde_json::from_value(json!({"spec": spec})).unwrap());
+            assert_eq!(set.unknown_strategy.as_deref(), unknown);
+        }
+    }
+
+    #[test]
     fn a_strategy_allows_as_many_unavailable_pods_as_kubernetes_does() {
         for (surge, unavailable, replicas, allowed) in [
             (serde_json::json!(null), serde_json::json!(null), 3, 0),

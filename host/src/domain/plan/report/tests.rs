@@ -16,3 +16,16 @@ fn a_status_gives_the_policys_reason_before_the_hosts() {
         assert_eq!(super::status::of(&facts, &facts.ledger.procedures[0]), (event, status.into()));
     }
 }
+
+#[test]
+fn an_unknown_strategy_rolls_nothing_and_is_reported_once_a_pod_is_outdated() {
+    for (pods, reports) in [("uu", 0), ("uo", 1)] {
+        let mut view = set(2, pods);
+        let spec = view.kind.set_mut().unwrap();
+        (spec.strategy, spec.unknown_strategy) = (Strategy::OnDelete, Some("New".into()));
+        view.rules[0].rolls_on_delete = true;
+        let problems = super::problems::of(&Facts::unheard(&view, &held()), &[]);
+        assert_eq!(problems.iter().filter(|it| it.contains("update strategy New")).count(), reports);
+        assert_eq!(view.outdated_pods().count(), 0);
+    }
+}
