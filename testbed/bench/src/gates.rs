@@ -37,6 +37,11 @@ pub fn run(sizes: [usize; 2]) {
             let matched = bed.get("policystatuses", "sets").is_some_and(|it| it["status"]["matchedPods"] == count);
             matched && bed.host().metric(&["offramp_guards"]) >= count as f64
         });
+        // The host marks a Guard as listed after it has labelled the pods, and until then the gates read that Guard too.
+        let is_listed = |guard: &Value| {
+            guard["metadata"]["name"] == "pods.held" || guard["metadata"]["labels"]["offramp.dev/listed"] == "true"
+        };
+        patiently("the held list stands for them all", || bed.list("guards").iter().all(is_listed));
         settle();
         time_requests(&bed, &format!("{count} Guards"));
         memory.push(report(format!("memory with {count} guarded sets"), bed.host().resident_mib(), "MiB"));
