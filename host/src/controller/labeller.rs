@@ -215,7 +215,8 @@ async fn leftovers(tenant: &TenantState, wanted: &Wanted) -> Result<Vec<Change>>
 
 /// One that fails does not keep the others from their labels.
 async fn apply(tenant: &TenantState, changes: &[Change]) -> Result<()> {
-    let writes: Vec<_> = changes.iter().map(|change| write(tenant, change)).collect();
+    // Each write is made only when its turn comes, since one takes more memory than its pod.
+    let writes = (0..changes.len()).map(|index| write(tenant, &changes[index]));
     stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
 }
 
