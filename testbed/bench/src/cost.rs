@@ -87,9 +87,7 @@ pub fn growth(sizes: &[usize]) {
         }
         for (at, (small, large)) in costs.iter().zip(&costs[policies.len()..]).enumerate() {
             let (pods, how) = (sizes[at / policies.len()], policies[at % policies.len()].0);
-            let growths = [("bytes", large[1] / small[1]), ("processor time", large[0] / small[0])];
-            // A call for an order carries every pod, and the host knows only how long it lasted, not what it cost.
-            for (what, times) in growths.into_iter().take(if how.is_empty() { 2 } else { 1 }) {
+            for (what, times) in [("processor time", large[0] / small[0]), ("bytes", large[1] / small[1])] {
                 target(format!("from {pods} pods{how}: {:.1} times the {what}, of 12", times * 10.0), times <= 1.2);
             }
         }
