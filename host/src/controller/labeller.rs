@@ -215,7 +215,7 @@ async fn leftovers(tenant: &TenantState, wanted: &Wanted) -> Result<Vec<Change>>
 
 /// One that fails does not keep the others from their labels.
 async fn apply(tenant: &TenantState, changes: &[Change]) -> Result<()> {
-    // Each write is made only when its turn comes, since one takes more memory than its pod.
+    // Each write is made only when its turn comes, since each takes kilobytes while it waits.
     let writes = (0..changes.len()).map(|index| write(tenant, &changes[index]));
     stream::iter(writes).buffer_unordered(WRITES_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
 }
